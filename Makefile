@@ -1,0 +1,73 @@
+# build/ mirrors an installed tree, so the program finds its parts the same way in both.
+VERSION := 0.1.0
+BUILD ?= build
+PARTS := $(BUILD)/lib/jostle
+MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
+	$(if $(WERROR),-Werror)
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DJOSTLE_VERSION='"$(VERSION)"' -I. -Iinclude $(WARNINGS)
+# SANITIZE=address,undefined instruments the driver; what runs inside trials stays plain.
+DRIVER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+DRIVER_LIBS := -Wl,--as-needed -luv -lcjson -lhwloc -ldw -lelf -lZydis -liberty -lm
+
+RUNTIME_SOURCES := $(wildcard harness/runtime/*.c)
+GUARDIAN_SOURCES := $(wildcard harness/supervise/guardian/*.c)
+HOST_SOURCES := $(wildcard harness/host/*.c)
+COMMAND_SOURCES := $(wildcard cmd/*.c)
+LIBRARY_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(GUARDIAN_SOURCES) $(HOST_SOURCES), \
+	$(wildcard harness/*/*.c harness/*/*/*.c reports/*.c))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+LIBRARY := $(BUILD)/libjostle.a
+PRODUCT := $(BUILD)/jostle $(PARTS)/libjostle-runtime.so $(PARTS)/jostle-guardian $(PARTS)/jostle-host
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(PRODUCT)
+
+OBJECT_FLAGS = $(DRIVER_FLAGS)
+$(call objects,$(HOST_SOURCES)): OBJECT_FLAGS =
+# Cancellation and C++ exceptions unwind through the wrappers, hence -fexceptions.
+$(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fexceptions \
+	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
+
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+define link
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(1) -o $@
+endef
+
+$(BUILD)/bin/jostle: $(call objects,$(COMMAND_SOURCES)) $(LIBRARY)
+	$(call link,$(DRIVER_FLAGS) $(DRIVER_LIBS))
+
+$(BUILD)/jostle: $(BUILD)/bin/jostle
+	@ln -sf bin/jostle $@
+
+$(PARTS)/jostle-guardian: $(call objects,$(GUARDIAN_SOURCES)) $(LIBRARY)
+	$(call link,$(DRIVER_FLAGS) -luv)
+
+$(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES))
+	$(call link,-pthread)
+
+# initfirst: serve forks before any other library's constructor can start a thread.
+# A private copy of the unwinder keeps libgcc_s out of programs that do not load it themselves.
+RUNTIME_LINK := -shared -static-libgcc -Wl,-z,initfirst,-z,now,-z,defs,--exclude-libs,ALL
+$(PARTS)/libjostle-runtime.so: $(call objects,$(RUNTIME_SOURCES))
+	$(call link,$(RUNTIME_LINK))
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard */rules.mk)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

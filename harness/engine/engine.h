@@ -1,0 +1,46 @@
+/* The one engine behind run, hunt, replay and compare: cells in, results out. It prints nothing. */
+#pragma once
+
+#include "harness/common/error.h"
+#include "harness/scenario/cell.h"
+
+struct engine;
+struct recipe;
+struct topology;
+
+struct progress {
+    const struct cell *cell;
+    const char *activity; /* "searching", "shrinking", "replaying", ... */
+    long trials, failed;  /* of the search */
+    long activity_trials;
+    double seconds; /* since the cell began */
+};
+
+struct engine_options {
+    const struct topology *topology;
+    const char *out; /* an existing folder, for logs and recipes */
+    int jobs;        /* 0 to choose */
+    uint64_t seed;
+    bool keep_going, no_shrink;
+    void (*on_progress)(const struct progress *progress, void *context); /* ten times a second */
+    void *context;
+};
+
+/* Catches SIGINT, SIGTERM and SIGHUP until closed. What the options point to must outlive it. */
+struct engine *engine_open(const struct engine_options *options, struct error *error);
+
+/* Returns once no process or scratch folder is left. */
+void engine_close(struct engine *engine);
+
+/* The signal that asked us to stop, or 0. Once there is one, the calls below return early. */
+int engine_interruption(const struct engine *engine);
+
+/*
+ * Checks the cell's requirements, runs its build step and its stored recipes, then searches.
+ * Fills in all of `result` but its index; trouble becomes the verdict `error`.
+ */
+void engine_hunt(struct engine *engine, const struct cell *cell, struct cell_result *result);
+
+/* Runs `cell->trials` fresh processes under the recipe. With `debug`, opens gdb on a failure. */
+void engine_replay(struct engine *engine, const struct cell *cell, const struct recipe *recipe,
+                   bool debug, struct cell_result *result);

@@ -1,0 +1,37 @@
+/* The code in one ELF file: its functions, and the instructions where a pause could matter. */
+#pragma once
+
+#include "harness/runtime/instruction.h"
+
+struct image;
+
+struct function {
+    uint32_t offset, size;
+};
+
+/* NULL if the file is unreadable, or is no longer the module with this key. Decodes nothing. */
+struct image *image_open(const char *path, uint64_t key);
+void image_close(struct image *image);
+
+/*
+ * The functions that may be patched, by offset, as an stb_ds array that the image owns. They come
+ * from the unwind tables, so stripped code has them. Left out: PLT stubs, start-up code, all of the
+ * loader and of sanitizer runtimes (linked in or shared), and libc but for a few leaves such as
+ * getenv. Empty on machines for which we have no decoder.
+ */
+const struct function *image_functions(struct image *image);
+
+/* The index of the function that holds `offset`, or -1. */
+long image_function_at(struct image *image, uint32_t offset);
+
+/* A one-byte stand-in for a function's first instruction, enough for a one-shot breakpoint. */
+struct instruction image_entry(const struct image *image, struct function function);
+
+/*
+ * Appends to an stb_ds array the instructions of a function that may touch memory shared with
+ * another thread, or that call an imported function. Each still works when copied elsewhere.
+ */
+void image_decode(struct image *image, struct function function, struct instruction **found);
+
+/* The imported function that an INSTRUCTION_NAMED instruction reaches. The image owns the name. */
+const char *image_callee(struct image *image, const struct instruction *instruction);

@@ -1,0 +1,48 @@
+/* What is known of the code under test: its modules, and numbers for the sites in them. */
+#pragma once
+
+#include "harness/program/image.h"
+#include "harness/program/symbols.h"
+#include "harness/runtime/points.h"
+
+struct module {
+    uint64_t key;
+    char *path;
+    const char *name; /* the path without its folder */
+    bool executable;  /* the main program of some process */
+    bool ours;        /* jostle's runtime or host */
+    struct image *image;
+    struct symbols *symbols;
+    bool image_tried;
+};
+
+enum { NO_MODULE = -1, NO_SITE = -1 };
+
+/* A place where a thread can be paused or watched. */
+struct site {
+    enum site_kind kind;
+    int module; /* NO_MODULE for the kinds that have no address */
+    /* For SITE_CALL only the offset is set, and it is the return address. */
+    struct instruction instruction;
+    enum call call; /* for SITE_CALL */
+};
+
+struct program {
+    struct module **modules; /* stb_ds arrays, which only grow, so indexes last */
+    struct site *sites;
+    struct site_number *numbers;
+};
+
+/* Starts from a zeroed struct. */
+void program_release(struct program *program);
+
+/* These two return the index of an equal entry, or add one. */
+int program_module(struct program *program, uint64_t key, const char *path, bool executable);
+int program_site(struct program *program, struct site site);
+
+/* Opened on first use. The image is NULL if the file cannot be read, or is ours. */
+struct image *program_image(struct program *program, int module);
+struct symbols *program_symbols(struct program *program, int module);
+
+/* Appends the frames at a site to an stb_ds array; none if it has no address. */
+void program_site_frames(struct program *program, int site, struct frame **frames);

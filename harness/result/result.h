@@ -1,0 +1,179 @@
+/*
+ * What a run found: the engine fills it in, result.json stores it, and reports read nothing else.
+ * Every pointer is owned by the struct that holds it, and NULL means unknown or none. Lists are
+ * stb_ds arrays. Strings may hold any bytes that a trial chose, so each writer cleans them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum verdict {
+    VERDICT_PASS,
+    VERDICT_FAIL,
+    VERDICT_REPRODUCED,
+    VERDICT_MISSED,
+    VERDICT_SKIP,
+    VERDICT_ERROR,
+};
+
+enum failure_kind {
+    FAILURE_NONE,
+    FAILURE_CRASH,
+    FAILURE_EXIT,
+    FAILURE_DEADLOCK,
+    FAILURE_TIMEOUT,
+    FAILURE_SANITIZER,
+    FAILURE_LEAK,
+};
+
+/* The names that files use, indexed by the enums and ended by NULL. */
+extern const char *const verdict_names[];
+extern const char *const failure_kind_names[];
+
+struct frame {
+    char *function; /* demangled, without parameters */
+    char *file;     /* without its folder */
+    int line;
+    char *module;    /* without its folder */
+    uint64_t offset; /* in the module */
+    char *source;    /* the text of the line */
+    bool inlined;    /* into the next frame */
+    bool system;     /* part of a language's standard library */
+};
+
+struct titled_stack {
+    char *title; /* "thread 2 waits for a mutex", "freed by thread 1" */
+    struct frame *frames;
+};
+
+struct reported_pause {
+    struct frame at; /* the first frame of `stack` outside the standard library */
+    char *thread;
+    char *description; /* "just after writing `table`, until thread 2 has passed lookup" */
+    bool found;        /* in the program that ran; false for a stale recipe */
+    long fired;        /* in how many replays */
+    struct frame *stack;
+};
+
+/* One step of the failing run, in order, for drawing threads as lanes. */
+enum step_kind { STEP_PAUSE, STEP_RESUME, STEP_ACTION, STEP_FAILURE };
+struct step {
+    enum step_kind kind;
+    char *thread;
+    char *text;
+};
+
+struct tally {
+    long trials, failed;
+};
+
+enum novelty { NOVELTY_UNKNOWN, NOVELTY_NEW, NOVELTY_KNOWN };
+
+struct finding {
+    char *id; /* the same across runs and rebuilds */
+    enum failure_kind kind;
+    char *signal;    /* "SIGSEGV" */
+    int exit_status; /* for FAILURE_EXIT */
+    long count;
+    char *summary;   /* "SIGSEGV in lookup (cache.c:31), thread 2"; shown after the kind */
+    char *message;   /* a failed assertion, an allocator's complaint, a sanitizer's report */
+    char *diagnosis; /* a short name, such as "use-after-free" */
+    char **cause;    /* sentences, in reading order */
+    char **symptoms; /* summaries of other failures with the same cause */
+    struct frame *stack;
+    struct titled_stack *other_stacks;
+    struct reported_pause *pauses;
+    struct step *steps;
+    struct tally replay;  /* new trials in fresh processes, under the recipe */
+    struct tally control; /* the same without the recipe's pauses */
+    char *output;         /* head and tail */
+    char *recipe, *log;   /* relative to the output folder */
+    enum novelty novelty; /* against --baseline */
+};
+
+struct cell_result {
+    int index; /* among the cells of the whole run, which orders merged shards */
+    char *scenario, *variant, *placement;
+    int threads; /* 0 if the scenario has none */
+    char **command;
+    enum verdict verdict;
+    char *reason; /* of a skip, an error or a miss */
+    char *output; /* of a broken command */
+    char **notes; /* what jostle could not do, or had to change */
+    long trials, failed;
+    long perturbed; /* trials in which a pause fired */
+    double seconds;
+    double first_failure_seconds; /* negative if nothing failed */
+    long first_failure_trial;     /* from 1; 0 if nothing failed */
+    struct finding *findings;
+    struct finding *gone; /* in the baseline, but not seen in this run */
+};
+
+struct estimate {
+    double value, low, high; /* with its 95% interval */
+};
+
+struct cost {
+    char *name; /* "wall time", "CPU time", "peak memory", "throughput, 4 threads" */
+    char *unit; /* "s", "bytes", "ops/s" */
+    double old_value, new_value;
+    struct estimate ratio; /* new over old */
+};
+
+enum comparison_verdict { COMPARISON_FIXED, COMPARISON_STILL_FAILS, COMPARISON_INCONCLUSIVE };
+
+struct comparison {
+    enum comparison_verdict verdict;
+    char *reason;
+    struct tally old_tally, new_tally; /* under the frozen plans */
+    struct estimate old_rate, new_rate;
+    double p_value;
+    struct tally fresh_hunt; /* of the new build */
+    int plans;
+    char **not_carried_over;
+    struct cost *costs;
+};
+
+struct machine {
+    char *host, *kernel, *cpu, *libc;
+    int packages, numa_nodes, cores, cpus;
+};
+
+struct shard {
+    int index, count; /* from 1; both 0 if the run is whole */
+    int cells;        /* in the whole run */
+    char *suite;      /* a hash of those cells, which all shards of one run share */
+};
+
+struct result {
+    char *version;
+    char *mode;    /* "run", "hunt", "replay" or "compare" */
+    char *started; /* ISO 8601, UTC */
+    char *commit;  /* of the code under test */
+    char *seed;
+    char *interrupted; /* the signal that cut the run short */
+    char **problems;   /* of the whole run, such as a missing shard; any of them bars a pass */
+    struct machine machine;
+    struct shard shard;
+    struct cell_result *cells;
+    struct comparison *comparison;
+};
+
+/* Each frees what the struct holds, not the struct. */
+void frame_release(struct frame *frame);
+void finding_release(struct finding *finding);
+void cell_result_release(struct cell_result *cell);
+void result_release(struct result *result);
+
+void frames_free(struct frame *frames);
+struct frame frame_copy(const struct frame *frame);
+
+/* The first frame outside the standard library, else the first; NULL for an empty stack. */
+const struct frame *frames_culprit(const struct frame *frames);
+
+/* "lookup (cache.c:31)", or the nearest that is known, such as "libz.so.1+0x1a2b". Caller frees. */
+char *frame_describe(const struct frame *frame);
+
+/* 0, 1 or 125. */
+int result_exit_status(const struct result *result);

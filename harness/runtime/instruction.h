@@ -1,0 +1,37 @@
+/* A machine instruction, decoded by the driver so that the runtime needs no decoder. */
+#pragma once
+
+#include "harness/common/random.h"
+
+enum instruction_flag {
+    INSTRUCTION_READS = 1,
+    INSTRUCTION_WRITES = 2,
+    INSTRUCTION_ATOMIC = 4,
+    INSTRUCTION_CALLS = 8,  /* pushes a return address and leaves */
+    INSTRUCTION_JUMPS = 16, /* a tail call */
+    INSTRUCTION_NAMED = 32, /* the call or jump goes to an imported function */
+};
+
+/* Other registers go by their number in the instruction set's encoding. */
+enum { REGISTER_NONE = 0xff, REGISTER_NEXT_PC = 0xfe };
+
+struct instruction {
+    uint32_t offset;      /* the ELF virtual address: the load bias is added to it */
+    int32_t displacement; /* it touches base + index * scale + displacement */
+    uint16_t checksum;
+    uint8_t length;
+    uint8_t flags;
+    uint8_t base, index, scale;
+    uint8_t size;        /* of the access, in bytes */
+    uint8_t relative_at; /* where a 32-bit field relative to the next instruction is, or 0 */
+    uint8_t opcode_at;   /* where a call's opcode is, so that a copy can be made a jump */
+};
+
+/* Nothing is patched unless memory matches the file that was decoded. */
+static inline uint16_t instruction_checksum(const uint8_t *bytes, size_t length)
+{
+    return (uint16_t)hash_mix(hash_bytes(bytes, length), 0);
+}
+
+/* A module is known by a hash of its first bytes, which hold its layout and its build id. */
+enum { MODULE_KEY_BYTES = 1024 };

@@ -1,0 +1,67 @@
+/* A cell: one workload with every setting decided. It owns its pointers; lists are stb_ds arrays.
+ */
+#pragma once
+
+#include "harness/result/result.h"
+
+enum placement {
+    PLACEMENT_FREE,
+    PLACEMENT_SPREAD,
+    PLACEMENT_PACKED,
+    PLACEMENT_SINGLE,
+    PLACEMENT_CROSS_NUMA,
+};
+
+enum perturb { PERTURB_AUTO, PERTURB_NONE, PERTURB_CALLS };
+
+/* Indexed by the enums and ended by NULL. */
+extern const char *const placement_names[];
+extern const char *const perturb_names[];
+
+struct workload {
+    char **command;  /* for a library workload, the host program and its arguments */
+    char **env;      /* NAME=value, on top of the inherited environment */
+    char *directory; /* absolute; NULL for the current one */
+    char *input;     /* the file on standard input; NULL for an empty one */
+    bool hosted;     /* a library workload, so the exit statuses of harness/host/host.h apply */
+};
+
+/* Which failure is expected. Zero and NULL match anything. */
+struct expectation {
+    bool fails;
+    enum failure_kind kind;
+    char *signal;
+    int exit_status;
+    char *output;    /* a POSIX extended expression, over the output and the message */
+    char *function;  /* the same, over the functions of every stack in the finding */
+    char *diagnosis; /* the same, over its name */
+};
+
+/* The cell is skipped with `reason` unless the one of these that is set holds. */
+struct requirement {
+    char *file;    /* exists */
+    char *program; /* is on PATH */
+    char **probe;  /* exits 0, in the workload's directory and environment */
+    char *reason;
+};
+
+struct cell {
+    char *scenario, *variant;
+    int threads; /* 0 if the scenario has none */
+    enum placement placement;
+    struct workload workload;
+    struct requirement *requirements;
+    char **build; /* runs before the first cell that names it, in the workload's directory */
+    struct expectation expect;
+    double time;    /* seconds; 0 for no limit */
+    long trials;    /* 0 for no limit */
+    double timeout; /* seconds; 0 for the default */
+    enum perturb perturb;
+    char *failure, *ignore; /* POSIX extended expressions, known to compile */
+    char **focus;           /* globs for libraries, source files or functions */
+    char *recipes;          /* a folder of recipes to run first */
+};
+
+void workload_release(struct workload *workload);
+struct workload workload_copy(const struct workload *workload);
+void cell_release(struct cell *cell);

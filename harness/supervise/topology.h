@@ -1,0 +1,26 @@
+/* The CPUs that the user allowed, and which of them a placement gives to each thread. */
+#pragma once
+
+#include "harness/common/error.h"
+#include "harness/scenario/cell.h"
+
+struct topology;
+
+struct topology *topology_load(struct error *error);
+void topology_free(struct topology *topology);
+
+/*
+ * Kernel CPU numbers, as an stb_ds array for the caller to free: a trial's nth thread gets entry n,
+ * wrapping round. Empty for PLACEMENT_FREE. Different workers get different CPUs where the
+ * placement leaves a choice. Fails, with the reason, if this machine cannot give the placement.
+ */
+bool topology_place(const struct topology *topology, enum placement placement, int worker,
+                    int **cpus, struct error *reason);
+
+/* How many CPUs can be busy at once: those allowed, capped by a cgroup's quota. At least 1. */
+int topology_usable_cpus(const struct topology *topology);
+
+/* Bytes that trials may use: what is available, capped by a cgroup's limit. */
+uint64_t topology_usable_memory(void);
+
+void topology_describe(const struct topology *topology, struct machine *machine);
