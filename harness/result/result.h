@@ -30,6 +30,9 @@ enum failure_kind {
 /* The names that files use, indexed by the enums and ended by NULL. */
 extern const char *const verdict_names[];
 extern const char *const failure_kind_names[];
+extern const char *const step_kind_names[];
+extern const char *const novelty_names[];
+extern const char *const comparison_verdict_names[];
 
 struct frame {
     char *function; /* demangled, without parameters */
@@ -107,7 +110,8 @@ struct cell_result {
     double first_failure_seconds; /* negative if nothing failed */
     long first_failure_trial;     /* from 1; 0 if nothing failed */
     struct finding *findings;
-    struct finding *gone; /* in the baseline, but not seen in this run */
+    struct finding *gone;          /* in the baseline, but not seen in this run */
+    struct reported_pause *pauses; /* of the recipe that a replay ran, whether it failed or not */
 };
 
 struct estimate {
@@ -162,6 +166,7 @@ struct result {
 
 /* Each frees what the struct holds, not the struct. */
 void frame_release(struct frame *frame);
+void reported_pause_release(struct reported_pause *pause);
 void finding_release(struct finding *finding);
 void cell_result_release(struct cell_result *cell);
 void result_release(struct result *result);

@@ -1,0 +1,53 @@
+/* Everything that jostle shows or stores about a result. Adding a file format is one table line. */
+#pragma once
+
+#include "harness/common/error.h"
+#include "harness/result/result.h"
+
+#include <stdio.h>
+
+/* Replaces result.json, junit.xml, summary.md and report.html in an existing folder. */
+bool reports_write(const struct result *result, const char *folder, struct error *error);
+
+/* The matrix and the findings. `folder` is the output folder as the user would type it. */
+void reports_print(FILE *out, const struct result *result, const char *folder);
+
+void reports_print_json(FILE *out, const struct result *result);
+
+/* Reads a result folder, or a result.json named directly. On failure `result` is left empty. */
+bool reports_read(const char *path, struct result *result, struct error *error);
+
+/*
+ * Reads `count` result folders and merges them into `result`. Their recipes and logs are copied
+ * into the existing folder `out`, which may be one of them. Missing, repeated and mismatched shards
+ * become `problems`, and so does an unreadable one among several.
+ */
+bool reports_merge(char *const *folders, int count, const char *out, struct result *result,
+                   struct error *error);
+
+/*
+ * Marks each finding new or known, and lists those that are gone. Read the baseline with
+ * reports_read before the run, so that a bad path is refused at once and may equal the output.
+ */
+void reports_apply_baseline(struct result *result, const struct result *baseline);
+
+struct progress_values {
+    const char *scenario, *variant, *placement; /* any may be NULL */
+    int threads;
+    int cell, cells;      /* cell 3 of 40, from 1 */
+    const char *activity; /* "searching", "shrinking", ... */
+    long trials, failed;  /* of the search */
+    long activity_trials;
+    double seconds; /* since the cell began */
+};
+
+/* Progress on standard error: one live line on a terminal, else a plain line now and then. */
+struct progress_line {
+    bool shown;     /* a live line is on the screen */
+    double printed; /* when the last plain line was; start with all zero */
+};
+
+void progress_line_update(struct progress_line *line, const struct progress_values *values);
+
+/* Call it before printing anything else. */
+void progress_line_clear(struct progress_line *line);
