@@ -1,0 +1,36 @@
+#include "harness/search/plan.h"
+
+#include "harness/common/memory.h"
+
+struct plan plan_copy(const struct plan *plan)
+{
+    struct plan copy = *plan;
+    copy.pauses = NULL;
+    EACH (pause, plan->pauses)
+        arrput(copy.pauses, *pause);
+    return copy;
+}
+
+void plan_release(struct plan *plan)
+{
+    arrfree(plan->pauses);
+}
+
+void plan_remove(struct plan *plan, int index)
+{
+    arrdel(plan->pauses, index);
+    EACH (pause, plan->pauses) {
+        if (pause->until == index)
+            pause->until = UNTIL_QUIET;
+        else if (pause->until > index)
+            pause->until--;
+    }
+}
+
+int plan_length(const struct plan *plan)
+{
+    int length = 0;
+    EACH (pause, plan->pauses)
+        length += pause->limit_us > 0;
+    return length;
+}
