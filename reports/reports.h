@@ -9,6 +9,9 @@
 /* Replaces result.json, junit.xml, summary.md and report.html in an existing folder. */
 bool reports_write(const struct result *result, const char *folder, struct error *error);
 
+/* The same, but leaves result.json as it is. */
+bool reports_redraw(const struct result *result, const char *folder, struct error *error);
+
 /* The matrix and the findings. `folder` is the output folder as the user would type it. */
 void reports_print(FILE *out, const struct result *result, const char *folder);
 

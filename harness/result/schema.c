@@ -19,7 +19,7 @@
     }
 
 #define OWNER char *
-const struct record text_record = RECORD({.type = FIELD_TEXT, .required = true});
+const struct record text_record = RECORD({.type = FIELD_TEXT});
 #undef OWNER
 
 #define OWNER struct frame

@@ -1,0 +1,298 @@
+#include "reports/plain.h"
+
+#include "harness/common/files.h"
+#include "harness/common/memory.h"
+#include "harness/common/text.h"
+#include "reports/wording.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    MAX_ITEMS = 8, /* of any list */
+    MAX_PARAGRAPH_LINES = 12,
+    MAX_LINE_COLUMNS = 200, /* of what cannot be wrapped */
+    MAX_STACK_LINES = 14,
+    SOURCE_LINES = 2, /* in a stack */
+    MESSAGE_LINES = 24,
+    FINDING_OUTPUT_LINES = 8,
+    BROKEN_OUTPUT_LINES = 20,
+};
+
+/* Like EACH, over the first MAX_ITEMS. Follow it with count_the_rest. */
+#define FIRST_FEW(item, array)                                                                     \
+    for (__typeof__((array)[0]) *item = (array);                                                   \
+         (item) && (item) - (array) < arrlen(array) && (item) - (array) < MAX_ITEMS; (item)++)
+
+enum ink ink_of_verdict(enum verdict verdict)
+{
+    static const enum ink inks[] = {
+        [VERDICT_PASS] = INK_GOOD,  [VERDICT_FAIL] = INK_BAD,   [VERDICT_REPRODUCED] = INK_EXPECTED,
+        [VERDICT_MISSED] = INK_BAD, [VERDICT_SKIP] = INK_FAINT, [VERDICT_ERROR] = INK_WARNING};
+    return inks[verdict];
+}
+
+struct pen pen_for(FILE *out, const char *folder)
+{
+    struct pen pen = {.out = out, .width = 80, .folder = folder};
+    struct winsize size;
+    if (ioctl(fileno(out), TIOCGWINSZ, &size) == 0) {
+        const char *no_colour = getenv("NO_COLOR");
+        pen.colour = !(no_colour && *no_colour) && !string_equal(getenv("TERM"), "dumb");
+        pen.width = size.ws_col ? size.ws_col : pen.width;
+    }
+    return pen;
+}
+
+void pen_write(const struct pen *pen, enum ink ink, const char *text)
+{
+    static const char *const codes[] = {
+        [INK_BOLD] = "1",   [INK_FAINT] = "2",     [INK_GOOD] = "32",
+        [INK_BAD] = "1;31", [INK_EXPECTED] = "36", [INK_WARNING] = "1;33"};
+    if (pen->colour && ink != INK_NONE)
+        fprintf(pen->out, "\033[%sm%s\033[m", codes[ink], text);
+    else
+        fputs(text, pen->out);
+}
+
+/* Writes one line of any bytes, cut to `columns`. */
+static void write_clipped(const struct pen *pen, enum ink ink, const char *text, int columns)
+{
+    AUTO_FREE char *line = text_clean_line(text);
+    int length = text_fit(line, columns);
+    bool cut = line[length];
+    line[cut ? text_fit(line, columns - 3) : length] = '\0';
+    pen_write(pen, ink, line);
+    fputs(cut ? "...\n" : "\n", pen->out);
+}
+
+void pen_paragraph(const struct pen *pen, enum ink ink, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    AUTO_FREE char *clean = text_clean_line(text);
+    int indent = text_width(label), room = pen->width - indent < 20 ? 20 : pen->width - indent;
+    pen_write(pen, ink, label);
+    const char *rest = clean;
+    for (int line = 1;; line++) {
+        int length = text_fit(rest, room);
+        const char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+        if (space) {
+            length = (int)(space - rest);
+        } else { /* a long path stays whole, so that it can be copied */
+            int word = (int)strcspn(rest + length, " ") + length;
+            int most = text_fit(rest, MAX_LINE_COLUMNS);
+            length = word < most ? word : most;
+        }
+        fprintf(pen->out, "%.*s", length, rest);
+        rest += length + strspn(rest + length, " ");
+        if (!*rest || line == MAX_PARAGRAPH_LINES)
+            break;
+        fprintf(pen->out, "\n%*s", indent, "");
+    }
+    fputs(*rest ? "...\n" : "\n", pen->out);
+}
+
+static void count_the_rest(const struct pen *pen, long count, const char *noun)
+{
+    if (count > MAX_ITEMS)
+        fprintf(pen->out, "  ... %s\n", say_count(count - MAX_ITEMS, noun).text);
+}
+
+/* A paragraph for each item, with the label on the first. */
+static void write_list(const struct pen *pen, enum ink ink, const char *label, char *const *items)
+{
+    AUTO_FREE char *blank = string_format("%*s", text_width(label), "");
+    FIRST_FEW(item, items)
+    pen_paragraph(pen, ink, item == items ? label : blank, *item);
+    count_the_rest(pen, arrlen(items), "more line");
+}
+
+/* The first `limit` lines of what a trial printed, or the last. */
+static void write_excerpt(const struct pen *pen, const char *title, const char *bytes, int limit,
+                          bool tail)
+{
+    AUTO_FREE char *text = text_clean(bytes);
+    char **lines = NULL;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (line[strspn(line, " \t")])
+            arrput(lines, line);
+    long count = arrlen(lines), shown = count < limit ? count : limit;
+    if (count > shown)
+        fprintf(pen->out, "\n  %s (%s %ld lines):\n", title, tail ? "last" : "first", shown);
+    else if (count)
+        fprintf(pen->out, "\n  %s:\n", title);
+    for (long i = 0; i < shown; i++) {
+        pen_write(pen, INK_FAINT, "    | ");
+        write_clipped(pen, INK_NONE, lines[tail ? count - shown + i : i], MAX_LINE_COLUMNS);
+    }
+    arrfree(lines);
+}
+
+static void write_stack(const struct pen *pen, const char *title, const struct frame *frames)
+{
+    AUTO_FREE char *heading = string_format("%s:", title ? title : "stack");
+    fputc('\n', pen->out);
+    pen_paragraph(pen, INK_NONE, "  ", heading);
+    struct stack_line *lines = stack_fold(frames, MAX_STACK_LINES);
+    int sources = 0;
+    EACH (line, lines) {
+        const struct frame *frame = line->frame;
+        fputs("    ", pen->out);
+        if (!frame) {
+            write_clipped(pen, INK_FAINT, line->folded.text, MAX_LINE_COLUMNS);
+            continue;
+        }
+        AUTO_FREE char *text = frame_describe(frame);
+        if (frame->inlined)
+            string_append(&text, ", inlined");
+        write_clipped(pen, frame->system ? INK_FAINT : INK_NONE, text, MAX_LINE_COLUMNS);
+        if (frame->source && !frame->system && sources++ < SOURCE_LINES) {
+            AUTO_FREE char *margin = string_format("    %6d | ", frame->line);
+            pen_write(pen, INK_FAINT, margin);
+            write_clipped(pen, INK_BOLD, frame->source + strspn(frame->source, " \t"),
+                          pen->width - text_width(margin));
+        }
+    }
+    arrfree(lines);
+}
+
+static void write_evidence(const struct pen *pen, const struct finding *finding)
+{
+    write_excerpt(pen, "message", finding->message, MESSAGE_LINES, false);
+    if (arrlen(finding->stack))
+        write_stack(pen, "stack", finding->stack);
+    FIRST_FEW(pause, finding->pauses)
+    {
+        AUTO_FREE char *text = say_pause(pause);
+        AUTO_FREE char *title = string_format("paused %s", text);
+        struct frame *alone = NULL;
+        arrput(alone, pause->at);
+        write_stack(pen, title, arrlen(pause->stack) ? pause->stack : alone);
+        arrfree(alone);
+    }
+    count_the_rest(pen, arrlen(finding->pauses), "more pause");
+    FIRST_FEW(stack, finding->other_stacks)
+    write_stack(pen, stack->title, stack->frames);
+    count_the_rest(pen, arrlen(finding->other_stacks), "more stack");
+    write_excerpt(pen, "output", finding->output, FINDING_OUTPUT_LINES, true);
+    if (finding->log) {
+        AUTO_FREE char *path = path_join(pen->folder, finding->log);
+        AUTO_FREE char *quoted = text_quote_word(path);
+        fprintf(pen->out, "\n  log: %s\n", quoted);
+    }
+}
+
+void plain_finding(const struct pen *pen, const struct finding *finding, bool full)
+{
+    AUTO_FREE char *kind = string_format("%s: ", failure_kind_names[finding->kind]);
+    AUTO_FREE char *tags = say_tags(finding);
+    AUTO_FREE char *headline = string_copy(finding->summary ? finding->summary : "");
+    if (*tags)
+        string_append(&headline, " [%s]", tags);
+    pen_paragraph(pen, full ? INK_BAD : INK_EXPECTED, kind, headline);
+    write_list(pen, INK_BOLD, "cause: ", finding->cause);
+    if (full)
+        write_list(pen, INK_BOLD, "also as: ", finding->symptoms);
+    AUTO_FREE char *replay = say_replay(finding);
+    AUTO_FREE char *command = say_replay_command(finding, pen->folder);
+    pen_paragraph(pen, INK_BOLD, "replay: ", replay);
+    if (command)
+        fprintf(pen->out, "        %s\n", command);
+    if (full)
+        write_evidence(pen, finding);
+}
+
+void plain_cell(const struct pen *pen, const struct cell_result *cell)
+{
+    AUTO_FREE char *verdict = string_format("%s: ", verdict_names[cell->verdict]);
+    AUTO_FREE char *effort = say_effort(cell);
+    bool only_reason = cell->reason && !cell->trials;
+    pen_paragraph(pen, ink_of_verdict(cell->verdict), verdict, only_reason ? cell->reason : effort);
+    pen_paragraph(pen, INK_BOLD, "reason: ", only_reason ? NULL : cell->reason);
+    write_list(pen, INK_WARNING, "note: ", cell->notes);
+    FIRST_FEW(pause, cell->pauses)
+    {
+        AUTO_FREE char *text = say_pause(pause);
+        pen_paragraph(pen, INK_BOLD, "pause: ", text);
+        pen_paragraph(pen, INK_NONE, "       ", say_pause_fate(pause, cell->trials).text);
+    }
+    count_the_rest(pen, arrlen(cell->pauses), "more pause");
+    write_excerpt(pen, "output", cell->output, BROKEN_OUTPUT_LINES, true);
+}
+
+void plain_gone(const struct pen *pen, const struct cell_result *cell)
+{
+    FIRST_FEW(finding, cell->gone)
+    {
+        AUTO_FREE char *text = string_format("%s: %s", failure_kind_names[finding->kind],
+                                             finding->summary ? finding->summary : "");
+        pen_paragraph(pen, INK_GOOD, "gone: ", text);
+    }
+    count_the_rest(pen, arrlen(cell->gone), "more gone finding");
+}
+
+static void write_rate(const struct pen *pen, const char *label, struct tally tally,
+                       struct estimate rate)
+{
+    AUTO_FREE char *text = string_format(
+        "%s failed: %s", say_tally(tally.failed, tally.trials).text, say_estimate(rate, "%").text);
+    pen_paragraph(pen, INK_BOLD, label, tally.trials ? text : NULL);
+}
+
+static void write_costs(const struct pen *pen, const struct cost *costs)
+{
+    enum { NAME_COLUMNS = 26 };
+    if (arrlen(costs))
+        fprintf(pen->out, "\n%-*s %12s %12s  new over old\n", NAME_COLUMNS, "cost", "old", "new");
+    EACH (cost, costs) {
+        AUTO_FREE char *name = text_clean_line(cost->name);
+        int padding = NAME_COLUMNS - 2 - text_width(name);
+        fprintf(pen->out, "  %s%*s %12s %12s  %s\n", name, padding > 0 ? padding : 0, "",
+                say_amount(cost->old_value, cost->unit).text,
+                say_amount(cost->new_value, cost->unit).text, say_estimate(cost->ratio, "x").text);
+    }
+}
+
+void plain_comparison(const struct pen *pen, const struct comparison *comparison)
+{
+    static const enum ink inks[] = {[COMPARISON_FIXED] = INK_GOOD,
+                                    [COMPARISON_STILL_FAILS] = INK_BAD,
+                                    [COMPARISON_INCONCLUSIVE] = INK_WARNING};
+    AUTO_FREE char *verdict = string_format("%s: ", comparison_verdict_names[comparison->verdict]);
+    pen_paragraph(pen, inks[comparison->verdict], verdict,
+                  comparison->reason ? comparison->reason : "");
+    write_rate(pen, "  old: ", comparison->old_tally, comparison->old_rate);
+    write_rate(pen, "  new: ", comparison->new_tally, comparison->new_rate);
+    AUTO_FREE char *method = say_method(comparison);
+    pen_paragraph(pen, INK_NONE, "  ", *method ? method : NULL);
+    write_list(pen, INK_WARNING, "  not carried over: ", comparison->not_carried_over);
+    write_costs(pen, comparison->costs);
+}
+
+void plain_problems(const struct pen *pen, const struct result *result)
+{
+    if (result->interrupted) {
+        AUTO_FREE char *text = string_format("%s cut the run short", result->interrupted);
+        pen_paragraph(pen, INK_WARNING, "problem: ", text);
+    }
+    write_list(pen, INK_WARNING, "problem: ", result->problems);
+}
+
+char *plain_cell_text(const struct cell_result *cell, const char *folder)
+{
+    char *text;
+    size_t length;
+    struct pen pen = {.out = open_memstream(&text, &length), .width = 100, .folder = folder};
+    plain_cell(&pen, cell);
+    plain_gone(&pen, cell);
+    FIRST_FEW(finding, cell->findings)
+    {
+        fputc('\n', pen.out);
+        plain_finding(&pen, finding, cell->verdict != VERDICT_REPRODUCED);
+    }
+    count_the_rest(&pen, arrlen(cell->findings), "more finding");
+    fclose(pen.out);
+    return text;
+}

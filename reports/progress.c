@@ -1,0 +1,62 @@
+#include "harness/common/clock.h"
+#include "harness/common/memory.h"
+#include "harness/common/text.h"
+#include "reports/plain.h"
+#include "reports/reports.h"
+#include "reports/wording.h"
+
+#include <unistd.h>
+
+enum { PLAIN_LINE_SECONDS = 5 };
+
+static char *describe_state(const struct progress_values *values)
+{
+    char *text = string_format(": %s, %s failed, %.0f s", say_count(values->trials, "trial").text,
+                               say_number(values->failed).text, values->seconds);
+    if (values->activity && !string_equal(values->activity, "searching")) {
+        string_append(&text, "; %s", values->activity);
+        if (values->activity_trials)
+            string_append(&text, " (%s)", say_number(values->activity_trials).text);
+    }
+    return text;
+}
+
+static char *describe_cell(const struct progress_values *values)
+{
+    AUTO_FREE char *name = say_cell(&(struct cell_result){.scenario = (char *)values->scenario,
+                                                          .variant = (char *)values->variant,
+                                                          .placement = (char *)values->placement,
+                                                          .threads = values->threads});
+    return values->cells > 1 ? string_format("[%d/%d] %s", values->cell, values->cells, name)
+                             : string_copy(name);
+}
+
+void progress_line_update(struct progress_line *line, const struct progress_values *values)
+{
+    bool live = isatty(STDERR_FILENO) && !string_equal(getenv("TERM"), "dumb");
+    double now = clock_seconds();
+    if (line->printed == 0)
+        line->printed = now;
+    if (!live && now - line->printed < PLAIN_LINE_SECONDS)
+        return;
+    line->printed = now;
+    line->shown = live;
+    AUTO_FREE char *cell = describe_cell(values);
+    AUTO_FREE char *state = describe_state(values);
+    if (!live) {
+        fprintf(stderr, "%s%s\n", cell, state);
+        return;
+    }
+    /* A line that wrapped could not be redrawn, so the name gives way first and then the rest. */
+    int room = pen_for(stderr, NULL).width - 1;
+    AUTO_FREE char *text =
+        string_format("%.*s%s", text_fit(cell, room - text_width(state)), cell, state);
+    fprintf(stderr, "\r%.*s\033[K", text_fit(text, room), text);
+}
+
+void progress_line_clear(struct progress_line *line)
+{
+    if (line->shown)
+        fputs("\r\033[K", stderr);
+    line->shown = false;
+}

@@ -1,0 +1,59 @@
+/* The words that every report shares. The caller frees each `char *`, which is one clean line. */
+#pragma once
+
+#include "harness/result/result.h"
+
+/* Returned by value, so that it can stand in a printf call. */
+struct phrase {
+    char text[80];
+};
+
+struct phrase say_number(long number);                    /* "12,345" */
+struct phrase say_count(long number, const char *noun);   /* "1 trial", "2 trials" */
+struct phrase say_tally(long failed, long trials);        /* "1 of 41" */
+struct phrase say_amount(double value, const char *unit); /* "12 ms", "3.1 MB", "45%" */
+struct phrase say_estimate(struct estimate estimate, const char *unit); /* "1.2x (1.1x to 1.4x)" */
+struct phrase say_thread(const char *name);                             /* "thread 2.1" */
+struct phrase say_score(const struct cell_result *cell); /* "1/41", or "" if nothing ran */
+
+/* Whether someone has to look at a cell with this verdict. */
+bool verdict_is_unexpected(enum verdict verdict);
+
+/* "cache-warmup/old, 2 threads, spread" */
+char *say_cell(const struct cell_result *cell);
+
+/* "no failure in 4,120 trials (3,900 with pauses) in 5 s" */
+char *say_effort(const struct cell_result *cell);
+
+/* "use-after-free, seen 3 times, new", or "" */
+char *say_tags(const struct finding *finding);
+
+/* "fails 20 of 20 with this pause, 0 of 500 without" */
+char *say_replay(const struct finding *finding);
+
+/* NULL if the finding has no recipe. */
+char *say_replay_command(const struct finding *finding, const char *folder);
+
+/* "thread 1 in fill (cache.c:18), just after writing `table`" */
+char *say_pause(const struct reported_pause *pause);
+
+/* "fired in 20 of 20 trials", or why it did not. */
+struct phrase say_pause_fate(const struct reported_pause *pause, long trials);
+
+/* The plans, the p value and the fresh hunt behind a comparison, or "". */
+char *say_method(const struct comparison *comparison);
+
+/* "As expected: 4 pass, 2 reproduced" */
+char *say_outcome(const struct result *result);
+
+/* "jostle 0.1.0, seed 7, commit ..., 2 CPUs" */
+char *say_provenance(const struct result *result);
+
+/* One line of a folded stack: a frame, or else a phrase for the frames left out. */
+struct stack_line {
+    const struct frame *frame;
+    struct phrase folded;
+};
+
+/* An stb_ds array of at most `limit` lines, with runs of system frames folded. */
+struct stack_line *stack_fold(const struct frame *frames, int limit);
