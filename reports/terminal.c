@@ -23,7 +23,7 @@ enum {
 struct band {
     const struct matrix_table *table;
     long first, end;
-    int label_width, column_width;
+    int *starts; /* where each column starts on the screen */
 };
 
 static int larger(int a, int b)
@@ -47,7 +47,7 @@ static int entry_width(const struct matrix_entry *entry)
 /* Moves right to a column of the band, from `at`; to the next line if it is past it already. */
 static int move_to(const struct pen *pen, const struct band *band, long column, int at)
 {
-    int target = band->label_width + GAP + (int)(column - band->first) * (band->column_width + GAP);
+    int target = band->starts[column];
     if (at + GAP > target) {
         fputc('\n', pen->out);
         at = 0;
@@ -84,19 +84,29 @@ static void print_row(const struct pen *pen, const struct band *band, const stru
         fputc('\n', pen->out);
 }
 
-static void print_table(const struct pen *pen, const struct matrix_table *table, int labels)
+static int column_width(const struct matrix_table *table, long column)
 {
-    struct band band = {.table = table, .label_width = labels};
-    EACH (title, table->columns)
-        band.column_width = larger(band.column_width, text_width(*title));
+    int width = text_width(table->columns[column]);
     EACH (row, table->rows)
-        EACH (entry, row->entries)
-            band.column_width = larger(band.column_width, entry_width(entry));
+        if (row->entries)
+            width = larger(width, entry_width(&row->entries[column]));
+    return width;
+}
+
+/* Columns are `even` wide, so that tables line up, unless that takes more than the screen. */
+static void print_table(const struct pen *pen, const struct matrix_table *table, int labels,
+                        int even)
+{
     long count = arrlen(table->columns);
-    long fit = larger(1, (pen->width - labels) / (band.column_width + GAP));
-    long bands = (count + fit - 1) / fit;
-    for (; band.first < count; band.first = band.end, bands--) {
-        band.end = band.first + (count - band.first + bands - 1) / bands;
+    AUTO_FREE int *starts = allocate(count * sizeof *starts);
+    bool roomy = labels + count * (even + GAP) <= pen->width;
+    for (struct band band = {table, 0, 0, starts}; band.first < count; band.first = band.end) {
+        for (int used = labels; band.end < count; band.end++) {
+            starts[band.end] = used + GAP;
+            used += GAP + (roomy ? even : column_width(table, band.end));
+            if (used > pen->width && band.end > band.first)
+                break;
+        }
         if (table->rows[0].entries)
             print_row(pen, &band, NULL, true);
         EACH (row, table->rows)
@@ -108,13 +118,16 @@ static void print_table(const struct pen *pen, const struct matrix_table *table,
 static void print_matrix(const struct pen *pen, const struct result *result)
 {
     struct matrix matrix = matrix_build(result, MAX_CELLS);
-    int labels = 0;
-    EACH (table, matrix.tables)
+    int labels = 0, even = 0;
+    EACH (table, matrix.tables) {
         EACH (row, table->rows)
             if (label_width(row) <= MAX_LABEL_COLUMNS + larger(0, pen->width - 80))
                 labels = larger(labels, label_width(row));
+        for (long column = 0; column < arrlen(table->columns); column++)
+            even = larger(even, column_width(table, column));
+    }
     EACH (table, matrix.tables)
-        print_table(pen, table, labels);
+        print_table(pen, table, labels, even);
     if (arrlen(matrix.tables))
         pen_write(pen, INK_FAINT, "Each cell: verdict, failed trials/all trials.\n");
     for (long i = 0; i < arrlen(matrix.footnotes) && i < MAX_FOOTNOTES; i++) {
