@@ -22,7 +22,7 @@ enum {
 
 /* Like EACH, over the first MAX_ITEMS. Follow it with count_the_rest. */
 #define FIRST_FEW(item, array)                                                                     \
-    for (__typeof__((array)[0]) *item = (array);                                                   \
+    for (__typeof__((array)[0]) *(item) = (array);                                                 \
          (item) && (item) - (array) < arrlen(array) && (item) - (array) < MAX_ITEMS; (item)++)
 
 enum ink ink_of_verdict(enum verdict verdict)

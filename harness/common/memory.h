@@ -10,7 +10,7 @@
 
 /* Points `item` at each element of an stb_ds array, which must not grow meanwhile. */
 #define EACH(item, array)                                                                          \
-    for (__typeof__((array)[0]) *item = (array); (item) && (item) < (array) + arrlen(array);       \
+    for (__typeof__((array)[0]) *(item) = (array); (item) && (item) < (array) + arrlen(array);     \
          (item)++)
 
 /* Frees a pointer variable when it leaves scope. */
