@@ -1,0 +1,3 @@
+include "race";
+
+race_table("Time to the first failure: real programs")

@@ -1,0 +1,4 @@
+include "tables";
+include "race";
+
+each_group | race_table("Time to the first failure: \(.[0].group) programs")

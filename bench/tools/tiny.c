@@ -1,0 +1,6 @@
+#include "tiny_test.h"
+
+int main(void)
+{
+    tiny_test();
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# The benchmark's arithmetic, on made-up measurements, and the headers of its programs.
+
+# table SECTION: renders the rows on standard input into ./stdout.
+table() {
+    exits 0 jq -rs -L "$ROOT/bench/lib" -f "$ROOT/bench/sections/$1.jq"
+}
+
+test_a_loop_that_never_fails_gives_a_lower_bound() {
+    jq -n 'def hit($seconds): {found: true, $seconds, trials: ($seconds * 100)};
+        def miss: {found: false, seconds: 15, trials: 900, rate: 100};
+        {group: "tuning", jostle: [hit(0.3), miss, hit(0.1)], calls: [miss]}
+        | . + {name: "rare", loop: [{parallel: 1, samples: [miss]}]},
+          . + {name: "common", loop: [{parallel: 1, samples: [miss]},
+                                      {parallel: 2, samples: [hit(0.6), miss]}]}' | table search
+    shows stdout '^\| rare \| 2/3 \| 0.3 \| 30 \| > 15 \| > 1500 \| 1 \| > 50x '
+    shows stdout '^\| common \| 2/3 \| 0.3 \| 30 \| 0.6 \| 60 \| 2 \| 2x '
+    shows stdout 'which found 1 of 2: more than 10x sooner'
+}
+
+test_a_miss_by_jostle_is_not_counted_as_a_find() {
+    jq -n '{group: "held-out", name: "hard", jostle: [{found: false, seconds: 10, trials: 7}]}' |
+        table search
+    shows stdout '^\| hard \| 0/1 \| > 10 \| > 7 \|$'
+    shows stdout 'Found 0 of 1'
+}
+
+test_each_program_has_its_header_and_a_twin() {
+    local source key
+    for source in "$ROOT"/bench/programs/*/*; do
+        for key in bug functions flags; do
+            shows "$source" "^( \*|//) $key: [^ ]"
+        done
+        shows "$source" 'def FIXED|cfg\(fixed\)'
+    done
+}
