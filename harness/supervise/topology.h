@@ -24,3 +24,14 @@ int topology_usable_cpus(const struct topology *topology);
 uint64_t topology_usable_memory(void);
 
 void topology_describe(const struct topology *topology, struct machine *machine);
+
+/* An imaginary machine in hwloc's synthetic notation, cut down to a CPU list such as "0-3,8". */
+struct topology *topology_imagine(const char *description, const char *allowed,
+                                  struct error *error);
+
+/*
+ * The tightest limit on our cgroup, v1 or v2, and those above it; INFINITY if there is none. `root`
+ * is the folder that holds proc and sys: "" for the real ones.
+ */
+double topology_cpu_quota(const char *root);
+double topology_memory_limit(const char *root);
