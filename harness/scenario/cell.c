@@ -25,23 +25,34 @@ struct workload workload_copy(const struct workload *workload)
     };
 }
 
-void cell_release(struct cell *cell)
+void expectation_release(struct expectation *expect)
 {
-    free(cell->scenario);
-    free(cell->variant);
-    workload_release(&cell->workload);
-    EACH (requirement, cell->requirements) {
+    free(expect->signal);
+    free(expect->output);
+    free(expect->function);
+    free(expect->diagnosis);
+    *expect = (struct expectation){0};
+}
+
+void requirements_free(struct requirement *requirements)
+{
+    EACH (requirement, requirements) {
         free(requirement->file);
         free(requirement->program);
         strings_free(requirement->probe);
         free(requirement->reason);
     }
-    arrfree(cell->requirements);
+    arrfree(requirements);
+}
+
+void cell_release(struct cell *cell)
+{
+    free(cell->scenario);
+    free(cell->variant);
+    workload_release(&cell->workload);
+    requirements_free(cell->requirements);
     strings_free(cell->build);
-    free(cell->expect.signal);
-    free(cell->expect.output);
-    free(cell->expect.function);
-    free(cell->expect.diagnosis);
+    expectation_release(&cell->expect);
     free(cell->failure);
     free(cell->ignore);
     strings_free(cell->focus);

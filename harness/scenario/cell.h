@@ -64,4 +64,6 @@ struct cell {
 
 void workload_release(struct workload *workload);
 struct workload workload_copy(const struct workload *workload);
+void expectation_release(struct expectation *expect);
+void requirements_free(struct requirement *requirements);
 void cell_release(struct cell *cell);
