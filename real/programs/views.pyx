@@ -1,0 +1,3 @@
+def first_byte(buffer):
+    cdef unsigned char[:] view = buffer
+    return view[0]
