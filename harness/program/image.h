@@ -35,3 +35,24 @@ void image_decode(struct image *image, struct function function, struct instruct
 
 /* The imported function that an INSTRUCTION_NAMED instruction reaches. The image owns the name. */
 const char *image_callee(struct image *image, const struct instruction *instruction);
+
+struct outgoing_call {
+    uint32_t return_offset;
+    uint32_t target;    /* of a direct call; else 0 */
+    const char *import; /* the symbol that it reaches through the PLT or GOT, or NULL */
+};
+
+/* What it takes to recognise a function, and the places in it, in another build. */
+struct outline {
+    struct function function;
+    uint64_t shape;                   /* a hash of its code, whatever address it was linked at */
+    struct instruction *instructions; /* as image_decode gives; none if it may not be patched */
+    struct outgoing_call *calls;      /* all of them */
+};
+
+/* Of the function that holds `offset`, patchable or not; zeroed if there is none. */
+struct outline image_outline(struct image *image, uint32_t offset);
+void outline_release(struct outline *outline);
+
+/* Appends to an stb_ds array the offset of each function of this size, patchable or not. */
+void image_functions_of_size(struct image *image, uint32_t size, uint64_t **offsets);

@@ -21,5 +21,18 @@ char *symbols_function(struct symbols *symbols, uint64_t offset);
 /* The static variable that holds `offset`, and where it starts; or NULL. Caller frees. */
 char *symbols_variable(struct symbols *symbols, uint64_t offset, uint64_t *start);
 
+/* The function's symbol as the file spells it, which tells overloads apart; or NULL. */
+const char *symbols_linkage_name(struct symbols *symbols, uint64_t offset);
+
+/* Where the function of the nth frame at `offset` is declared, or 0. */
+int symbols_function_line(struct symbols *symbols, uint64_t offset, int frame);
+
+/*
+ * These append offsets to an stb_ds array: of each function that symbols_function calls `name` but
+ * for its qualifiers, and of code from source files with this name.
+ */
+void symbols_find_functions(struct symbols *symbols, const char *name, uint64_t **offsets);
+void symbols_find_source(struct symbols *symbols, const char *file, uint64_t **offsets);
+
 /* Whether the file is a language's standard library or the loader, going by its name. */
 bool module_is_system(const char *path);

@@ -1,0 +1,19 @@
+/* Without a decoder there are no instruction sites; pauses at calls still work. */
+#include "harness/program/decoder.h"
+
+#ifndef __x86_64__
+
+bool decoder_knows(unsigned machine)
+{
+    (void)machine;
+    return false;
+}
+
+bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t frame_registers,
+                    struct decoded *decoded)
+{
+    (void)bytes, (void)size, (void)offset, (void)frame_registers, (void)decoded;
+    return false;
+}
+
+#endif

@@ -1,0 +1,172 @@
+#include "harness/program/decoder.h"
+
+#ifdef __x86_64__
+
+#include <Zydis/Zydis.h>
+#include <elf.h>
+#include <string.h>
+
+enum { DWARF_RBP = 6, ASAN_SHADOW_OFFSET = 0x7fff8000 };
+
+bool decoder_knows(unsigned machine)
+{
+    return machine == EM_X86_64;
+}
+
+static bool looks_like_data(const uint8_t *bytes, const ZydisDecodedInstruction *raw)
+{
+    return (raw->length == 2 && !bytes[0] && !bytes[1]) ||
+           raw->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+           raw->meta.category == ZYDIS_CATEGORY_IO ||
+           raw->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
+           (raw->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED && raw->mnemonic != ZYDIS_MNEMONIC_HLT);
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *raw)
+{
+    switch (raw->mnemonic) {
+    case ZYDIS_MNEMONIC_CALL:
+        return FLOW_CALL;
+    case ZYDIS_MNEMONIC_JMP:
+        return FLOW_JUMP;
+    case ZYDIS_MNEMONIC_RET:
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+        return FLOW_END;
+    default:
+        return raw->raw.imm[0].is_relative ? FLOW_BRANCH : FLOW_NEXT;
+    }
+}
+
+/* Addresses are 32-bit fields or wider, so those are blanked. */
+static uint64_t shape_of(const uint8_t *bytes, const ZydisDecodedInstruction *raw)
+{
+    uint8_t kept[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    memcpy(kept, bytes, raw->length);
+    if (raw->raw.disp.size >= 32)
+        memset(kept + raw->raw.disp.offset, 0, raw->raw.disp.size / 8);
+    if (raw->raw.imm[0].size >= 32)
+        memset(kept + raw->raw.imm[0].offset, 0, raw->raw.imm[0].size / 8);
+    return hash_bytes(kept, raw->length);
+}
+
+/* Instructions whose memory operand is a hint, or that also move the stack pointer. */
+static bool is_passed_over(const ZydisDecodedInstruction *raw)
+{
+    switch (raw->meta.category) {
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_WIDENOP:
+    case ZYDIS_CATEGORY_PREFETCH:
+    case ZYDIS_CATEGORY_PREFETCHWT1:
+    case ZYDIS_CATEGORY_CLDEMOTE:
+    case ZYDIS_CATEGORY_CLFLUSHOPT:
+    case ZYDIS_CATEGORY_CLWB:
+    case ZYDIS_CATEGORY_PUSH:
+    case ZYDIS_CATEGORY_POP:
+        return true;
+    default:
+        return raw->mnemonic == ZYDIS_MNEMONIC_CLFLUSH || raw->mnemonic == ZYDIS_MNEMONIC_UD0 ||
+               raw->mnemonic == ZYDIS_MNEMONIC_UD1;
+    }
+}
+
+/* Of rep movs and rep stos, whose first operand is the memory at rdi. */
+static bool is_block_write(const ZydisDecodedInstruction *raw)
+{
+    return raw->meta.category == ZYDIS_CATEGORY_STRINGOP &&
+           raw->attributes & ZYDIS_ATTRIB_HAS_REP &&
+           ((raw->opcode & 0xfe) == 0xa4 || (raw->opcode & 0xfe) == 0xaa);
+}
+
+static bool is_shared(const ZydisDecodedOperand *operand, uint32_t frame_registers)
+{
+    const ZydisDecodedOperandMem *memory = &operand->mem;
+    return memory->type == ZYDIS_MEMOP_TYPE_MEM && memory->base != ZYDIS_REGISTER_RSP &&
+           !(memory->base == ZYDIS_REGISTER_RBP && frame_registers & 1u << DWARF_RBP) &&
+           memory->segment != ZYDIS_REGISTER_FS && memory->segment != ZYDIS_REGISTER_GS &&
+           memory->disp.value < ASAN_SHADOW_OFFSET;
+}
+
+static uint8_t register_number(ZydisRegister name)
+{
+    return name == ZYDIS_REGISTER_NONE  ? REGISTER_NONE
+           : name == ZYDIS_REGISTER_RIP ? REGISTER_NEXT_PC
+                                        : (uint8_t)ZydisRegisterGetId(name);
+}
+
+static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operand,
+                            struct instruction *instruction)
+{
+    bool atomic = raw->attributes & ZYDIS_ATTRIB_HAS_LOCK || raw->mnemonic == ZYDIS_MNEMONIC_XCHG;
+    instruction->flags =
+        (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? INSTRUCTION_READS : 0) |
+        (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? INSTRUCTION_WRITES : 0) |
+        (atomic ? INSTRUCTION_ATOMIC : 0);
+    instruction->base = register_number(operand->mem.base);
+    instruction->index = register_number(operand->mem.index);
+    instruction->scale = operand->mem.scale;
+    instruction->displacement = (int32_t)operand->mem.disp.value;
+    instruction->size = operand->size / 8 < UINT8_MAX ? operand->size / 8 : UINT8_MAX;
+    if (instruction->base == REGISTER_NEXT_PC)
+        instruction->relative_at = raw->raw.disp.offset;
+}
+
+static void read_operands(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operands,
+                          uint32_t frame_registers, struct decoded *decoded)
+{
+    struct instruction *instruction = &decoded->instruction;
+    int count = is_block_write(raw) ? 1 : raw->operand_count_visible;
+    for (const ZydisDecodedOperand *operand = operands; operand < operands + count; operand++) {
+        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+            continue;
+        if (operand->mem.base == ZYDIS_REGISTER_RIP)
+            decoded->address = instruction->offset + raw->length + operand->mem.disp.value;
+        if (raw->address_width == 64 && !is_passed_over(raw) && is_shared(operand, frame_registers))
+            describe_access(raw, operand, instruction);
+    }
+}
+
+bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t frame_registers,
+                    struct decoded *decoded)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderContext context;
+    ZydisDecodedInstruction raw;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &raw)) ||
+        looks_like_data(bytes, &raw))
+        return false;
+    *decoded = (struct decoded){
+        .instruction = {.offset = offset,
+                        .length = raw.length,
+                        .checksum = instruction_checksum(bytes, raw.length),
+                        .base = REGISTER_NONE,
+                        .index = REGISTER_NONE},
+        .flow = flow_of(&raw),
+        .shape = shape_of(bytes, &raw),
+    };
+    struct instruction *instruction = &decoded->instruction;
+    /* Going by ModRM passes over the forms with a 64-bit absolute address, which have none. */
+    bool has_memory = raw.attributes & ZYDIS_ATTRIB_HAS_MODRM && raw.raw.modrm.mod != 3;
+    if ((has_memory || is_block_write(&raw)) &&
+        ZYAN_SUCCESS(
+            ZydisDecoderDecodeOperands(&decoder, &context, &raw, operands, raw.operand_count)))
+        read_operands(&raw, operands, frame_registers, decoded);
+
+    bool direct = raw.raw.imm[0].is_relative;
+    if (direct)
+        decoded->target = offset + raw.length + raw.raw.imm[0].value.s;
+    if ((decoded->flow == FLOW_CALL || decoded->flow == FLOW_JUMP) &&
+        (direct ? raw.raw.imm[0].size == 32 : instruction->flags)) {
+        instruction->flags |= decoded->flow == FLOW_CALL ? INSTRUCTION_CALLS : INSTRUCTION_JUMPS;
+        instruction->opcode_at = (direct ? raw.raw.imm[0].offset : raw.raw.modrm.offset) - 1;
+        if (direct)
+            instruction->relative_at = raw.raw.imm[0].offset;
+    }
+    return true;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* Which code jostle keeps its hands off, and which belongs to the system rather than the user. */
+#pragma once
+
+#include "harness/program/eh_frame.h"
+
+/* Those of `entries` that may be patched, as an stb_ds array for the caller to free. */
+struct function *policy_patchable(const struct elf_file *file, const char *path,
+                                  const struct unwind_entry *entries);
+
+/* Whether a call to this imported function is a place to pause. */
+bool policy_allows_call(const char *callee);
+
+/* Whether this is standard library code, wherever it was compiled in. Either may be NULL. */
+bool policy_is_system_code(const char *function, const char *source_path);
