@@ -28,7 +28,7 @@ $(BENCH_TOOLS): $(BUILD)/%: %.c bench/tools/tiny_test.h bench/programs/testing.h
 bench-programs: $(BENCH_BUGGY) $(BENCH_BUGGY:=.fixed) $(BENCH_TOOLS)
 
 bench: all bench-programs
-	@BUILD=$(BUILD) bench/run $(BENCH)
+	@BUILD=$(BUILD) REAL='$(REAL)' bench/run $(BENCH)
 
 bench-quick: all bench-programs
-	@BUILD=$(BUILD) bench/run --no-peers $(BENCH)
+	@BUILD=$(BUILD) REAL='$(REAL)' bench/run --no-peers $(BENCH)

@@ -6,7 +6,7 @@ chosen() {
     local glob
     for glob in "${globs[@]:-*}"; do
         # shellcheck disable=SC2053 # it is a pattern
-        [[ $1 != $glob && ${1#*/} != $glob ]] || return 0
+        [[ $1 != $glob && ${1#*/} != $glob && $1 != */$glob/* ]] || return 0
     done
     return 1
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # bench/run sets the options
-# The race of the search section, on every variant in real/ that is expected to fail.
+# The race of the search section, on the variants in real/more.json that should fail.
 
 # buggy_variants FILE: the name and merged settings of each, a line apiece.
 buggy_variants() {
@@ -32,13 +32,13 @@ race_variant() (
 )
 
 measure_real() {
-    local file settings id
-    for file in "${bench%/*}"/real/*.json; do
-        buggy_variants "$file" | while read -r settings; do
-            id=real/$(jq -r '[.name, .variant | select(. != "")] | join("/")' <<<"$settings")
-            chosen "$id" || continue
-            progress "$id"
-            race_variant "$file" "$settings" | row "$id"
-        done
+    local file=$real/more.json settings id
+    # With nothing installed, the original file gives each row its reason to be skipped.
+    [[ -e $file ]] || file=${bench%/*}/real/more.json
+    buggy_variants "$file" | while read -r settings; do
+        id=real/$(jq -r '[.name, .variant | select(. != "")] | join("/")' <<<"$settings")
+        chosen "$id" || continue
+        progress "$id"
+        race_variant "$file" "$settings" | row "$id"
     done
 }
