@@ -1,0 +1,257 @@
+#include "cmd/flow.h"
+
+#include "harness/common/clock.h"
+#include "harness/common/files.h"
+#include "harness/common/memory.h"
+#include "harness/common/random.h"
+#include "harness/supervise/topology.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RESULTS_FOLDER "jostle-out"
+#define SHORTEST_SHARE 0.01 /* seconds that a cell gets even when the suite's time is up */
+
+static char *utc_now(bool iso_8601)
+{
+    char text[32];
+    struct tm parts;
+    time_t now = time(NULL);
+    gmtime_r(&now, &parts);
+    strftime(text, sizeof text, iso_8601 ? "%FT%TZ" : "%Y%m%d-%H%M%S", &parts);
+    return string_copy(text);
+}
+
+static char *create_unique_folder(const char *mode, struct error *error)
+{
+    if (!folder_create(RESULTS_FOLDER, error))
+        return NULL;
+    AUTO_FREE char *stamp = utc_now(false);
+    for (int attempt = 1;; attempt++) {
+        char *path = string_format(RESULTS_FOLDER "/%s-%s", stamp, mode);
+        if (attempt > 1)
+            string_append(&path, "-%d", attempt);
+        if (mkdir(path, 0777) == 0)
+            return path;
+        bool taken = errno == EEXIST || fail(error, "cannot create %s: %s", path, strerror(errno));
+        free(path);
+        if (!taken)
+            return NULL;
+    }
+}
+
+char *output_folder_create(const char *named, const char *mode, struct error *error)
+{
+    if (named && !folder_create(named, error))
+        return NULL;
+    char *folder = named ? string_copy(named) : create_unique_folder(mode, error);
+    if (!folder)
+        return NULL;
+    /* A real write, since permissions do not show a full disk. */
+    AUTO_FREE char *probe = string_format("%s/.writable-%d", folder, (int)getpid());
+    if (file_replace(probe, "\n", 1, error) && unlink(probe) == 0)
+        return folder;
+    fail(error, "cannot store results in %s: %s", folder, strerror(errno));
+    free(folder);
+    return NULL;
+}
+
+static void show_progress(const struct progress *progress, void *context)
+{
+    struct flow *flow = context;
+    struct progress_values values = {
+        .scenario = progress->cell->scenario,
+        .variant = progress->cell->variant,
+        .placement = placement_names[progress->cell->placement],
+        .threads = progress->cell->threads,
+        .cell = flow->cell,
+        .cells = flow->cells,
+        .activity = progress->activity,
+        .trials = progress->trials,
+        .failed = progress->failed,
+        .activity_trials = progress->activity_trials,
+        .seconds = progress->seconds,
+    };
+    progress_line_update(&flow->line, &values);
+}
+
+static void release(struct flow *flow)
+{
+    if (flow->engine)
+        engine_close(flow->engine);
+    topology_free(flow->topology);
+    result_release(&flow->result);
+    result_release(&flow->baseline);
+    free(flow->out);
+    free(flow->input);
+}
+
+static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
+{
+    const struct options *options = flow->options;
+    struct engine_options settings = {
+        .topology = flow->topology,
+        .out = flow->out,
+        .jobs = (int)options->jobs,
+        .seed = options->shard.count > 1 ? hash_mix(seed, options->shard.index) : seed,
+        .keep_going = options->keep_going,
+        .no_shrink = options->no_shrink,
+        .on_progress = show_progress,
+        .context = flow,
+    };
+    flow->engine = engine_open(&settings, error);
+    return flow->engine;
+}
+
+bool flow_open(struct flow *flow, const struct options *options, const char *mode,
+               const char *directory, struct error *error)
+{
+    uint64_t seed = options->seed.given
+                        ? options->seed.value
+                        : (uint32_t)hash_mix((uint64_t)(clock_seconds() * 1e9), getpid());
+    *flow = (struct flow){.options = options, .cell = 1, .cells = 1};
+    flow->result = (struct result){
+        .version = string_copy(JOSTLE_VERSION),
+        .mode = string_copy(mode),
+        .started = utc_now(true),
+        .commit = commit_under_test(directory),
+        .seed = string_format("%" PRIu64, seed),
+    };
+    bool takes_input = options->input || !strcmp(mode, "hunt");
+    bool ok = !options->baseline || reports_read(options->baseline, &flow->baseline, error);
+    flow->topology = ok ? topology_load(error) : NULL;
+    flow->out = flow->topology ? output_folder_create(options->out, mode, error) : NULL;
+    if (flow->out &&
+        (!takes_input || input_prepare(options->input, flow->out, &flow->input, error)) &&
+        start_engine(flow, seed, error)) {
+        topology_describe(flow->topology, &flow->result.machine);
+        return true;
+    }
+    if (flow->out && !options->out)
+        rmdir(flow->out);
+    release(flow);
+    return false;
+}
+
+static void override(char **setting, const char *value)
+{
+    if (!value)
+        return;
+    free(*setting);
+    *setting = string_copy(value);
+}
+
+void flow_configure(const struct flow *flow, struct cell *cell, double default_time)
+{
+    const struct options *options = flow->options;
+    cell->time = options->time ?: cell->time;
+    cell->trials = options->trials ?: cell->trials;
+    cell->timeout = options->timeout ?: cell->timeout;
+    if (!cell->time && !cell->trials)
+        cell->time = default_time;
+    if (options->placement != NOT_CHOSEN)
+        cell->placement = options->placement;
+    if (options->perturb != NOT_CHOSEN)
+        cell->perturb = options->perturb;
+    override(&cell->failure, options->failure);
+    override(&cell->ignore, options->ignore);
+    override(&cell->workload.input, flow->input);
+    if (options->focus) {
+        strings_free(cell->focus);
+        cell->focus = strings_copy(options->focus);
+    }
+}
+
+int flow_close(struct flow *flow, struct error *error)
+{
+    struct result *result = &flow->result;
+    int interruption = engine_interruption(flow->engine);
+    progress_line_clear(&flow->line);
+    if (interruption)
+        result->interrupted = string_format("SIG%s", sigabbrev_np(interruption));
+    if (flow->options->baseline)
+        reports_apply_baseline(result, &flow->baseline);
+    /* The engine is still catching signals, so a second Ctrl-C cannot lose the results. */
+    int status =
+        reports_write(result, flow->out, error) ? result_exit_status(result) : EXIT_UNTESTED;
+    engine_close(flow->engine);
+    flow->engine = NULL;
+    if (flow->options->json)
+        reports_print_json(stdout, result);
+    else
+        reports_print(stdout, result, flow->out);
+    release(flow);
+    return interruption ? EXIT_BY_SIGNAL + interruption : status;
+}
+
+/* Names only: the shards of one run may have their checkouts at different paths. */
+static char *suite_hash(const struct cell *cells)
+{
+    uint64_t hash = 0;
+    EACH (cell, cells) {
+        AUTO_FREE char *name = string_format("%s\n%s\n%d\n%d", cell->scenario, cell->variant ?: "",
+                                             cell->threads, cell->placement);
+        hash = hash_mix(hash, hash_bytes(name, strlen(name)));
+    }
+    return string_format("%016" PRIx64, hash);
+}
+
+/* With more shards than cells, those that repeat a cell divide its trials among them. */
+static long share_of_trials(long trials, long cells, struct shard_option shard)
+{
+    long position = shard.index - 1, rank = position / cells;
+    long sharers = (shard.count - position % cells + cells - 1) / cells;
+    return trials ? (trials / sharers + (rank < trials % sharers)) ?: 1 : 0;
+}
+
+static struct cell_result not_reached(const struct cell *cell)
+{
+    return (struct cell_result){
+        .scenario = string_copy(cell->scenario),
+        .variant = string_copy(cell->variant),
+        .placement = string_copy(placement_names[cell->placement]),
+        .threads = cell->threads,
+        .command = strings_copy(cell->workload.command),
+        .verdict = VERDICT_SKIP,
+        .reason = string_copy("the run was interrupted before this cell"),
+        .first_failure_seconds = -1,
+    };
+}
+
+int flow_search(const struct options *options, const char *mode, struct cell *cells,
+                double default_time, struct error *error)
+{
+    struct flow flow;
+    if (!flow_open(&flow, options, mode, cells->workload.directory, error))
+        return EXIT_UNTESTED;
+    EACH (cell, cells)
+        flow_configure(&flow, cell, default_time);
+    struct shard_option shard = options->shard.count ? options->shard : (struct shard_option){1, 1};
+    long count = arrlen(cells) ?: 1, first = (shard.index - 1) % count;
+    if (options->shard.count)
+        flow.result.shard =
+            (struct shard){(int)shard.index, (int)shard.count, (int)count, suite_hash(cells)};
+    flow.cells = (int)((count - first + shard.count - 1) / shard.count);
+
+    double deadline = clock_seconds() + options->suite_time;
+    for (long i = first; i < count; i += shard.count, flow.cell++) {
+        struct cell *cell = &cells[i];
+        cell->trials = share_of_trials(cell->trials, count, shard);
+        if (options->suite_time) {
+            double share = (deadline - clock_seconds()) / (flow.cells - flow.cell + 1);
+            cell->time = fmin(fmax(share, SHORTEST_SHARE), options->time ?: INFINITY);
+        }
+        struct cell_result outcome = {0};
+        if (engine_interruption(flow.engine))
+            outcome = not_reached(cell);
+        else
+            engine_hunt(flow.engine, cell, &outcome);
+        outcome.index = (int)i;
+        arrput(flow.result.cells, outcome);
+    }
+    return flow_close(&flow, error);
+}

@@ -1,0 +1,52 @@
+/* What the commands that run trials share, from the output folder to the exit status. */
+#pragma once
+
+#include "cmd/commands.h"
+#include "harness/engine/engine.h"
+#include "reports/reports.h"
+
+struct flow {
+    const struct options *options;
+    char *out;   /* the output folder, as the user would type it */
+    char *input; /* replaces every cell's standard input, if set */
+    struct topology *topology;
+    struct engine *engine;
+    struct result result, baseline;
+    struct progress_line line;
+    int cell, cells; /* for progress: the cell at work, from 1, and how many there are */
+};
+
+/* `directory` holds the code under test; NULL is the current one. Cleans up if it fails. */
+bool flow_open(struct flow *flow, const struct options *options, const char *mode,
+               const char *directory, struct error *error);
+
+/* Lays the options over a cell. `default_time` is for a cell that is left with no budget. */
+void flow_configure(const struct flow *flow, struct cell *cell, double default_time);
+
+/* Stores and prints the result, releases everything, and returns the subcommand's status. */
+int flow_close(struct flow *flow, struct error *error);
+
+/* The whole flow, hunting in this shard's part of an stb_ds array of cells. */
+int flow_search(const struct options *options, const char *mode, struct cell *cells,
+                double default_time, struct error *error);
+
+/* Creates the folder that --out names, or a new one under jostle-out/. The caller frees it. */
+char *output_folder_create(const char *named, const char *mode, struct error *error);
+
+/*
+ * Sets `*path` to a file that holds what trials are to read, or leaves it NULL for nothing. `named`
+ * is a path, "-" for all of our standard input, or NULL for as much of that as is on offer.
+ */
+bool input_prepare(const char *named, const char *out, char **path, struct error *error);
+
+/* The commit that is checked out around a directory, or NULL. The caller frees it. */
+char *commit_under_test(const char *directory);
+
+/* Where execvp would find a program with this PATH, or NULL. The caller frees it. */
+char *program_locate(const char *name, const char *search_path, struct error *error);
+
+/* Sets the command and adds its leading NAME=value words to the environment, if it can be run. */
+bool workload_from_words(struct workload *workload, char *const *words, struct error *error);
+
+/* A name for a scenario that runs this workload. The caller frees it. */
+char *workload_name(const struct workload *workload);

@@ -1,0 +1,19 @@
+#include "cmd/flow.h"
+
+#include "harness/common/memory.h"
+#include "harness/scenario/scenario.h"
+
+enum { DEFAULT_SECONDS = 30 };
+
+int hunt_main(const struct options *options, struct error *error)
+{
+    struct cell *cells = NULL;
+    arrput(cells, (struct cell){0});
+    int status = EXIT_UNTESTED;
+    if (workload_from_words(&cells->workload, options->command, error)) {
+        cells->scenario = workload_name(&cells->workload);
+        status = flow_search(options, "hunt", cells, DEFAULT_SECONDS, error);
+    }
+    cells_free(cells);
+    return status;
+}

@@ -1,0 +1,66 @@
+#include "cmd/flow.h"
+
+#include "harness/common/json.h"
+#include "harness/common/memory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *scenario_text(const struct workload *workload)
+{
+    static const int thread_counts[] = {2, 8};
+    AUTO_FREE char *name = workload_name(workload);
+    cJSON *file = cJSON_CreateObject(), *scenario = cJSON_CreateObject();
+    cJSON_AddNumberToObject(file, "format", JSON_FORMAT);
+    cJSON_AddItemToArray(cJSON_AddArrayToObject(file, "scenarios"), scenario);
+    cJSON_AddStringToObject(scenario, "name", name);
+    cJSON *command = cJSON_AddArrayToObject(scenario, "command");
+    cJSON *env = cJSON_AddObjectToObject(scenario, "env");
+    bool counts_threads = false;
+    EACH (word, workload->command) {
+        cJSON_AddItemToArray(command, cJSON_CreateString(*word));
+        counts_threads = counts_threads || strstr(*word, "{threads}");
+    }
+    EACH (variable, workload->env) {
+        AUTO_FREE char *key = string_copy(*variable);
+        char *value = key;
+        strsep(&value, "=");
+        cJSON_DeleteItemFromObjectCaseSensitive(env, key);
+        cJSON_AddStringToObject(env, key, value);
+        counts_threads = counts_threads || strstr(*variable, "{threads}");
+    }
+    if (counts_threads)
+        cJSON_AddItemToObject(scenario, "threads",
+                              cJSON_CreateIntArray(thread_counts, COUNT_OF(thread_counts)));
+    cJSON_AddStringToObject(scenario, "placement", "free");
+    cJSON_AddStringToObject(scenario, "time", "5s");
+    char *text = cJSON_Print(file);
+    cJSON_Delete(file);
+    return text;
+}
+
+static bool write_new_file(const struct workload *workload, struct error *error)
+{
+    FILE *file = fopen(DEFAULT_SCENARIO_FILE, "wxe");
+    if (!file)
+        return fail(error, "cannot create " DEFAULT_SCENARIO_FILE ": %s", strerror(errno));
+    AUTO_FREE char *text = scenario_text(workload);
+    bool written = fprintf(file, "%s\n", text) > 0;
+    if (fclose(file) == 0 && written)
+        return true;
+    fail(error, "cannot write " DEFAULT_SCENARIO_FILE ": %s", strerror(errno));
+    unlink(DEFAULT_SCENARIO_FILE);
+    return false;
+}
+
+int init_main(const struct options *options, struct error *error)
+{
+    struct workload workload = {0};
+    bool ok =
+        workload_from_words(&workload, options->command, error) && write_new_file(&workload, error);
+    workload_release(&workload);
+    if (ok)
+        puts("Wrote " DEFAULT_SCENARIO_FILE ". Try it with: jostle run");
+    return ok ? 0 : EXIT_UNTESTED;
+}

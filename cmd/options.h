@@ -1,0 +1,45 @@
+/* The command line. One table drives both parsing and --help. */
+#pragma once
+
+#include "harness/common/error.h"
+
+#include <stdint.h>
+
+/* Bits, so that an option can list the commands that take it. */
+enum {
+    FOR_RUN = 1,
+    FOR_HUNT = 2,
+    FOR_REPLAY = 4,
+    FOR_COMPARE = 8,
+    FOR_REPORT = 16,
+    FOR_INIT = 32,
+    FOR_DOCTOR = 64,
+};
+
+enum { NOT_CHOSEN = -1 };
+
+/* Zero and NULL mean not given. Strings point into argv; the lists are stb_ds arrays. */
+struct options {
+    double time, suite_time, timeout;
+    long trials, jobs;
+    int placement, perturb; /* or NOT_CHOSEN */
+    struct seed_option {
+        bool given;
+        uint64_t value;
+    } seed;
+    struct shard_option {
+        long index, count;
+    } shard;
+    char *failure, *ignore, *input, *out, *baseline;
+    char **only, **focus;
+    bool keep_going, no_shrink, json, gdb, help;
+    char **operands;
+    char **command; /* what follows "--" */
+};
+
+/* `argv[0]` is the subcommand, and `kind` its bit. Release the options even after a failure. */
+bool options_parse(struct options *options, unsigned kind, int argc, char **argv,
+                   struct error *error);
+void options_release(struct options *options);
+
+void options_print_help(unsigned kind);

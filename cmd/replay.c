@@ -1,0 +1,44 @@
+#include "cmd/flow.h"
+
+#include "harness/common/memory.h"
+#include "harness/recipe/recipe.h"
+
+enum { DEFAULT_TRIALS = 20 };
+
+/* A command typed here is meant from the current directory. The recipe's variables still apply. */
+static bool replace_command(struct workload *workload, char *const *words, struct error *error)
+{
+    strings_free(workload->command);
+    free(workload->directory);
+    *workload = (struct workload){.env = workload->env, .input = workload->input};
+    return workload_from_words(workload, words, error);
+}
+
+static bool require_gdb(struct error *error)
+{
+    AUTO_FREE char *path = program_locate("gdb", getenv("PATH"), error);
+    return path;
+}
+
+int replay_main(const struct options *options, struct error *error)
+{
+    struct recipe recipe;
+    if (!recipe_read(options->operands[0], &recipe, error))
+        return EXIT_UNTESTED;
+    struct cell cell = recipe_cell(&recipe);
+    struct flow flow;
+    int status = EXIT_UNTESTED;
+    if ((!options->command || replace_command(&cell.workload, options->command, error)) &&
+        (!options->gdb || require_gdb(error)) &&
+        flow_open(&flow, options, "replay", cell.workload.directory, error)) {
+        struct cell_result outcome = {0};
+        cell.trials = DEFAULT_TRIALS;
+        flow_configure(&flow, &cell, 0);
+        engine_replay(flow.engine, &cell, &recipe, options->gdb, &outcome);
+        arrput(flow.result.cells, outcome);
+        status = flow_close(&flow, error);
+    }
+    cell_release(&cell);
+    recipe_release(&recipe);
+    return status;
+}

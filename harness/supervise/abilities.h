@@ -1,0 +1,13 @@
+/* What this machine lets us do to a child process, found by trying. */
+#pragma once
+
+#include <stdbool.h>
+
+struct abilities {
+    bool ptrace;
+    bool proc_syscall;  /* /proc/PID/syscall can be read */
+    bool proc_children; /* /proc/PID/task/TID/children exists */
+    bool perf;
+};
+
+struct abilities abilities_probe(void);
