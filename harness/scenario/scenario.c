@@ -3,6 +3,7 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/common/names.h"
 #include "harness/host/host.h"
 #include "harness/scenario/settings.h"
 
@@ -233,7 +234,8 @@ static void expand_variant(struct reader *reader, struct layers layers)
 /* Roughly what a copy of these settings takes in memory. */
 static double weigh(const cJSON *item)
 {
-    if (!item || (cJSON_IsObject(item) && string_equal(item->string, "variants")))
+    static const char *const not_copied[] = {"variants", "threads", "placement", NULL};
+    if (!item || (item->child && item->string && names_find(not_copied, item->string) >= 0))
         return 0;
     double bytes = 32 + (double)(strlen(item->string ?: "") + strlen(item->valuestring ?: ""));
     for (const cJSON *child = item->child; child; child = child->next)
