@@ -303,16 +303,18 @@ bool reports_merge(char *const *folders, int count, const char *out, struct resu
     sh_new_arena(merge.runs);
     sh_new_arena(merge.shards);
 
-    bool ok = count > 0 || fail(error, "there is no result to report");
+    struct error unread = {"there is no result to report"};
+    bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         struct result part;
-        if (reports_read(folders[i], &part, error))
+        if (reports_read(folders[i], &part, &unread))
             ok = add_part(&merge, &part, folders[i], out, error);
         else
-            add_problem(&merge, "unreadable: %s", error->text);
+            add_problem(&merge, "unreadable: %s", unread.text);
         result_release(&part);
     }
-    ok = ok && merge.first;
+    if (ok && !merge.first)
+        ok = fail(error, "%s", unread.text);
     if (ok)
         finish(&merge);
     else
