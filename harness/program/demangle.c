@@ -71,8 +71,8 @@ static char *shorten(const char *name)
     return shorter;
 }
 
-/* Without a version or a clone's suffix. Rust's older symbols have dots of their own, in pairs. */
-static size_t stem_length(const char *symbol)
+/* Rust's older symbols have dots of their own, in pairs. */
+size_t demangle_stem_length(const char *symbol)
 {
     size_t length = *symbol ? 1 + strcspn(symbol + 1, ".@") : 0;
     while (starts_with(symbol + length, ".."))
@@ -82,7 +82,7 @@ static size_t stem_length(const char *symbol)
 
 char *demangle_function(const char *symbol)
 {
-    AUTO_FREE char *stem = string_format("%.*s", (int)stem_length(symbol), symbol);
+    AUTO_FREE char *stem = string_format("%.*s", (int)demangle_stem_length(symbol), symbol);
     AUTO_FREE char *plain = cplus_demangle(stem, DMGL_AUTO);
     return shorten(plain ? plain : stem);
 }
@@ -90,7 +90,7 @@ char *demangle_function(const char *symbol)
 char *demangle_variable(const char *symbol)
 {
     /* For a static in a C function, gcc writes "count.0" and clang writes "function.count". */
-    const char *rest = symbol + stem_length(symbol);
+    const char *rest = symbol + demangle_stem_length(symbol);
     bool qualified = *rest == '.' && !isdigit((unsigned char)rest[1]) &&
                      !starts_with(rest, ".lto_priv.") && !starts_with(rest, ".llvm.") &&
                      !starts_with(rest, ".__uniq.");

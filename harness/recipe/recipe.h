@@ -6,6 +6,7 @@
 #include "harness/search/plan.h"
 
 struct anchor;
+struct json;
 struct program;
 
 /* It owns its pointers. In memory, paths are as in any cell; only the file makes them portable. */
@@ -29,6 +30,9 @@ bool recipe_write(const struct recipe *recipe, const char *path, struct error *e
 
 /* On failure `recipe` is left zeroed. */
 bool recipe_read(const char *path, struct recipe *recipe, struct error *error);
+
+/* The same for JSON that is already open, whose name is taken for the path. */
+bool recipe_from_json(struct json *json, struct recipe *recipe);
 
 /* A cell that runs the recipe's workload, with no budget set. The caller calls cell_release. */
 struct cell recipe_cell(const struct recipe *recipe);

@@ -1,0 +1,235 @@
+#include "harness/common/files.h"
+#include "harness/common/json.h"
+#include "harness/common/memory.h"
+#include "harness/common/values.h"
+#include "harness/recipe/format.h"
+#include "harness/recipe/portable.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { RECIPE_MAX_BYTES = 8 << 20 };
+
+static void unpack(char **text, const char *root)
+{
+    AUTO_FREE char *packed = *text;
+    *text = packed ? portable_unpack(packed, root) : NULL;
+}
+
+/* The item's text, which the JSON owns; "" after an error. */
+static const char *text_of(struct json *json, const cJSON *item)
+{
+    AUTO_FREE char *checked = NULL;
+    return json_string(json, item, &checked) && item ? item->valuestring : "";
+}
+
+static void read_hex(struct json *json, const cJSON *item, uint64_t *value)
+{
+    const char *text = text_of(json, item);
+    size_t digits = strncmp(text, "0x", 2) ? 0 : strspn(text + 2, "0123456789abcdefABCDEF");
+    if (digits < 1 || digits > 16 || text[2 + digits])
+        json_fail(json, item, "expected a hexadecimal number such as \"0x1a2b\"");
+    *value = strtoull(text, NULL, 16);
+}
+
+static void read_rank(struct json *json, const cJSON *item, struct rank *rank)
+{
+    char *rest;
+    long nth = strtol(text_of(json, item), &rest, 10);
+    long count = strncmp(rest, " of ", 4) ? 0 : strtol(rest + 4, &rest, 10);
+    if (*rest || nth < 1 || nth > count || count > INT32_MAX)
+        json_fail(json, item, "expected a rank such as \"2 of 3\"");
+    *rank = (struct rank){(int)nth, (int)count};
+}
+
+static void read_keys(struct json *json, const cJSON *object, const struct key *keys, void *record);
+
+static void read_value(struct json *json, const cJSON *item, const struct key *key, void *record)
+{
+    void *value = (char *)record + key->offset;
+    struct error why;
+    switch (key->type) {
+    case KEY_TEXT:
+    case KEY_PATTERN:
+        if (!json_string(json, item, value))
+            break;
+        unpack(value, NULL);
+        if (key->type == KEY_PATTERN && !check_pattern(*(char **)value, &why))
+            json_fail(json, item, "%s", why.text);
+        break;
+    case KEY_FLAG:
+        json_bool(json, item, value);
+        break;
+    case KEY_INT:
+        json_int(json, item, key->low, key->high, value);
+        break;
+    case KEY_HEX:
+        read_hex(json, item, value);
+        break;
+    case KEY_CHOICE:
+        json_choice(json, item, key->names, value);
+        break;
+    case KEY_RANK:
+        read_rank(json, item, value);
+        break;
+    case KEY_GROUP:
+        read_keys(json, item, key->group, record);
+        break;
+    case KEY_OTHER:
+        break;
+    }
+}
+
+static void read_keys(struct json *json, const cJSON *object, const struct key *keys, void *record)
+{
+    const char **names = NULL;
+    for (const struct key *key = keys; key->name; key++)
+        arrput(names, key->name);
+    arrput(names, NULL);
+    json_object(json, object, names);
+    arrfree(names);
+    for (const struct key *key = keys; key->name && !json->failed; key++)
+        if (json_get(object, key->name))
+            read_value(json, json_get(object, key->name), key, record);
+}
+
+static double read_seconds(struct json *json, const cJSON *item)
+{
+    double seconds = 0;
+    struct error why;
+    if (cJSON_IsNumber(item))
+        json_number(json, item, 0, 366 * 86400.0, &seconds);
+    else if (item && !parse_duration(text_of(json, item), &seconds, &why))
+        json_fail(json, item, "%s", why.text);
+    return seconds;
+}
+
+static void read_thread(struct json *json, const cJSON *item, struct pause *pause)
+{
+    const char *name = text_of(json, item);
+    bool all = !strcmp(name, EVERY_THREAD_NAME);
+    bool all_but = !strncmp(name, ALL_BUT_PREFIX, strlen(ALL_BUT_PREFIX));
+    pause->who = all || all_but ? WHO_ALL_BUT : WHO_THREAD;
+    name += all ? strlen(name) : all_but ? strlen(ALL_BUT_PREFIX) : 0;
+    if (strlen(name) >= THREAD_NAME_BYTES || strchr(name, ' '))
+        json_fail(json, item, "expected a thread such as \"2.1\", or \"all\", or \"all but 2\"");
+    else
+        memcpy(pause->thread.text, name, strlen(name));
+}
+
+static int32_t read_until(struct json *json, const cJSON *item, int pauses)
+{
+    const char *text = item ? text_of(json, item) : UNTIL_QUIET_NAME;
+    long number = 0;
+    struct error why;
+    if (!strcmp(text, UNTIL_QUIET_NAME))
+        return UNTIL_QUIET;
+    if (strncmp(text, UNTIL_PREFIX, strlen(UNTIL_PREFIX)) != 0 ||
+        !parse_count(text + strlen(UNTIL_PREFIX), 1, pauses, &number, &why))
+        json_fail(json, item, "expected \"quiet\", or \"pause N\" with N from 1 to %d", pauses);
+    return (int32_t)number - 1;
+}
+
+static struct pause read_pause(struct json *json, const cJSON *object, int pauses)
+{
+    struct pause pause = {.site = NO_SITE};
+    if (!json_object(json, object, pause_keys))
+        return pause;
+    read_thread(json, json_require(json, object, "thread"), &pause);
+    int after = 0;
+    json_choice(json, json_get(object, "when"), when_names, &after);
+    pause.after = after;
+    json_bool(json, json_get(object, "patient"), &pause.patient);
+    pause.until = read_until(json, json_get(object, "until"), pauses);
+
+    const cJSON *item = json_get(object, "visit");
+    long visit = 1;
+    if (string_equal(cJSON_GetStringValue(item), EVERY_VISIT_NAME))
+        visit = EVERY_VISIT;
+    else if (cJSON_IsString(item))
+        json_fail(json, item, "expected a number or \"" EVERY_VISIT_NAME "\"");
+    else
+        json_long(json, item, 1, UINT32_MAX, &visit);
+    pause.visit = visit;
+
+    double limit = round(read_seconds(json, json_get(object, "limit")) * 1e6);
+    if (limit > UINT32_MAX)
+        json_fail(json, json_get(object, "limit"), "a pause cannot last more than 71 minutes");
+    else
+        pause.limit_us = (uint32_t)limit;
+    return pause;
+}
+
+static void read_pauses(struct json *json, const cJSON *list, struct recipe *recipe)
+{
+    int count = json_array(json, list) ? cJSON_GetArraySize(list) : 0;
+    if (count > PLAN_MAX_PAUSES)
+        json_fail(json, list, "there are more than the limit of %d pauses", PLAN_MAX_PAUSES);
+    for (const cJSON *item = count ? list->child : NULL; item && !json->failed; item = item->next) {
+        struct anchor anchor = {0};
+        arrput(recipe->plan.pauses, read_pause(json, item, count));
+        const cJSON *place = json_require(json, item, "at");
+        read_keys(json, place, anchor_keys, &anchor);
+        if (anchor.offset > UINT32_MAX)
+            json_fail(json, place, "the offset is past the limit of 4 GB");
+        arrput(recipe->anchors, anchor);
+    }
+}
+
+static void read_workload(struct json *json, struct workload *workload)
+{
+    const cJSON *command = json_require(json, json->root, "command");
+    const cJSON *env = json_get(json->root, "env");
+    AUTO_FREE char *recorded = NULL;
+    if (json_array(json, command) && json_strings(json, command, &workload->command) &&
+        !workload->command)
+        json_fail(json, command, "the command is empty");
+    if (json_strings(json, env, &workload->env))
+        JSON_EACH (variable, env)
+            if (*variable->valuestring == '=' || !strchr(variable->valuestring, '='))
+                json_fail(json, variable, "expected NAME=value");
+    json_string(json, json_get(json->root, "directory"), &workload->directory);
+    json_string(json, json_get(json->root, "stdin"), &workload->input);
+    if (!json_string(json, json_get(json->root, "root"), &recorded))
+        return;
+    unpack(&recorded, NULL);
+    AUTO_FREE char *root = portable_find_root(workload, json->name, recorded);
+    EACH (word, workload->command)
+        unpack(word, root);
+    EACH (variable, workload->env)
+        unpack(variable, root);
+    char **paths[] = {&workload->directory, &workload->input};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        unpack(paths[i], root);
+        AUTO_FREE char *path = *paths[i];
+        *paths[i] = path ? path_join(root, path) : NULL;
+    }
+}
+
+bool recipe_from_json(struct json *json, struct recipe *recipe)
+{
+    *recipe = (struct recipe){0};
+    if (json->failed || !json_check_format(json))
+        return false;
+    if (!json_get(json->root, "pauses"))
+        return json_fail(json, json->root, "this is not a recipe: it has no \"pauses\"");
+    long seed = 0;
+    read_keys(json, json->root, recipe_keys, recipe);
+    json_long(json, json_get(json->root, "seed"), 0, UINT32_MAX, &seed);
+    recipe->plan.seed = seed;
+    recipe->cell.timeout = read_seconds(json, json_get(json->root, "timeout"));
+    read_pauses(json, json_get(json->root, "pauses"), recipe);
+    read_workload(json, &recipe->cell.workload);
+    if (json->failed)
+        recipe_release(recipe);
+    return !json->failed;
+}
+
+bool recipe_read(const char *path, struct recipe *recipe, struct error *error)
+{
+    struct json json;
+    json_open(&json, path, RECIPE_MAX_BYTES, error);
+    bool ok = recipe_from_json(&json, recipe);
+    json_close(&json);
+    return ok;
+}
