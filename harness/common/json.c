@@ -77,6 +77,12 @@ static bool check_token(struct json *json, const char *token, const char *end)
     if (strspn(digits, DIGITS) &&
         (end[-1] == '.' || (*digits == '0' && strspn(digits, DIGITS) > 1)))
         return fail_at(json, token, "malformed number");
+    static const char *const literals[] = {"true", "false", "null", NULL};
+    if (strchr("{}[],:" DIGITS, *digits))
+        return true;
+    AUTO_FREE char *word = string_format("%.*s", (int)(end - token), token);
+    if (names_find(literals, word) < 0)
+        return fail_at(json, token, "syntax error: text in JSON needs double quotes");
     return true;
 }
 

@@ -62,5 +62,10 @@ bool json_choice(struct json *json, const cJSON *item, const char *const *names,
 
 /* Visits an array's elements, or a lone value as if it were a list of one. */
 #define JSON_EACH(element, item)                                                                   \
-    for (const cJSON *element = cJSON_IsArray(item) ? (item)->child : (item); element;             \
+    for (const cJSON *(element) = json_first(item); (element);                                     \
          (element) = (element) == (item) ? NULL : (element)->next)
+
+static inline const cJSON *json_first(const cJSON *item)
+{
+    return item && cJSON_IsArray(item) ? item->child : item;
+}

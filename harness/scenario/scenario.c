@@ -110,10 +110,13 @@ static char **fill_env(const struct scope *scope)
             AUTO_FREE char *name = string_format("%.*s", length, *variable);
             shput(names, name, true);
             ptrdiff_t index = shgeti(names, name);
-            if (index >= arrlen(env))
-                arrput(env, NULL);
-            free(env[index]);
-            env[index] = fill(scope, i ? SETTING_COMMAND : SETTING_ENV, *variable);
+            char *filled = fill(scope, i ? SETTING_COMMAND : SETTING_ENV, *variable);
+            if (env && index < arrlen(env)) {
+                free(env[index]);
+                env[index] = filled;
+            } else {
+                arrput(env, filled);
+            }
         }
     }
     shfree(names);

@@ -99,9 +99,11 @@ static bool read_step(struct json *json, const cJSON *item, void *field)
 {
     char ***words = field, **env = NULL;
     if (item && read_words(json, item, &env, words) && env) {
-        arrinsn(*words, 0, arrlenu(env) + 1);
-        for (ptrdiff_t i = 0; i <= arrlen(env); i++)
-            (*words)[i] = string_copy(i ? env[i - 1] : "env");
+        arrins(env, 0, string_copy("env"));
+        EACH (word, *words)
+            arrput(env, string_copy(*word));
+        strings_free(*words);
+        *words = strings_copy(env);
     }
     strings_free(env);
     return !json->failed;

@@ -80,6 +80,8 @@ static void mistakes_are_named_with_their_place(void **state)
         {"{'format': 1,\n 'scenarios': [],\n}", "f:2:17: JSON allows no comma"},
         {"{'format': 1} x", "f:1:15: syntax error"},
         {"{// note\n}", "f:1:2: JSON has no comments"},
+        {"{'format': NaN}", "f:1:12: syntax error: text in JSON needs double quotes"},
+        {"{'format': 1 'a': 2}", "is a comma, quote or bracket missing"},
         {"{'format': 01}", "malformed number"},
         {"{'format': 2, 'new': 1}", "f:1:2: format: format 2 is newer"},
         {"{'scenarios': []}", "lacks \"format\""},
