@@ -2,3 +2,6 @@
 ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 DRIVER_LIBS := $(filter-out -lZydis,$(DRIVER_LIBS))
 endif
+
+FUZZ_SEEDS_eh_frame := tests/fuzz/seeds/eh_frame.bin
+FUZZ_SEEDS_recipe := tests/fuzz/seeds/recipe.json
