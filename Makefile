@@ -29,8 +29,8 @@ all: $(PRODUCT)
 
 OBJECT_FLAGS = $(DRIVER_FLAGS)
 $(call objects,$(HOST_SOURCES)): OBJECT_FLAGS =
-# Cancellation and C++ exceptions unwind through the wrappers, hence -fexceptions.
-$(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fexceptions \
+# Cancellation and C++ exceptions unwind through the wrappers, which hold nothing to clean up.
+$(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
 	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto
 
 $(BUILD)/obj/%.o: %.c
@@ -55,7 +55,7 @@ $(BUILD)/jostle: $(BUILD)/bin/jostle
 	@ln -sf bin/jostle $@
 
 $(PARTS)/jostle-guardian: $(call objects,$(GUARDIAN_SOURCES)) $(LIBRARY)
-	$(call link,$(DRIVER_FLAGS) -luv)
+	$(call link,$(DRIVER_FLAGS) -luv -lm)
 
 $(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES))
 	$(call link,-pthread)

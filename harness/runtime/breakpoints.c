@@ -1,0 +1,353 @@
+/*
+ * Breakpoints on the plan's probes. Only single bytes change, so other threads may be running the
+ * code meanwhile, and may still trap on a breakpoint just lifted. All of it runs in handlers.
+ */
+#include "harness/runtime/runtime.h"
+
+enum status {
+    NEVER_SET,
+    SET,
+    SPENT, /* lifted for being hot; set again when another thread gets going */
+    LIFTED,
+};
+
+struct breakpoint {
+    _Atomic uint8_t status;
+    uint8_t original, rearms;
+    uint16_t hits, spent_by;
+};
+
+struct patched_module {
+    _Atomic bool present;
+    uintptr_t bias, text, text_end;
+    const struct probe *probes;
+    uint32_t count;
+    uint8_t *copies; /* COPY_BYTES for each probe */
+    struct breakpoint *breakpoints;
+};
+
+enum { PATCHED_MODULES = 4 * ARENA_MODULES, PAGE_BYTES = 4096 };
+#define WRITABLE_CODE (PROT_READ | PROT_WRITE | PROT_EXEC)
+
+static struct patched_module patched[PATCHED_MODULES];
+static _Atomic size_t patched_count;
+static _Atomic uint32_t spent_count;
+static _Atomic bool retired, locked;
+static bool frozen;
+static uintptr_t spared; /* an address in a module that must stay unpatched */
+
+#define EACH_PATCHED(module)                                                                       \
+    for (struct patched_module * (module) = patched; (module) < patched + patched_count;           \
+         (module)++)                                                                               \
+        if ((module)->present)
+
+/* With signals blocked, so that no handler finds the lock taken by its own thread. */
+static uint64_t lock(void)
+{
+    uint64_t mask = system_mask(SIG_SETMASK, ALL_SIGNALS);
+    while (atomic_exchange(&locked, true))
+        SYSTEM(sched_yield);
+    return mask;
+}
+
+static void unlock(uint64_t mask)
+{
+    locked = false;
+    system_mask(SIG_SETMASK, mask);
+}
+
+void breakpoints_after_fork(void)
+{
+    locked = false;
+}
+
+/* Asked each time, since the program may have protected its code again. */
+static bool make_writable(uintptr_t from, uintptr_t to)
+{
+    from &= ~(uintptr_t)(PAGE_BYTES - 1);
+    return SYSTEM(mprotect, from, to - from, WRITABLE_CODE) == 0;
+}
+
+static volatile uint8_t *code_of(const struct patched_module *module, uint32_t index)
+{
+    return (uint8_t *)(module->bias + module->probes[index].instruction.offset);
+}
+
+static uint8_t *copy_of(const struct patched_module *module, uint32_t index)
+{
+    return module->copies + (size_t)index * COPY_BYTES;
+}
+
+static bool holds(const struct patched_module *module, uintptr_t address)
+{
+    return address >= module->text && address < module->text_end;
+}
+
+/* Copies refer to their module by 32-bit distances, so they must lie near it. */
+static uint8_t *map_near(uintptr_t text, size_t bytes)
+{
+    const intptr_t reach = 1 << 30, stride = 32 << 20;
+    for (intptr_t step = 0; step * stride < 2 * reach; step++) {
+        intptr_t distance = (step + 1) / 2 * (step % 2 ? -stride : stride);
+        bool usable = step && (intptr_t)text + distance > 0;
+        uintptr_t hint = usable ? (text + distance) & ~(uintptr_t)(PAGE_BYTES - 1) : 0;
+        uint8_t *memory = system_map(hint, bytes, WRITABLE_CODE);
+        if (!memory || __builtin_labs((intptr_t)memory - (intptr_t)text) <= reach)
+            return memory;
+        SYSTEM(munmap, memory, bytes);
+    }
+    return NULL;
+}
+
+static void set_one(struct patched_module *module, uint32_t index)
+{
+    const struct probe *probe = &module->probes[index];
+    const struct instruction *instruction = &probe->instruction;
+    uint8_t *code = (uint8_t *)code_of(module, index);
+    if (!holds(module, (uintptr_t)code) ||
+        !holds(module, (uintptr_t)code + instruction->length - 1) || *code == BREAKPOINT ||
+        instruction_checksum(code, instruction->length) != instruction->checksum ||
+        (!probe->entry && !machine_write_copy(copy_of(module, index), instruction, (uintptr_t)code,
+                                              probe->traps_after)))
+        return;
+    module->breakpoints[index].original = *code;
+    module->breakpoints[index].status = SET;
+    *code_of(module, index) = BREAKPOINT;
+}
+
+static void patch(const struct loaded_module *loaded, const struct probed_module *probed)
+{
+    /* The states start a page of their own: writing beside running code is very slow. */
+    size_t copy_bytes = ((size_t)probed->count * COPY_BYTES / PAGE_BYTES + 1) * PAGE_BYTES;
+    uint8_t *memory =
+        map_near(loaded->text, copy_bytes + probed->count * sizeof(struct breakpoint));
+    if (!memory || !make_writable(loaded->text, loaded->text_end)) {
+        log_fact(FACT_CANNOT_PATCH);
+        return;
+    }
+    struct patched_module *module = &patched[patched_count];
+    *module = (struct patched_module){
+        .present = true,
+        .bias = loaded->bias,
+        .text = loaded->text,
+        .text_end = loaded->text_end,
+        .probes = &process.arena->probes[probed->first],
+        .count = probed->count,
+        .copies = memory,
+        .breakpoints = (struct breakpoint *)(memory + copy_bytes),
+    };
+    patched_count++;
+    for (uint32_t i = 0; i < module->count; i++)
+        set_one(module, i);
+}
+
+void breakpoints_set(const struct loaded_module *module)
+{
+    for (uint32_t i = 0; i < process.arena->orders.modules; i++) {
+        if (process.arena->modules[i].key != module->key)
+            continue;
+        uint64_t mask = lock();
+        if (!retired && patched_count < PATCHED_MODULES &&
+            (spared < module->text || spared >= module->text_end))
+            patch(module, &process.arena->modules[i]);
+        unlock(mask);
+    }
+}
+
+void breakpoints_forget(const struct loaded_module *gone)
+{
+    EACH_PATCHED(module)
+    if (module->text == gone->text)
+        module->present = false;
+}
+
+static void lift_unwanted(void)
+{
+    EACH_PATCHED(module)
+    {
+        if (frozen || !(retired || holds(module, spared)) ||
+            !make_writable(module->text, module->text_end))
+            continue;
+        for (uint32_t i = 0; i < module->count; i++) {
+            struct breakpoint *breakpoint = &module->breakpoints[i];
+            if (breakpoint->status != NEVER_SET &&
+                atomic_exchange(&breakpoint->status, LIFTED) != LIFTED)
+                *code_of(module, i) = breakpoint->original;
+        }
+    }
+}
+
+void breakpoints_lift(uintptr_t within)
+{
+    if (!process.arena || (within && within == spared))
+        return;
+    uint64_t mask = lock();
+    bool news = !retired;
+    if (within)
+        spared = within;
+    else
+        retired = true;
+    if (news)
+        lift_unwanted();
+    unlock(mask);
+}
+
+void breakpoints_freeze(bool freeze)
+{
+    if (!patched_count)
+        return;
+    uint64_t mask = lock();
+    frozen = freeze;
+    lift_unwanted();
+    unlock(mask);
+}
+
+/* Past half the budget, what is left is kept for code that has not run yet. */
+static bool traps_are_scarce(void)
+{
+    return process.arena->state.traps > process.arena->orders.pause_budget_us / TRAP_COST_US / 2;
+}
+
+void breakpoints_rearm(void)
+{
+    if (!spent_count || traps_are_scarce())
+        return;
+    uint16_t thread = thread_index();
+    uint64_t mask = lock();
+    EACH_PATCHED(module)
+    {
+        if (frozen || !make_writable(module->text, module->text_end))
+            continue;
+        for (uint32_t i = 0; i < module->count; i++) {
+            struct breakpoint *breakpoint = &module->breakpoints[i];
+            if (breakpoint->status != SPENT || breakpoint->spent_by == thread)
+                continue;
+            breakpoint->hits = 0;
+            breakpoint->rearms++;
+            breakpoint->status = SET;
+            *code_of(module, i) = BREAKPOINT;
+            spent_count--;
+        }
+    }
+    unlock(mask);
+}
+
+/* Runs in the trap handler, where signals are blocked already. */
+static void lift_one(struct patched_module *module, uint32_t index, bool for_good)
+{
+    struct breakpoint *breakpoint = &module->breakpoints[index];
+    uintptr_t pc = (uintptr_t)code_of(module, index);
+    while (atomic_exchange(&locked, true))
+        SYSTEM(sched_yield);
+    if (breakpoint->status == SET && make_writable(pc, pc + 1)) {
+        *code_of(module, index) = breakpoint->original;
+        bool returns = !for_good && breakpoint->rearms < process.arena->orders.rearms;
+        breakpoint->spent_by = thread_index();
+        breakpoint->status = returns ? SPENT : LIFTED;
+        spent_count += returns;
+    }
+    locked = false;
+}
+
+static struct patched_module *find_breakpoint(uintptr_t pc, uint32_t *index)
+{
+    EACH_PATCHED(module)
+    {
+        if (!holds(module, pc))
+            continue;
+        for (uint32_t low = 0, high = module->count; low < high;) {
+            *index = low + (high - low) / 2;
+            uintptr_t found = (uintptr_t)code_of(module, *index);
+            if (found == pc)
+                return module->breakpoints[*index].status != NEVER_SET ? module : NULL;
+            if (found < pc)
+                low = *index + 1;
+            else
+                high = *index;
+        }
+    }
+    return NULL;
+}
+
+/* Copies are never unmapped, so this finds those of unloaded modules too. */
+static struct patched_module *leave_copy(ucontext_t *context, uint32_t *index)
+{
+    for (struct patched_module *module = patched; module < patched + patched_count; module++) {
+        uintptr_t distance = machine_pc(context) - (uintptr_t)module->copies;
+        if (distance < (uintptr_t)module->count * COPY_BYTES) {
+            *index = (uint32_t)(distance / COPY_BYTES);
+            machine_leave_copy(context, &module->probes[*index].instruction,
+                               (uintptr_t)code_of(module, *index), copy_of(module, *index));
+            return module;
+        }
+    }
+    return NULL;
+}
+
+void breakpoints_leave_copy(ucontext_t *context)
+{
+    uint32_t index;
+    leave_copy(context, &index);
+}
+
+static void log_access(const struct probe *probe, uintptr_t pc, const ucontext_t *context)
+{
+    struct event event = {.site = probe->site};
+    if (probe->instruction.flags & INSTRUCTION_NAMED) {
+        event.address = machine_argument(context, 0);
+        event.value = machine_argument(context, 1);
+        event.size = (uint32_t)machine_argument(context, 2);
+    } else {
+        event.address = machine_address(context, &probe->instruction, pc);
+    }
+    log_event(EVENT_ACCESS, event);
+}
+
+static void visit(struct patched_module *module, uint32_t index, ucontext_t *context)
+{
+    const struct probe *probe = &module->probes[index];
+    struct breakpoint *breakpoint = &module->breakpoints[index];
+    uintptr_t pc = (uintptr_t)code_of(module, index);
+    if (probe->entry) {
+        log_event(EVENT_ENTRY, (struct event){.site = probe->site});
+        lift_one(module, index, true);
+        return;
+    }
+    bool tracing = process.orders & ORDER_TRACE;
+    bool wanted = point(SITE_INSTRUCTION, CALL_NONE, pc, false, context) || tracing;
+    if (tracing && !self.busy)
+        log_access(probe, pc, context);
+    bool spent = ++breakpoint->hits >= probe->hits || (tracing && traps_are_scarce());
+    if (wanted && spent)
+        log_fact(FACT_PROBE_SPENT);
+    /* A pause may have outlasted the module: then the thread must fault as it would have. */
+    if (!module->present)
+        return;
+    if (!wanted || spent)
+        lift_one(module, index, !wanted);
+    machine_enter_copy(context, &probe->instruction, pc, copy_of(module, index));
+}
+
+bool breakpoints_handle(const siginfo_t *info, ucontext_t *context)
+{
+    uintptr_t pc = machine_pc(context) - 1;
+    bool trapped = info->si_code == SI_KERNEL;
+    uint32_t index;
+    struct patched_module *module = leave_copy(context, &index);
+    if (module && trapped) {
+        process.arena->state.traps++;
+        point(SITE_INSTRUCTION, CALL_NONE, (uintptr_t)code_of(module, index), true, context);
+        return true;
+    }
+    if (module || !(module = find_breakpoint(pc, &index)))
+        return false;
+    /* A SIGTRAP that was sent may have swallowed ours: then go back, and trap again. */
+    if (trapped || module->probes[index].instruction.length > 1)
+        machine_set_pc(context, pc);
+    if (!trapped)
+        return false;
+    visit(module, index, context);
+    if (++process.arena->state.traps % 256 == 0 && !scheduler_budget_left_ns())
+        breakpoints_lift(0);
+    return true;
+}

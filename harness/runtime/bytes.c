@@ -1,0 +1,41 @@
+/*
+ * Private copies of what the compiler and the unwinder call. A sanitizer intercepts libc's, and
+ * would take the runtime's lock-free bookkeeping for races in the program.
+ */
+#include "harness/runtime/runtime.h"
+
+__asm__(".hidden memcpy, memset, strlen");
+
+void *memcpy(void *restrict dest, const void *restrict src, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        ((char *)dest)[i] = ((const char *)src)[i];
+    return dest;
+}
+
+void *memset(void *s, int c, size_t n)
+{
+    typedef uint64_t __attribute__((aligned(1), may_alias)) word;
+    size_t i = 0;
+    for (; i + sizeof(word) <= n; i += sizeof(word))
+        *(word *)((char *)s + i) = (uint8_t)c * UINT64_C(0x0101010101010101);
+    for (; i < n; i++)
+        ((char *)s)[i] = (char)c;
+    return s;
+}
+
+size_t strlen(const char *s)
+{
+    size_t length = 0;
+    while (s[length])
+        length++;
+    return length;
+}
+
+const char *after_prefix(const char *text, const char *prefix)
+{
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
+}

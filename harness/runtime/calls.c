@@ -1,0 +1,48 @@
+/* Wrappers for other calls that races gather round: the environment, dlclose and close. */
+#include "harness/runtime/runtime.h"
+
+#define AROUND(call, object, forward)                                                              \
+    point_before_call(call, CALLER);                                                               \
+    point_log_call(call, CALLER, (uintptr_t)(object), 0);                                          \
+    __typeof__(forward) result = (forward);                                                        \
+    point_after_call(call, CALLER);                                                                \
+    return result
+
+WRAPPER(char *, getenv, const char *name)
+{
+    AROUND(CALL_GETENV, &environ, REAL(getenv)(name));
+}
+
+WRAPPER(int, setenv, const char *name, const char *value, int overwrite)
+{
+    AROUND(CALL_SETENV, &environ, REAL(setenv)(name, value, overwrite));
+}
+
+WRAPPER(int, unsetenv, const char *name)
+{
+    AROUND(CALL_SETENV, &environ, REAL(unsetenv)(name));
+}
+
+WRAPPER(int, putenv, char *assignment)
+{
+    AROUND(CALL_SETENV, &environ, REAL(putenv)(assignment));
+}
+
+WRAPPER(int, dlclose, void *handle)
+{
+    AROUND(CALL_DLCLOSE, handle, REAL(dlclose)(handle));
+}
+
+WRAPPER(int, close, int descriptor)
+{
+    AROUND(CALL_CLOSE, descriptor, REAL(close)(descriptor));
+}
+
+/* Its child looks up PATH with every signal blocked, so a breakpoint in getenv would kill it. */
+WRAPPER(int, posix_spawnp, pid_t *child, const char *file,
+        const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+        char *const *argv, char *const *environment)
+{
+    breakpoints_lift((uintptr_t)_Fork);
+    return REAL(posix_spawnp)(child, file, actions, attributes, argv, environment);
+}

@@ -1,0 +1,91 @@
+/* Recording a fatal signal or a hang. Runs in signal handlers, with every signal blocked. */
+#include "harness/runtime/runtime.h"
+
+#include <sys/prctl.h>
+
+/* Private to glibc: the text of a failed assertion or heap check. */
+extern struct {
+    unsigned size;
+    char text[];
+} * __abort_msg __attribute__((weak, visibility("default")));
+
+static _Atomic int crashing_pid;
+
+void crash_wait_for_report(void)
+{
+    /* Without us the process would be dead by now, so it must not get to exit. */
+    if (crashing_pid == process.pid)
+        system_sleep_forever();
+}
+
+void crash_park(void)
+{
+    breakpoints_lift(0);
+    SYSTEM(prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    process.arena->state.parked_pid = system_pid();
+    SYSTEM(tgkill, system_pid(), system_tid(), SIGSTOP);
+}
+
+static void log_crash(int number, const siginfo_t *info, ucontext_t *context, int pid)
+{
+    bool fault = info->si_code > 0;
+    uintptr_t pc = machine_pc(context);
+    /* The event goes first, so that it is there even if unwinding kills us. */
+    uint32_t stack = log_reserve(STACK_DEPTH);
+    log_event(EVENT_CRASH, (struct event){.site = number,
+                                          .address = fault ? (uintptr_t)info->si_addr : 0,
+                                          .value = pc,
+                                          .size = (uint32_t)pid,
+                                          .flag = fault,
+                                          .blob = stack});
+    uint64_t registers[MACHINE_REGISTERS];
+    machine_registers(context, registers);
+    log_event(EVENT_REGISTERS, (struct event){.blob = log_words(registers, MACHINE_REGISTERS)});
+    if (number == SIGABRT && &__abort_msg && __abort_msg)
+        log_event(EVENT_MESSAGE, (struct event){.blob = log_text("", __abort_msg->text)});
+    modules_log();
+    if (!stack)
+        return;
+    static mcontext_t at_fault;
+    at_fault = context->uc_mcontext;
+    if (fault && number == SIGSEGV && (uintptr_t)info->si_addr == pc)
+        machine_abandon_call(context);
+    stack_capture(&process.arena->blobs[stack], STACK_DEPTH + 1, context);
+    context->uc_mcontext = at_fault;
+}
+
+void crash_report(int number, siginfo_t *info, ucontext_t *context)
+{
+    int pid = system_pid();
+    if (atomic_exchange(&crashing_pid, pid) == pid)
+        system_sleep_forever();
+    log_crash(number, info, context, pid);
+    signals_restore_default(number);
+    if (process.orders & ORDER_PARK)
+        crash_park();
+    /* Delivered as we return, in the context that it came from. */
+    if (SYSTEM(rt_tgsigqueueinfo, pid, system_tid(), number, info) != 0)
+        SYSTEM(tgkill, pid, system_tid(), number);
+}
+
+static uint32_t lock_owner(void)
+{
+    if (self.waiting_in == CALL_LOCK)
+        return (uint32_t)((const pthread_mutex_t *)self.waiting_for)->__data.__owner;
+    if (self.waiting_in == CALL_READ_LOCK || self.waiting_in == CALL_WRITE_LOCK)
+        return (uint32_t)((const pthread_rwlock_t *)self.waiting_for)->__data.__cur_writer;
+    return 0;
+}
+
+void crash_report_stall(const ucontext_t *context)
+{
+    static _Atomic int first;
+    if (atomic_exchange(&first, process.pid) != process.pid)
+        modules_log();
+    log_event(EVENT_STALL, (struct event){.call = self.waiting_in,
+                                          .address = self.waiting_in ? self.waiting_for : 0,
+                                          .size = lock_owner(),
+                                          .blob = log_stack(context)});
+    process.arena->state.stalls_logged++;
+    system_sleep_forever();
+}

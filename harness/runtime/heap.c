@@ -1,0 +1,213 @@
+/*
+ * Heap poisoning: new blocks hold junk, and freed ones are overwritten and kept from reuse for a
+ * while, so that a lost race crashes. Blocks get no headers and all come from the next allocator.
+ */
+#include "harness/runtime/runtime.h"
+
+#include <gnu/libc-version.h>
+
+/* As pointers, both patterns are outside the address space. */
+enum { FRESH_BYTE = 0xab, FREED_BYTE = 0xdb };
+enum {
+    FILLED_BYTES = 4096,
+    QUARANTINE_BLOCKS = 2048,
+    QUARANTINE_BYTES = 16 << 20,
+    BIRTHS = 1 << 14,
+    BIRTH_DEPTH = 14,
+    MOST_BIRTH_STACKS = 50000,
+};
+#define FREED_WORD (FREED_BYTE * UINT64_C(0x0101010101010101))
+
+struct birth {
+    const void *block;
+    uint64_t thread;
+    uint64_t frames[BIRTH_DEPTH];
+};
+
+static bool sizes_known, foreign;
+static _Atomic(uint64_t *) quarantine[QUARANTINE_BLOCKS];
+static _Atomic size_t quarantined_count, quarantined_bytes, birth_count;
+static struct birth births[BIRTHS];
+
+static const void *module_of(const void *code)
+{
+    struct dl_find_object found = {0};
+    _dl_find_object((void *)code, &found);
+    return found.dlfo_link_map;
+}
+
+void heap_prepare(void)
+{
+    /* An allocator that the executable defines comes before our wrappers. */
+    bool wrapped = module_of(dlsym(RTLD_DEFAULT, "free")) == module_of(heap_prepare);
+    foreign = !wrapped || module_of(real.free) != module_of(gnu_get_libc_version);
+    sizes_known = wrapped && module_of(real.free) == module_of(real.malloc_usable_size) &&
+                  !runtime_is_sanitized();
+}
+
+bool heap_is_foreign(void)
+{
+    return foreign && !runtime_is_sanitized();
+}
+
+static bool poisoning(void)
+{
+    return (process.orders & ORDER_POISON) && sizes_known;
+}
+
+static bool watching(void)
+{
+    return process.active || (process.orders & (ORDER_POISON | ORDER_DETAIL));
+}
+
+static size_t filled(size_t size)
+{
+    return size < FILLED_BYTES ? size : FILLED_BYTES;
+}
+
+static struct birth *birth_of(const void *block)
+{
+    return &births[hash_mix((uintptr_t)block, 0) % BIRTHS];
+}
+
+static void *born(void *block, size_t size, size_t initialised, uintptr_t caller)
+{
+    if (block && poisoning() && initialised < size)
+        memset((char *)block + initialised, FRESH_BYTE, filled(size - initialised));
+    if (block && (process.orders & ORDER_DETAIL) && !self.busy) {
+        struct birth *birth = birth_of(block);
+        *birth = (struct birth){block, thread_index(), {1, caller - 1}};
+        if (birth_count++ < MOST_BIRTH_STACKS)
+            stack_capture(birth->frames, BIRTH_DEPTH, NULL);
+    }
+    if (block)
+        point_log_call(CALL_MALLOC, caller, (uintptr_t)block, size);
+    point_after_call(CALL_MALLOC, caller);
+    return block;
+}
+
+static void log_death(void *block, size_t size, uintptr_t caller)
+{
+    const struct birth *birth = birth_of(block);
+    if ((process.orders & ORDER_DETAIL) && process.concurrent && birth->block == block)
+        log_event(EVENT_BIRTH, (struct event){.address = (uintptr_t)block,
+                                              .size = (uint32_t)birth->thread,
+                                              .blob = log_words(birth->frames + 1,
+                                                                birth->frames[0] % BIRTH_DEPTH)});
+    point_log_call(CALL_FREE, caller, (uintptr_t)block, size);
+}
+
+/* As a hardened allocator would. */
+static void refuse(const void *block, const char *why)
+{
+    log_event(EVENT_MESSAGE,
+              (struct event){.address = (uintptr_t)block, .blob = log_text("", why)});
+    abort();
+}
+
+static void check_untouched(const uint64_t *block, size_t size)
+{
+    for (size_t i = 0; i < filled(size) / sizeof *block; i++)
+        if (block[i] != FREED_WORD)
+            refuse(block + i, "a block was written to after it was freed");
+}
+
+static void evict(uint64_t *block)
+{
+    if (!block)
+        return;
+    size_t size = real.malloc_usable_size(block);
+    check_untouched(block, size);
+    quarantined_bytes -= size;
+    real.free(block);
+}
+
+static void bury(uint64_t *block, size_t size)
+{
+    if (size >= sizeof *block && block[size / sizeof *block > 1 ? 1 : 0] == FREED_WORD)
+        for (size_t i = 0; i < QUARANTINE_BLOCKS; i++)
+            if (quarantine[i] == block)
+                refuse(block, "a block was freed twice");
+    /* A size this odd means that the block is no block; the allocator will say so. */
+    if (size < sizeof *block || size > QUARANTINE_BYTES) {
+        real.free(block);
+        return;
+    }
+    memset(block, FREED_BYTE, filled(size));
+    if (quarantined_bytes + size > QUARANTINE_BYTES) {
+        evict(atomic_exchange(&quarantine[quarantined_count++ % QUARANTINE_BLOCKS], NULL));
+        real.free(block);
+        return;
+    }
+    quarantined_bytes += size;
+    evict(atomic_exchange(&quarantine[quarantined_count++ % QUARANTINE_BLOCKS], block));
+}
+
+void heap_check_quarantine(void)
+{
+    /* Each is taken out first, so that a thread that is still running cannot evict it meanwhile. */
+    for (size_t i = 0; i < QUARANTINE_BLOCKS && i < quarantined_count; i++) {
+        const uint64_t *block = atomic_exchange(&quarantine[i], NULL);
+        if (block)
+            check_untouched(block, real.malloc_usable_size((void *)block));
+    }
+}
+
+WRAPPER(void *, malloc, size_t size)
+{
+    if (!watching())
+        return REAL(malloc)(size);
+    point_before_call(CALL_MALLOC, CALLER);
+    return born(real.malloc(size), size, 0, CALLER);
+}
+
+WRAPPER(void *, calloc, size_t count, size_t size)
+{
+    if (!watching())
+        return REAL(calloc)(count, size);
+    point_before_call(CALL_MALLOC, CALLER);
+    return born(real.calloc(count, size), count * size, SIZE_MAX, CALLER);
+}
+
+static size_t size_of(void *block)
+{
+    bool needed = process.orders & (ORDER_POISON | ORDER_TRACE | ORDER_DETAIL);
+    return sizes_known && needed ? real.malloc_usable_size(block) : 0;
+}
+
+WRAPPER(void, free, void *block)
+{
+    if (!watching() || !block) {
+        REAL(free)(block);
+        return;
+    }
+    point_before_call(CALL_FREE, CALLER);
+    size_t size = size_of(block);
+    log_death(block, size, CALLER);
+    if (poisoning())
+        bury(block, size);
+    else
+        real.free(block);
+    point_after_call(CALL_FREE, CALLER);
+}
+
+WRAPPER(void *, realloc, void *block, size_t size)
+{
+    if (!watching())
+        return REAL(realloc)(block, size);
+    enum call call = block ? CALL_FREE : CALL_MALLOC;
+    point_before_call(call, CALLER);
+    size_t had = block ? size_of(block) : 0;
+    if (block)
+        log_death(block, had, CALLER);
+    /* Small blocks always move. Moving large ones would make growing them quadratic. */
+    bool moves = poisoning() && block && size && had <= 16 * (size_t)FILLED_BYTES;
+    void *grown = moves ? real.malloc(size) : real.realloc(block, size);
+    if (moves && grown) {
+        memcpy(grown, block, had < size ? had : size);
+        bury(block, had);
+    }
+    if (block)
+        point_after_call(CALL_FREE, CALLER);
+    return born(grown, size, block && !moves ? SIZE_MAX : had, CALLER);
+}

@@ -1,0 +1,82 @@
+/* The event log. Lock-free, and safe in signal handlers. */
+#include "harness/runtime/runtime.h"
+
+/* A flood of routine events must leave room for the failure. */
+enum { EVENTS_KEPT_BACK = 8192, BLOB_WORDS_KEPT_BACK = ARENA_BLOB_WORDS / 4, TEXT_BYTES = 4096 };
+
+void log_fact(enum fact fact)
+{
+    if ((process.arena->state.facts & fact) != fact)
+        process.arena->state.facts |= fact;
+}
+
+void log_event(enum event_kind kind, struct event event)
+{
+    struct arena *arena = process.arena;
+    bool vital = kind == EVENT_MODULE || kind >= EVENT_MESSAGE;
+    if (arena->state.events >= ARENA_EVENTS - (vital ? 0 : EVENTS_KEPT_BACK))
+        return;
+    event.thread = thread_index();
+    uint32_t index = arena->state.events++;
+    if (index >= ARENA_EVENTS)
+        return;
+    arena->events[index] = event;
+    atomic_store_explicit(&arena->events[index].kind, kind, memory_order_release);
+}
+
+uint32_t log_reserve(size_t words)
+{
+    struct arena *arena = process.arena;
+    if (arena->state.blob_words >= ARENA_BLOB_WORDS)
+        return 0;
+    uint32_t blob = atomic_fetch_add(&arena->state.blob_words, words + 1) + 1;
+    if (blob + words + 1 > ARENA_BLOB_WORDS)
+        return 0;
+    arena->blobs[blob] = 0;
+    return blob;
+}
+
+uint32_t log_words(const uint64_t *words, size_t count)
+{
+    uint32_t blob = log_reserve(count);
+    if (blob) {
+        process.arena->blobs[blob] = count;
+        memcpy(&process.arena->blobs[blob + 1], words, count * sizeof *words);
+    }
+    return blob;
+}
+
+uint32_t log_text(const char *prefix, const char *text)
+{
+    size_t head = strlen(prefix), tail = strlen(text);
+    if (tail > TEXT_BYTES)
+        tail = TEXT_BYTES;
+    size_t words = (head + tail) / sizeof(uint64_t) + 1;
+    uint32_t blob = log_reserve(words);
+    if (blob) {
+        uint64_t *start = &process.arena->blobs[blob];
+        start[0] = words;
+        start[words] = 0;
+        memcpy(start + 1, prefix, head);
+        memcpy((char *)(start + 1) + head, text, tail);
+    }
+    return blob;
+}
+
+uint32_t log_stack_if_detailed(const ucontext_t *interrupted)
+{
+    if (!(process.orders & ORDER_DETAIL) ||
+        process.arena->state.blob_words > ARENA_BLOB_WORDS - BLOB_WORDS_KEPT_BACK)
+        return 0;
+    uint64_t frames[32];
+    stack_capture(frames, sizeof frames / sizeof *frames, interrupted);
+    return log_words(frames + 1, frames[0]);
+}
+
+uint32_t log_stack(const ucontext_t *interrupted)
+{
+    uint32_t blob = log_reserve(STACK_DEPTH);
+    if (blob)
+        stack_capture(&process.arena->blobs[blob], STACK_DEPTH + 1, interrupted);
+    return blob;
+}

@@ -1,0 +1,76 @@
+/* The driver decodes nothing here, so there are no breakpoints: only call-level pauses. */
+#include "harness/runtime/machine.h"
+
+#ifdef __aarch64__
+
+#include "harness/runtime/system.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+}
+
+uintptr_t machine_pc(const ucontext_t *context)
+{
+    return context->uc_mcontext.pc;
+}
+
+void machine_set_pc(ucontext_t *context, uintptr_t pc)
+{
+    context->uc_mcontext.pc = pc;
+}
+
+void machine_registers(const ucontext_t *context, uint64_t registers[MACHINE_REGISTERS])
+{
+    /* The argument registers, and those that a callee keeps. */
+    for (int i = 0; i < MACHINE_REGISTERS; i++)
+        registers[i] = context->uc_mcontext.regs[i < 8 ? i : i + 11];
+}
+
+void machine_abandon_call(ucontext_t *context)
+{
+    context->uc_mcontext.pc = context->uc_mcontext.regs[30] - 4;
+}
+
+bool machine_redirect(uintptr_t function, void (*target)(void))
+{
+    return false;
+}
+
+uintptr_t machine_address(const ucontext_t *context, const struct instruction *instruction,
+                          uintptr_t pc)
+{
+    return 0;
+}
+
+uintptr_t machine_argument(const ucontext_t *context, int index)
+{
+    return context->uc_mcontext.regs[index];
+}
+
+bool machine_write_copy(uint8_t *copy, const struct instruction *instruction, uintptr_t pc,
+                        bool traps_after)
+{
+    return false;
+}
+
+void machine_enter_copy(ucontext_t *context, const struct instruction *instruction, uintptr_t pc,
+                        const uint8_t *copy)
+{
+}
+
+void machine_leave_copy(ucontext_t *context, const struct instruction *instruction, uintptr_t pc,
+                        const uint8_t *copy)
+{
+}
+
+#endif

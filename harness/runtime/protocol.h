@@ -1,0 +1,202 @@
+/*
+ * The arena: one shared mapping per worker, holding the running trial's plan and its event log.
+ * Every process of a trial maps it by path, so it survives exec and closed descriptors. A trial
+ * can scribble on all of it: readers check what they take, and never read the plan back.
+ */
+#pragma once
+
+#include "harness/runtime/instruction.h"
+#include "harness/runtime/points.h"
+#include "harness/search/plan.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#define ARENA_VARIABLE "JOSTLE_ARENA"
+
+/*
+ * A fork server and its guardian talk in this signal, which needs no descriptor. The server sends
+ * SERVER_READY once, forks for each signal that it gets, and answers with the wait status.
+ */
+#define SERVER_SIGNAL 63
+enum { SERVER_READY = -1, SERVER_CANNOT_FORK = -2 };
+
+enum {
+    ARENA_THREADS = 16384,
+    ARENA_CPUS = 1024,
+    ARENA_MODULES = 1024,
+    ARENA_PROBES = 1 << 20,
+    ARENA_EVENTS = 1 << 18,
+    ARENA_BLOB_WORDS = 1 << 20,
+    STACK_DEPTH = 128,
+    TRAP_COST_US = 3, /* what a breakpoint hit is charged against the pause budget */
+};
+
+enum launch {
+    LAUNCH_FRESH,
+    LAUNCH_EARLY_FORK, /* from a process parked before any constructor */
+    LAUNCH_LATE_FORK,  /* from one parked at its first thread */
+};
+
+/* What the driver asks of a trial. */
+enum order {
+    ORDER_PATCHING = 1, /* this or later trials of the process may set breakpoints */
+    ORDER_POISON = 2,
+    ORDER_MODULES = 4,      /* log the modules, even if nothing fails */
+    ORDER_TRACE = 8,        /* log probes and wrapped calls */
+    ORDER_DETAIL = 16,      /* log stacks with whatever could explain a failure */
+    ORDER_FORKS_COUNT = 32, /* a fork makes a process concurrent, as a thread does */
+    ORDER_PARK = 64,        /* stop for a debugger instead of dying */
+};
+
+/* What the runtime noticed. */
+enum fact {
+    FACT_LOADED = 1,
+    FACT_THREADS = 2,
+    FACT_FORKS = 4,
+    FACT_SANITIZER = 8,
+    FACT_SHARED_NAMES = 16, /* wrote a file outside TMPDIR, or bound a socket */
+    FACT_CANNOT_PATCH = 32,
+    FACT_PAUSED = 64,          /* a thread really waited */
+    FACT_SLEEPER_MISSED = 128, /* a pause ended while another thread slept with a time limit */
+    FACT_LIMIT_REACHED = 256,  /* a pause ran out of time */
+    FACT_PROBE_SPENT = 512,    /* a probe was hit more often than it is allowed */
+    FACT_OWN_ALLOCATOR = 1024, /* malloc is not libc's */
+    FACT_CHILD_TRAPPED = 2048, /* a parent saw its child die of SIGTRAP */
+};
+
+enum thread_state {
+    THREAD_GONE,
+    THREAD_RUNNING, /* or blocked in a way that no wrapper saw */
+    THREAD_WAITING,
+    THREAD_SLEEPING, /* waiting with a time limit */
+    THREAD_PAUSED,
+};
+
+struct thread_record {
+    _Atomic uint32_t state; /* a paused thread sleeps on this futex */
+    int32_t pid, tid;
+    uint16_t image;  /* the record of the thread that ran exec; equal images share a layout */
+    uint16_t parent; /* the record of its creator */
+    uint32_t rank;   /* when nothing else can run, the lowest goes first */
+    int16_t until;
+    bool patient;
+    bool forked;
+    uint64_t object;      /* what it waits for */
+    uint64_t handle;      /* its pthread_t */
+    uint64_t routine;     /* where it started */
+    uint64_t alarm_until; /* monotonic nanoseconds up to which a SIGALRM may come */
+    struct thread_name name;
+};
+
+struct planned_pause {
+    struct pause pause;
+    uint64_t module; /* a key */
+    uint32_t offset;
+    uint8_t kind, call;
+};
+
+struct probe {
+    struct instruction instruction;
+    int32_t site;
+    uint16_t hits; /* after so many it is lifted, until another thread gets going */
+    bool entry;    /* a SITE_ENTRY, for which `site` numbers the function */
+    bool traps_after;
+};
+
+/* A module's probes are consecutive, by offset. */
+struct probed_module {
+    uint64_t key;
+    uint32_t first, count;
+};
+
+enum event_kind {
+    EVENT_NONE,
+    EVENT_MODULE,    /* address: load bias; value: key; size: extent; flag: main; blob: path */
+    EVENT_ENTRY,     /* site: a function ran */
+    EVENT_ACCESS,    /* site; address; for a named call its arguments are address, value and size */
+    EVENT_CALL,      /* call; address: its object; value: return address; size; blob: stack */
+    EVENT_POINT,     /* call: a site_kind without an address; flag: after; blob: stack */
+    EVENT_PAUSE,     /* site: index in the plan; size: visit; blob: stack */
+    EVENT_RESUME,    /* site: index in the plan; size: microseconds; flag: out of time */
+    EVENT_BIRTH,     /* address: a block being freed; size: its allocator's record; blob: stack */
+    EVENT_HANDLER,   /* site: signal; address: old handler; value: new one; blob: stack */
+    EVENT_MESSAGE,   /* blob: text; address: the block that it is about, if any */
+    EVENT_REGISTERS, /* blob: the crashing thread's */
+    EVENT_CRASH, /* site: signal; address: of the fault; size: pid; flag: a fault; blob: stack */
+    EVENT_STALL, /* call; address: what it waits for; size: the owner's tid; blob: stack */
+};
+
+struct event {
+    _Atomic uint8_t kind; /* written last */
+    uint8_t call : 7, flag : 1;
+    uint16_t thread;
+    int32_t site;
+    uint64_t address, value;
+    uint32_t size;
+    uint32_t blob; /* index of a count of words, which follow it; 0 for none */
+};
+
+/* Written by the driver before each trial. */
+struct orders {
+    uint32_t flags;
+    uint32_t pauses, modules, cpus;
+    uint32_t shuffle, seed;
+    uint32_t pause_budget_us;
+    uint32_t rearms; /* how often a spent probe comes back */
+    /* Set by the guardian. */
+    int32_t guardian;
+    uint32_t serve; /* an enum launch */
+};
+
+/* Zeroed before each trial. */
+struct trial_state {
+    _Atomic uint32_t facts;
+    _Atomic int32_t top_pid;
+    _Atomic int32_t parked_pid;
+    _Atomic uint32_t threads, events, blob_words, traps;
+    _Atomic uint32_t stalls_wanted, stalls_logged;
+    _Atomic uint32_t wakes, turns;
+    _Atomic uint32_t paused;
+    _Atomic uint64_t paused_since_ns, paused_ns;
+    _Atomic uint64_t concurrent_since_ns;
+    _Atomic uint64_t fired[PLAN_MAX_PAUSES / 64];
+};
+
+/* An undisturbed trial touches only the first page. */
+struct arena {
+    struct orders orders;
+    struct trial_state state;
+    struct thread_record threads[ARENA_THREADS];
+    uint16_t cpus[ARENA_CPUS];
+    struct planned_pause pauses[PLAN_MAX_PAUSES];
+    struct probed_module modules[ARENA_MODULES];
+    struct probe probes[ARENA_PROBES];
+    struct event events[ARENA_EVENTS];
+    uint64_t blobs[ARENA_BLOB_WORDS];
+};
+
+static inline uint32_t arena_thread_count(const struct arena *arena)
+{
+    uint32_t count = arena->state.threads;
+    return count < ARENA_THREADS ? count : ARENA_THREADS;
+}
+
+/* The paused thread that goes on when nothing else can run, or NULL. */
+static inline struct thread_record *arena_next_in_turn(struct arena *arena)
+{
+    struct thread_record *next = NULL;
+    for (uint32_t i = 0, count = arena_thread_count(arena); i < count; i++) {
+        struct thread_record *thread = &arena->threads[i];
+        if (thread->state == THREAD_PAUSED && (!next || thread->rank < next->rank))
+            next = thread;
+    }
+    return next;
+}
+
+/* True for the one caller that ends the pause, who must then wake the futex. */
+static inline bool thread_record_unpause(struct thread_record *thread)
+{
+    uint32_t paused = THREAD_PAUSED;
+    return atomic_compare_exchange_strong(&thread->state, &paused, THREAD_RUNNING);
+}

@@ -1,0 +1,69 @@
+/* The next definition of each function that the runtime wraps. */
+#pragma once
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <threads.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+typedef int main_function(int argc, char **argv, char **envp);
+int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
+                      void *loader_fini, void *stack_end);
+
+/* clang-format off */
+#define REAL_FUNCTIONS(X) \
+    X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) \
+    X(__libc_start_main) X(exit) X(fork) X(posix_spawnp) X(syscall) X(getpid) \
+    X(pthread_create) X(pthread_join) X(pthread_setcanceltype) X(thrd_create) X(thrd_join) \
+    X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) \
+    X(pthread_mutex_clocklock) X(pthread_mutex_unlock) \
+    X(pthread_rwlock_rdlock) X(pthread_rwlock_tryrdlock) X(pthread_rwlock_wrlock) \
+    X(pthread_rwlock_trywrlock) X(pthread_rwlock_unlock) \
+    X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_clockwait) \
+    X(pthread_cond_signal) X(pthread_cond_broadcast) X(pthread_barrier_wait) \
+    X(mtx_lock) X(mtx_trylock) X(mtx_unlock) X(cnd_wait) X(cnd_signal) X(cnd_broadcast) \
+    X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post) \
+    X(getenv) X(setenv) X(unsetenv) X(putenv) X(dlclose) X(close) \
+    X(sigaction) X(sigprocmask) X(pthread_sigmask) X(sigsuspend) X(ppoll) X(pselect) \
+    X(epoll_pwait) X(timer_create) X(alarm) X(ualarm) X(setitimer) \
+    X(open) X(open64) X(openat) X(openat64) X(creat) X(creat64) X(fopen) X(fopen64) \
+    X(mkdir) X(mkdirat) X(mkfifo) X(symlink) X(link) X(rename) X(mkdtemp) X(mkstemp) X(mkstemp64) \
+    X(shm_open) X(bind) X(wait4) X(waitid) X(system)
+/* clang-format on */
+
+#define REAL_MEMBER(name) __typeof__(name) *(name);
+extern struct real_functions {
+    REAL_FUNCTIONS(REAL_MEMBER)
+} real;
+
+/* Looks them all up at once, since dlsym is safe neither in a signal handler nor after a fork. */
+void real_resolve(void);
+
+#define REAL(name) (real.name ? real.name : (real_resolve(), real.name))
+
+/*
+ * Begins a wrapper, which is exported under libc's name. It has another name in C, so that libc's
+ * declarations, with their attributes and redirections, do not apply to it.
+ */
+#define WRAPPER(result, name, ...)                                                                 \
+    __attribute__((visibility("default"))) result wrap_##name(__VA_ARGS__) __asm__(#name);         \
+    result wrap_##name(__VA_ARGS__)
+
+#define CALLER ((uintptr_t)__builtin_return_address(0))

@@ -1,0 +1,132 @@
+/*
+ * The preloaded runtime follows a plan and records events; it decides nothing.
+ *
+ * Unless its comment says otherwise, every function declared here may run in a signal handler or
+ * after a fork: it allocates nothing from the program's heap, takes none of libc's locks, keeps
+ * errno, and holds no descriptor while another thread exists.
+ */
+#pragma once
+
+#include "harness/runtime/machine.h"
+#include "harness/runtime/protocol.h"
+#include "harness/runtime/real.h"
+#include "harness/runtime/system.h"
+
+#include <string.h>
+
+struct process {
+    struct arena *arena; /* NULL outside a trial, and then every wrapper only forwards */
+    uint32_t orders;     /* enum order */
+    int pid;
+    bool concurrent;
+    bool active;     /* concurrent, with pauses to make or a trace to keep */
+    bool may_serve;  /* will become a fork server at its first thread, if that is safe */
+    bool tainted;    /* has made state that a fork would share or lose */
+    int owned_locks; /* held, and tied to the thread's id; counted while `may_serve` */
+    const char *scratch;
+};
+
+struct thread {
+    struct thread_record *record; /* NULL until adopted */
+    bool busy;                    /* inside the runtime, so nested points are passed over */
+    bool trap_blocked;            /* as the program sees it */
+    uint8_t waiting_in;           /* enum call */
+    uintptr_t waiting_for;
+    uint32_t threads_made, forks_made;
+    stack_t own_signal_stack, program_signal_stack;
+};
+
+extern struct process process;
+extern _Thread_local struct thread self;
+
+/* bytes.c: the rest of `text`, or NULL if it does not start with `prefix`. */
+const char *after_prefix(const char *text, const char *prefix);
+
+/* start.c */
+bool runtime_is_sanitized(void);
+void runtime_begin_trial(void);
+void runtime_become_concurrent(void);
+bool runtime_in_borrowed_memory(void); /* in a child of vfork, say */
+
+/* server.c: returns in each trial forked, or at once if it is not safe. Not in a handler. */
+void server_run(enum launch launch);
+
+/* log.c. A blob is 0 when there is no room. */
+void log_fact(enum fact fact);
+void log_event(enum event_kind kind, struct event event);
+uint32_t log_words(const uint64_t *words, size_t count);
+uint32_t log_text(const char *prefix, const char *text);
+uint32_t log_reserve(size_t words);
+uint32_t log_stack(const ucontext_t *interrupted);
+uint32_t log_stack_if_detailed(const ucontext_t *interrupted);
+
+/* stack.c. Frames are addresses inside instructions; `frames[0]` counts those that follow. */
+void stack_capture(uint64_t *frames, size_t room, const ucontext_t *interrupted);
+
+/* threads.c */
+void threads_prepare(void); /* not in a handler */
+void threads_begin_trial(void);
+struct thread_record *thread_self(void);
+uint16_t thread_index(void);
+
+/* scheduler.c */
+void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t *interrupted);
+void scheduler_reached(int index);
+bool scheduler_has_reached(int index);
+uint64_t scheduler_budget_left_ns(void);
+uint32_t scheduler_ticket(void); /* take it before checking whether a wait would block */
+void scheduler_wait(uintptr_t object, enum thread_state state, uint32_t ticket);
+void scheduler_woken(void);
+void scheduler_wake(uintptr_t object);
+void scheduler_thread_ended(void);
+
+/* points.c: where a thread may pause. `point` says whether any pause there is still to come. */
+void points_begin_trial(void);
+void points_locate(uint64_t module, uintptr_t bias, bool loaded);
+bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
+           const ucontext_t *interrupted);
+void point_of_life(enum site_kind kind, bool after);
+void point_before_call(enum call call, uintptr_t caller);
+void point_after_call(enum call call, uintptr_t caller);
+void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t size);
+
+/* modules.c */
+struct loaded_module {
+    const void *link;
+    uintptr_t bias, end, text, text_end;
+    uint64_t key;
+    bool logged;
+};
+void modules_watch(void); /* only while the process has one thread */
+void modules_begin_trial(void);
+void modules_activate(void);
+void modules_log(void);
+bool modules_is_loader(uintptr_t address);
+
+/* breakpoints.c */
+void breakpoints_set(const struct loaded_module *module);
+void breakpoints_forget(const struct loaded_module *module);
+void breakpoints_freeze(bool frozen); /* while modules are being unmapped */
+void breakpoints_rearm(void);
+void breakpoints_lift(uintptr_t within); /* for good: in the module holding this address, 0 all */
+void breakpoints_after_fork(void);
+bool breakpoints_handle(const siginfo_t *info, ucontext_t *context); /* false if not ours */
+void breakpoints_leave_copy(ucontext_t *context);
+
+/* signals.c, masks.c */
+void signals_install(void);
+void signals_restore_default(int number);
+void masks_adopt_thread(void);
+void signal_stack_install(void);
+void signal_stack_release(void);
+
+/* crash.c */
+void crash_report(int number, siginfo_t *info, ucontext_t *context);
+void crash_report_stall(const ucontext_t *context);
+void crash_wait_for_report(void);
+void crash_park(void);
+
+/* heap.c */
+void heap_prepare(void); /* not in a handler */
+bool heap_is_foreign(void);
+void heap_check_quarantine(void);

@@ -1,0 +1,182 @@
+/*
+ * Holding a thread, and letting it go. All of this may run in a signal handler.
+ *
+ * A pause ends early once nothing else can run. The wrappers mark who waits for what, so the last
+ * thread to stop usually sees that and hands over at once. The marks err towards "running"; the
+ * guardian, which asks the kernel, catches the rest. A wrong guess only shortens a pause.
+ */
+#include "harness/runtime/runtime.h"
+
+#include <linux/futex.h>
+
+static _Atomic uint64_t reached[PLAN_MAX_PAUSES / 64];
+static _Atomic uint32_t waiters;
+
+static void release(struct thread_record *thread)
+{
+    process.arena->state.wakes++;
+    if (thread_record_unpause(thread) && thread != self.record)
+        SYSTEM(futex, &thread->state, FUTEX_WAKE, 1);
+}
+
+#define EACH_SIBLING(thread)                                                                       \
+    for (struct thread_record * (thread) = process.arena->threads,                                 \
+                                *end = (thread) + arena_thread_count(process.arena);               \
+         (thread) < end; (thread)++)                                                               \
+        if ((thread)->image == thread_self()->image)
+
+static void hand_over_if_quiet(void)
+{
+    struct arena *arena = process.arena;
+    if (!arena->state.paused)
+        return;
+    uint32_t ticket = scheduler_ticket();
+    bool sleepers = false;
+    EACH_SIBLING(thread)
+    {
+        if (thread->state == THREAD_RUNNING)
+            return;
+        sleepers |= thread->state == THREAD_SLEEPING;
+    }
+    struct thread_record *next = arena_next_in_turn(arena);
+    if (!next || (sleepers && next->patient) || ticket != scheduler_ticket())
+        return;
+    if (sleepers)
+        log_fact(FACT_SLEEPER_MISSED);
+    release(next);
+}
+
+/* The budget is for the time during which any thread is paused, so overlaps count once. */
+uint64_t scheduler_budget_left_ns(void)
+{
+    const struct trial_state *state = &process.arena->state;
+    uint64_t budget = process.arena->orders.pause_budget_us * UINT64_C(1000);
+    uint64_t spent = state->paused_ns + state->traps * (TRAP_COST_US * UINT64_C(1000));
+    uint64_t since = state->paused_since_ns;
+    if (state->paused && since)
+        spent += system_nanoseconds() - since;
+    return spent < budget ? budget - spent : 0;
+}
+
+bool scheduler_has_reached(int index)
+{
+    return reached[index / 64] >> index % 64 & 1;
+}
+
+void scheduler_reached(int index)
+{
+    if (scheduler_has_reached(index))
+        return;
+    reached[index / 64] |= UINT64_C(1) << index % 64;
+    process.arena->state.fired[index / 64] |= UINT64_C(1) << index % 64;
+    EACH_SIBLING(thread)
+    if (thread->state == THREAD_PAUSED && thread->until == index)
+        release(thread);
+}
+
+/* True if the time ran out. */
+static bool sleep_while_paused(struct thread_record *record, uint64_t deadline)
+{
+    struct timespec until = {(time_t)(deadline / 1000000000), (long)(deadline % 1000000000)};
+    while (record->state == THREAD_PAUSED) {
+        log_fact(FACT_PAUSED);
+        SYSTEM(futex, &record->state, FUTEX_WAIT_BITSET, THREAD_PAUSED, &until, NULL, -1);
+        if (record->state == THREAD_PAUSED && system_nanoseconds() >= deadline)
+            return thread_record_unpause(record);
+    }
+    return false;
+}
+
+void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t *interrupted)
+{
+    struct trial_state *state = &process.arena->state;
+    const struct pause *pause = &process.arena->pauses[index].pause;
+    struct thread_record *record = thread_self();
+    uint64_t limit = pause->limit_us * UINT64_C(1000), left = scheduler_budget_left_ns();
+    if (!limit || !left) {
+        scheduler_reached(index);
+        return;
+    }
+    log_event(
+        EVENT_PAUSE,
+        (struct event){.site = index, .size = visit, .blob = log_stack_if_detailed(interrupted)});
+    uint64_t began = system_nanoseconds();
+    if (state->paused++ == 0)
+        state->paused_since_ns = began;
+    record->rank = rank;
+    record->until = (int16_t)pause->until;
+    record->patient = pause->patient;
+    scheduler_reached(index);
+    record->state = THREAD_PAUSED;
+    if (pause->until != UNTIL_QUIET && scheduler_has_reached(pause->until))
+        release(record);
+    hand_over_if_quiet();
+    bool out_of_time = sleep_while_paused(record, began + (limit < left ? limit : left));
+
+    uint64_t ended = system_nanoseconds(), since = atomic_exchange(&state->paused_since_ns, ended);
+    if (since && since < ended)
+        state->paused_ns += ended - since;
+    state->paused--;
+    if (out_of_time)
+        log_fact(FACT_LIMIT_REACHED);
+    log_event(EVENT_RESUME, (struct event){.site = index,
+                                           .size = (uint32_t)((ended - began) / 1000),
+                                           .flag = out_of_time});
+    if (pause->visit != EVERY_VISIT)
+        breakpoints_rearm();
+}
+
+uint32_t scheduler_ticket(void)
+{
+    return process.arena->state.wakes;
+}
+
+void scheduler_wait(uintptr_t object, enum thread_state state, uint32_t ticket)
+{
+    if (self.busy || thread_self()->state != THREAD_RUNNING)
+        return;
+    waiters++;
+    self.record->object = object;
+    self.record->state = state;
+    /* A wake-up since the caller looked may have been meant for it. */
+    if (ticket != scheduler_ticket())
+        self.record->state = THREAD_RUNNING;
+    else
+        hand_over_if_quiet();
+}
+
+void scheduler_woken(void)
+{
+    self.waiting_in = CALL_NONE;
+    if (!process.active || self.busy || !thread_self()->object)
+        return;
+    self.record->object = 0;
+    if (self.record->state != THREAD_GONE)
+        self.record->state = THREAD_RUNNING;
+    waiters--;
+    breakpoints_rearm();
+}
+
+void scheduler_wake(uintptr_t object)
+{
+    if (!process.active)
+        return;
+    process.arena->state.wakes++;
+    if (!waiters)
+        return;
+    EACH_SIBLING(thread)
+    {
+        uint32_t state = thread->state;
+        if (thread->object == object && (state == THREAD_WAITING || state == THREAD_SLEEPING))
+            atomic_compare_exchange_strong(&thread->state, &state, THREAD_RUNNING);
+    }
+}
+
+void scheduler_thread_ended(void)
+{
+    /* Before and after, so that a thread that is just starting to join misses neither. */
+    scheduler_wake(self.record->handle);
+    self.record->state = THREAD_GONE;
+    scheduler_wake(self.record->handle);
+    hand_over_if_quiet();
+}

@@ -1,0 +1,86 @@
+/*
+ * Our handlers run on a stack of their own, so that small thread stacks suffice and an overflow can
+ * be reported. A stack that the program installs takes its place. Safe in signal handlers.
+ */
+#include "harness/runtime/runtime.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+enum { STACK_BYTES = 256 << 10, STACKS = 4096, STACKS_PER_MAPPING = 8, HANDLER_BYTES = 4096 };
+
+/* Kept for the next thread: unmapping would interrupt every CPU that runs the process. */
+static _Atomic(char *) mappings[STACKS / STACKS_PER_MAPPING];
+static _Atomic bool taken[STACKS];
+static _Thread_local size_t own_slot;
+
+static char *take_stack(void)
+{
+    for (own_slot = 0; own_slot < STACKS; own_slot++) {
+        if (taken[own_slot] || atomic_exchange(&taken[own_slot], true))
+            continue;
+        _Atomic(char *) *mapping = &mappings[own_slot / STACKS_PER_MAPPING];
+        char *none = NULL;
+        if (!*mapping) {
+            size_t bytes = (size_t)STACK_BYTES * STACKS_PER_MAPPING;
+            char *fresh = system_map(0, bytes, PROT_READ | PROT_WRITE);
+            SYSTEM(madvise, fresh, bytes, MADV_NOHUGEPAGE);
+            if (!atomic_compare_exchange_strong(mapping, &none, fresh) && fresh)
+                SYSTEM(munmap, fresh, bytes);
+        }
+        return *mapping ? *mapping + own_slot % STACKS_PER_MAPPING * STACK_BYTES : NULL;
+    }
+    return NULL;
+}
+
+static bool program_stack_suffices(void)
+{
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    /* The kernel's figure allows for matrix registers, which a thread must ask for to get. */
+    return self.program_signal_stack.ss_size >= (frame < 4096 ? frame : 4096) + HANDLER_BYTES;
+}
+
+void signal_stack_install(void)
+{
+    char *stack = take_stack();
+    if (!stack)
+        return;
+    self.own_signal_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
+    if (!self.program_signal_stack.ss_size)
+        SYSTEM(sigaltstack, &self.own_signal_stack, NULL);
+}
+
+void signal_stack_release(void)
+{
+    stack_t current = {0};
+    SYSTEM(sigaltstack, NULL, &current);
+    if (!self.own_signal_stack.ss_sp ||
+        (current.ss_sp == self.own_signal_stack.ss_sp &&
+         SYSTEM(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0))
+        return;
+    self.own_signal_stack = (stack_t){0};
+    taken[own_slot] = false;
+}
+
+WRAPPER(int, sigaltstack, const stack_t *stack, stack_t *old)
+{
+    stack_t found = {0}, wanted = stack ? *stack : found;
+    long result = SYSTEM(sigaltstack, stack, &found);
+    if (result != 0) {
+        errno = (int)-result;
+        return -1;
+    }
+    if (found.ss_sp && found.ss_sp == self.own_signal_stack.ss_sp) {
+        int running_on_it = found.ss_flags & SS_ONSTACK;
+        found = self.program_signal_stack;
+        found.ss_flags = found.ss_size ? found.ss_flags | running_on_it : SS_DISABLE;
+    }
+    if (stack) {
+        self.program_signal_stack = wanted.ss_flags & SS_DISABLE ? (stack_t){0} : wanted;
+        if (self.own_signal_stack.ss_sp && !program_stack_suffices())
+            SYSTEM(sigaltstack, &self.own_signal_stack, NULL);
+    }
+    if (old)
+        *old = found;
+    return 0;
+}

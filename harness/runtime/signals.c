@@ -1,0 +1,210 @@
+/*
+ * Signal actions as the program sees them. The runtime needs SIGTRAP, and wants to hear of fatal
+ * signals that the program leaves alone; the program's own actions work and read back as it set
+ * them. Everything here is safe in a signal handler.
+ */
+#include "harness/runtime/runtime.h"
+
+#include <errno.h>
+
+/* libc's own, which no sanitizer intercepts. */
+int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+enum { NESTED_TRAP_BYTES = 12 << 10 };
+
+static struct sigaction actions[NSIG];
+
+static bool is_fatal(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGSYS || number == SIGTRAP;
+}
+
+static bool is_function(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static uint64_t *bits(sigset_t *set)
+{
+    return (uint64_t *)set;
+}
+
+void signals_restore_default(int number)
+{
+    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context)
+{
+    breakpoints_leave_copy(context);
+    crash_report(number, info, context);
+}
+
+static void call_handler(const struct sigaction *action, int number, siginfo_t *info,
+                         ucontext_t *context)
+{
+    const stack_t *stack = &context->uc_stack;
+    uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
+    if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
+        breakpoints_lift(0);
+    bool was_blocked = self.trap_blocked;
+    self.trap_blocked |= (*bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP)) != 0;
+    action->sa_sigaction(number, info, context);
+    self.trap_blocked = was_blocked;
+}
+
+static void install_ours(int number, void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction action = {.sa_sigaction = handler,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    *bits(&action.sa_mask) = ALL_SIGNALS;
+    __sigaction(number, &action, NULL);
+}
+
+static void on_program_signal(int number, siginfo_t *info, void *context)
+{
+    struct sigaction action = actions[number];
+    breakpoints_leave_copy(context);
+    if (runtime_is_sanitized()) /* which may call handlers with everything blocked */
+        system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
+    if ((action.sa_flags & SA_RESETHAND) && is_fatal(number) && !runtime_in_borrowed_memory()) {
+        actions[number].sa_handler = SIG_DFL;
+        install_ours(number, on_fatal_signal);
+    }
+    if (is_function(&action))
+        call_handler(&action, number, info, context);
+}
+
+/* Does for the program's own SIGTRAP what the kernel would have done. */
+static void deliver_trap(siginfo_t *info, ucontext_t *context)
+{
+    struct sigaction action = actions[SIGTRAP];
+    bool forced = info->si_code > 0;
+    if (self.trap_blocked && !forced) {
+        /* It has to stay pending, so the signal is really blocked, and breakpoints must go. */
+        breakpoints_lift(0);
+        *bits(&context->uc_sigmask) |= SIGNAL_BIT(SIGTRAP);
+        if (info->si_code == SI_TKILL)
+            SYSTEM(rt_tgsigqueueinfo, system_pid(), system_tid(), SIGTRAP, info);
+        else
+            SYSTEM(kill, system_pid(), SIGTRAP);
+    } else if (is_function(&action) && !self.trap_blocked) {
+        if (action.sa_flags & SA_RESETHAND)
+            actions[SIGTRAP].sa_handler = SIG_DFL;
+        if (!(action.sa_flags & SA_NODEFER))
+            *bits(&action.sa_mask) |= SIGNAL_BIT(SIGTRAP);
+        /* The handler may step through code or compare addresses, and may never return. */
+        breakpoints_lift(0);
+        system_mask(SIG_SETMASK, *bits(&context->uc_sigmask) | *bits(&action.sa_mask));
+        action.sa_sigaction(SIGTRAP, info, context);
+    } else if (forced || action.sa_handler == SIG_DFL) {
+        crash_report(SIGTRAP, info, context);
+    }
+}
+
+static void on_trap(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    if (breakpoints_handle(info, context))
+        return;
+    if (info->si_code == SI_TKILL && process.arena->state.stalls_wanted)
+        crash_report_stall(context);
+    deliver_trap(info, context);
+}
+
+void signals_install(void)
+{
+    for (int number = 1; number <= SIGSYS; number++) {
+        if (!is_fatal(number))
+            continue;
+        __sigaction(number, NULL, &actions[number]);
+        if (number == SIGTRAP || actions[number].sa_handler == SIG_DFL)
+            install_ours(number, number == SIGTRAP ? on_trap : on_fatal_signal);
+    }
+    masks_adopt_thread();
+    signal_stack_install();
+}
+
+/* Turns what the kernel holds back into what the program set. */
+static void disguise(struct sigaction *action, const struct sigaction *set)
+{
+    if (action->sa_sigaction == on_program_signal) {
+        action->sa_sigaction = set->sa_sigaction;
+        action->sa_flags = (action->sa_flags & ~SA_SIGINFO) | (set->sa_flags & SA_SIGINFO);
+        *bits(&action->sa_mask) |= *bits((sigset_t *)&set->sa_mask) & SIGNAL_BIT(SIGTRAP);
+    } else if (action->sa_sigaction == on_fatal_signal || action->sa_sigaction == on_trap) {
+        *action = *set;
+    }
+}
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (!process.arena || number < 1 || number >= NSIG)
+        return REAL(sigaction)(number, action, old);
+    struct sigaction before = actions[number], found = {0}, wanted = action ? *action : before;
+    struct sigaction given = wanted;
+    /* A child of vfork resets handlers before exec, but shares our table with its parent. */
+    bool remembered = action && !runtime_in_borrowed_memory();
+    *bits(&given.sa_mask) &= ~SIGNAL_BIT(SIGTRAP);
+    if (remembered && is_function(&wanted)) {
+        actions[number] = wanted; /* first, as the signal may come at once */
+        given.sa_sigaction = on_program_signal;
+        given.sa_flags |= SA_SIGINFO;
+    }
+    int result = number == SIGTRAP ? __sigaction(number, NULL, &found)
+                                   : REAL(sigaction)(number, action ? &given : NULL, &found);
+    if (result != 0) {
+        actions[number] = before;
+        return result;
+    }
+    disguise(&found, &before);
+    if (remembered && is_fatal(number)) {
+        actions[number] = wanted;
+        if (number != SIGTRAP && wanted.sa_handler == SIG_DFL)
+            install_ours(number, on_fatal_signal);
+        if (process.orders & ORDER_DETAIL)
+            log_event(EVENT_HANDLER, (struct event){.site = number,
+                                                    .address = (uintptr_t)found.sa_handler,
+                                                    .value = (uintptr_t)wanted.sa_handler,
+                                                    .blob = log_stack_if_detailed(NULL)});
+    }
+    if (old)
+        *old = found;
+    return 0;
+}
+
+WRAPPER(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (action) {
+        point_before_call(CALL_SIGACTION, CALLER);
+        point_log_call(CALL_SIGACTION, CALLER, (uintptr_t)number, 0);
+    }
+    int result = set_action(number, action, old);
+    if (action)
+        point_after_call(CALL_SIGACTION, CALLER);
+    return result;
+}
+
+static sighandler_t set_handler(int number, sighandler_t handler, int flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
+    if (handler == SIG_ERR || number < 1 || number >= NSIG) {
+        errno = EINVAL;
+        return SIG_ERR;
+    }
+    if (!(flags & SA_NODEFER))
+        *bits(&action.sa_mask) = SIGNAL_BIT(number);
+    return set_action(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+#define SIGNAL_FUNCTION(name, flags)                                                               \
+    WRAPPER(sighandler_t, name, int number, sighandler_t handler)                                  \
+    {                                                                                              \
+        return set_handler(number, handler, (int)(flags));                                         \
+    }
+
+SIGNAL_FUNCTION(signal, SA_RESTART)
+SIGNAL_FUNCTION(bsd_signal, SA_RESTART)
+SIGNAL_FUNCTION(sysv_signal, SA_RESETHAND | SA_NODEFER)
+SIGNAL_FUNCTION(__sysv_signal, SA_RESETHAND | SA_NODEFER)

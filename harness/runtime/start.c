@@ -1,0 +1,139 @@
+/* The life of a process: loading, the start of a trial, the first thread, and exit. */
+#include "harness/runtime/runtime.h"
+
+struct process process;
+_Thread_local struct thread self;
+
+static main_function *program_main;
+
+/* Every sanitizer's runtime exports this. */
+extern void __sanitizer_set_report_path(const char *path)
+    __attribute__((weak, visibility("default")));
+int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+
+bool runtime_is_sanitized(void)
+{
+    return __sanitizer_set_report_path != NULL;
+}
+
+bool runtime_in_borrowed_memory(void)
+{
+    return system_pid() != process.pid;
+}
+
+void runtime_begin_trial(void)
+{
+    /* The start-up that all trials of a late server share follows no one trial's plan. */
+    process.orders =
+        process.arena->orders.flags & (process.may_serve ? ~(uint32_t)ORDER_POISON : ~0u);
+    process.pid = system_pid();
+    log_fact(FACT_LOADED | (runtime_is_sanitized() ? FACT_SANITIZER : 0) |
+             (heap_is_foreign() ? FACT_OWN_ALLOCATOR : 0));
+    threads_begin_trial();
+    points_begin_trial();
+    modules_begin_trial();
+    if (process.orders & ORDER_DETAIL)
+        modules_activate();
+}
+
+void runtime_become_concurrent(void)
+{
+    if (process.concurrent)
+        return;
+    process.concurrent = true;
+    uint64_t never = 0;
+    atomic_compare_exchange_strong(&process.arena->state.concurrent_since_ns, &never,
+                                   system_nanoseconds());
+    process.orders = process.arena->orders.flags;
+    process.active = process.arena->orders.pauses || (process.orders & ORDER_TRACE);
+    if (process.active || (process.orders & ORDER_MODULES))
+        modules_activate();
+}
+
+static void before_exit_handlers(int status)
+{
+    if (!process.arena || runtime_in_borrowed_memory())
+        return;
+    if (status && (process.orders & ORDER_PARK) && process.pid == process.arena->state.top_pid)
+        crash_park();
+    point_of_life(SITE_EXIT, false);
+}
+
+static void after_exit_handlers(void *unused)
+{
+    (void)unused;
+    if (runtime_in_borrowed_memory())
+        return;
+    point_of_life(SITE_EXIT, true);
+    heap_check_quarantine();
+    crash_wait_for_report();
+}
+
+static int run_main(int argc, char **argv, char **envp)
+{
+    int status = program_main(argc, argv, envp);
+    before_exit_handlers(status);
+    return status;
+}
+
+/* libc's own call to exit, when main returns, passes no wrapper. */
+WRAPPER(int, __libc_start_main, main_function *entry, int argc, char **argv, void *init, void *fini,
+        void *loader_fini, void *stack_end)
+{
+    program_main = entry;
+    return REAL(__libc_start_main)(run_main, argc, argv, init, fini, loader_fini, stack_end);
+}
+
+WRAPPER(void, exit, int status)
+{
+    before_exit_handlers(status);
+    REAL(exit)(status);
+}
+
+static const char *variable(char **environment, const char *name_and_sign)
+{
+    const char *value = NULL;
+    for (; environment && *environment && !value; environment++)
+        value = after_prefix(*environment, name_and_sign);
+    return value;
+}
+
+static struct arena *map_arena(const char *path)
+{
+    long file = path ? SYSTEM(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC) : -1;
+    if (file < 0)
+        return NULL;
+    long address = -1;
+    if (SYSTEM(lseek, file, 0, SEEK_END) == sizeof(struct arena))
+        address =
+            SYSTEM(mmap, 0, sizeof(struct arena), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    SYSTEM(close, file);
+    return address < 0 ? NULL : (struct arena *)address;
+}
+
+/* Runs before every other constructor, libc's too, so `environ` is not set yet. */
+__attribute__((constructor)) static void load(int argc, char **argv, char **environment)
+{
+    (void)argc, (void)argv;
+    real_resolve();
+    struct arena *arena = map_arena(variable(environment, ARENA_VARIABLE "="));
+    if (!arena)
+        return;
+    process.arena = arena;
+    process.pid = system_pid();
+    process.scratch = variable(environment, "TMPDIR=");
+    heap_prepare();
+    threads_prepare();
+    signals_install();
+    /* Registered first, so it runs last. */
+    __cxa_atexit(after_exit_handlers, NULL, NULL);
+
+    int32_t nobody = 0;
+    if (SYSTEM(getppid) == arena->orders.guardian)
+        atomic_compare_exchange_strong(&arena->state.top_pid, &nobody, process.pid);
+    bool top = arena->state.top_pid == process.pid;
+    if (top && arena->orders.serve == LAUNCH_EARLY_FORK)
+        server_run(LAUNCH_EARLY_FORK);
+    process.may_serve = top && arena->orders.serve == LAUNCH_LATE_FORK;
+    runtime_begin_trial();
+}

@@ -1,0 +1,58 @@
+/*
+ * Raw system calls, which return a negative error number. The runtime uses these because they
+ * leave errno alone, are no cancellation points, and are hidden from sanitizers' interceptors.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+long system_call(long number, long a, long b, long c, long d, long e, long f);
+
+#define SYSTEM(name, ...) SYSTEM_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_PADDED(number, a, b, c, d, e, f, ...)                                               \
+    system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define ALL_SIGNALS (~UINT64_C(0))
+
+static inline int system_pid(void)
+{
+    return (int)SYSTEM(getpid);
+}
+
+static inline int system_tid(void)
+{
+    return (int)SYSTEM(gettid);
+}
+
+static inline uint64_t system_mask(int how, uint64_t signals)
+{
+    uint64_t before = 0;
+    SYSTEM(rt_sigprocmask, how, &signals, &before, sizeof signals);
+    return before;
+}
+
+static inline uint64_t system_nanoseconds(void)
+{
+    struct timespec now = {0};
+    SYSTEM(clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Private zeroed memory, at `hint` if that is free; NULL on failure. */
+static inline void *system_map(uintptr_t hint, size_t bytes, int protection)
+{
+    long address =
+        SYSTEM(mmap, hint, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return address < 0 && address > -4096 ? NULL : (void *)address;
+}
+
+static inline void system_sleep_forever(void)
+{
+    for (;;)
+        SYSTEM(ppoll, 0);
+}

@@ -1,0 +1,282 @@
+/* Threads and forked children: naming them, placing them, and seeing them start and end. */
+#include "harness/runtime/runtime.h"
+
+#include <errno.h>
+#include <sched.h>
+
+/* Threads past the table's end share its last record, and are never paused. */
+enum { OVERFLOW_RECORD = ARENA_THREADS - 1 };
+
+struct start {
+    void *(*routine)(void *);
+    void *argument;
+    uint32_t position;
+    bool trap_blocked;
+};
+
+static struct start starts[ARENA_THREADS];
+static uint16_t image;
+static pthread_key_t end_key;
+static _Thread_local struct thread_record *forking;
+
+static _Atomic uint32_t positions;
+static cpu_set_t allowed_cpus;
+
+static void name_child(struct thread_name *name, const char *parent, bool forked, uint32_t number)
+{
+    char text[2 * THREAD_NAME_BYTES], *end = text + sizeof text, *at = end;
+    do
+        *--at = (char)('0' + number % 10);
+    while (number /= 10);
+    if (forked)
+        *--at = 'f';
+    if (parent && parent[0] != '0') {
+        *--at = '.';
+        for (size_t length = strlen(parent) % THREAD_NAME_BYTES; length;)
+            *--at = parent[--length];
+    }
+    /* A long chain of creators keeps its most telling end. */
+    if (end - at >= THREAD_NAME_BYTES)
+        at = end - (THREAD_NAME_BYTES - 1);
+    *name = (struct thread_name){0};
+    memcpy(name->text, at, (size_t)(end - at));
+}
+
+static struct thread_record *new_record(struct thread_record *parent, bool forked, uint32_t number)
+{
+    struct thread_record *records = process.arena->threads;
+    uint32_t index = process.arena->state.threads++;
+    struct thread_record *record = &records[index < OVERFLOW_RECORD ? index : OVERFLOW_RECORD];
+    *record = (struct thread_record){
+        .pid = process.pid,
+        .image = image,
+        .parent = (uint16_t)((parent ? parent : record) - records),
+        .forked = forked,
+    };
+    name_child(&record->name, parent ? parent->name.text : NULL, forked, number);
+    record->state = THREAD_RUNNING;
+    return record;
+}
+
+static void take_record(struct thread_record *record)
+{
+    record->pid = process.pid;
+    record->tid = system_tid();
+    record->handle = (uint64_t)pthread_self();
+    self.record = record;
+}
+
+void threads_begin_trial(void)
+{
+    take_record(new_record(NULL, false, 0));
+    self.record->image = image = thread_index();
+}
+
+/* Threads that libc starts, such as a timer's, are first seen when they reach the runtime. */
+struct thread_record *thread_self(void)
+{
+    if (!self.record) {
+        take_record(new_record(NULL, false, 0));
+        self.record->name.text[0] = '?';
+    }
+    return self.record;
+}
+
+uint16_t thread_index(void)
+{
+    return (uint16_t)(thread_self() - process.arena->threads);
+}
+
+static void pin(uint32_t position)
+{
+    uint32_t count = process.arena->orders.cpus;
+    /* The command may have narrowed its own CPUs further, as `taskset` does. */
+    for (uint32_t i = 0; i < count; i++) {
+        unsigned cpu = process.arena->cpus[(position + i) % count];
+        if (CPU_ISSET(cpu, &allowed_cpus)) {
+            cpu_set_t only = {0};
+            CPU_SET(cpu, &only);
+            SYSTEM(sched_setaffinity, 0, sizeof only, &only);
+            return;
+        }
+    }
+}
+
+/* Asks for a second round of destructors, to come after the program's own. */
+static void on_thread_end(void *round)
+{
+    if (round == &end_key) {
+        pthread_setspecific(end_key, &self);
+        return;
+    }
+    scheduler_thread_ended();
+    signal_stack_release();
+}
+
+static void *run_thread(void *argument)
+{
+    struct thread_record *record = argument;
+    struct start *slot = &starts[record - process.arena->threads], start = *slot;
+    slot->argument = NULL; /* or a leak checker would find it here */
+    take_record(record);
+    self.trap_blocked = start.trap_blocked;
+    masks_adopt_thread();
+    signal_stack_install();
+    pin(start.position);
+    pthread_setspecific(end_key, &end_key);
+    point_of_life(SITE_THREAD_START, false);
+    breakpoints_rearm();
+    void *result = start.routine(start.argument);
+    point_of_life(SITE_THREAD_END, false);
+    return result;
+}
+
+static void before_first_thread(void)
+{
+    if (process.may_serve) {
+        process.may_serve = false;
+        server_run(LAUNCH_LATE_FORK);
+        if (runtime_in_borrowed_memory())
+            runtime_begin_trial();
+    }
+    log_fact(FACT_THREADS);
+    runtime_become_concurrent();
+    /* Not sooner: programs count their CPUs at start-up, and on one may start no threads. */
+    if (process.arena->orders.cpus) {
+        SYSTEM(sched_getaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
+        pin(0);
+    }
+}
+
+static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*routine)(void *),
+                  void *argument, uintptr_t caller)
+{
+    if (positions == 0)
+        before_first_thread();
+    point_before_call(CALL_CREATE, caller);
+    struct thread_record *record = new_record(thread_self(), false, ++self.threads_made);
+    long index = record - process.arena->threads;
+    if (index == OVERFLOW_RECORD) {
+        breakpoints_lift(0);
+        return REAL(pthread_create)(handle, attributes, routine, argument);
+    }
+    record->routine = (uintptr_t)routine;
+    starts[index] = (struct start){routine, argument, ++positions, self.trap_blocked};
+    point_log_call(CALL_CREATE, caller, (uintptr_t)index, 0);
+    int result = REAL(pthread_create)(handle, attributes, run_thread, record);
+    if (result != 0)
+        record->state = THREAD_GONE;
+    point_after_call(CALL_CREATE, caller);
+    return result;
+}
+
+WRAPPER(int, pthread_create, pthread_t *handle, const pthread_attr_t *attributes,
+        void *(*routine)(void *), void *argument)
+{
+    if (!process.arena)
+        return REAL(pthread_create)(handle, attributes, routine, argument);
+    return create(handle, attributes, routine, argument, CALLER);
+}
+
+/* In glibc a C11 thread is a POSIX one whose result is read back as an int. */
+WRAPPER(int, thrd_create, thrd_t *handle, thrd_start_t routine, void *argument)
+{
+    if (!process.arena)
+        return REAL(thrd_create)(handle, routine, argument);
+    int result = create(handle, NULL, (void *(*)(void *))(void (*)(void))routine, argument, CALLER);
+    return result == 0 ? thrd_success : result == ENOMEM ? thrd_nomem : thrd_error;
+}
+
+/* The newest, since handles are reused. A thread that has not started yet has none. */
+static struct thread_record *find_thread(pthread_t handle)
+{
+    for (uint32_t i = arena_thread_count(process.arena); i--;) {
+        struct thread_record *record = &process.arena->threads[i];
+        if (record->handle == handle && record->pid == process.pid)
+            return record;
+    }
+    return NULL;
+}
+
+static void before_join(pthread_t handle, uintptr_t caller)
+{
+    point_before_call(CALL_JOIN, caller);
+    self.waiting_in = CALL_JOIN;
+    self.waiting_for = handle;
+    if (!process.active)
+        return;
+    uint32_t ticket = scheduler_ticket();
+    const struct thread_record *target = find_thread(handle);
+    if (!target || target->state != THREAD_GONE)
+        scheduler_wait(handle, THREAD_WAITING, ticket);
+}
+
+static int after_join(pthread_t handle, uintptr_t caller, int result)
+{
+    scheduler_woken();
+    const struct thread_record *target = process.active ? find_thread(handle) : NULL;
+    if (target && result == 0)
+        point_log_call(CALL_JOIN, caller, (uintptr_t)(target - process.arena->threads), 0);
+    point_after_call(CALL_JOIN, caller);
+    return result;
+}
+
+WRAPPER(int, pthread_join, pthread_t handle, void **value)
+{
+    before_join(handle, CALLER);
+    return after_join(handle, CALLER, REAL(pthread_join)(handle, value));
+}
+
+WRAPPER(int, thrd_join, thrd_t handle, int *value)
+{
+    before_join(handle, CALLER);
+    return after_join(handle, CALLER, REAL(thrd_join)(handle, value));
+}
+
+/* Cancellation could strike inside the copy of an instruction, where unwinding is impossible. */
+WRAPPER(int, pthread_setcanceltype, int type, int *old)
+{
+    if (type == PTHREAD_CANCEL_ASYNCHRONOUS)
+        breakpoints_lift(0);
+    return REAL(pthread_setcanceltype)(type, old);
+}
+
+static void before_fork(void)
+{
+    log_fact(FACT_FORKS);
+    forking = new_record(thread_self(), true, ++self.forks_made);
+}
+
+/* Runs in the child, before the program's own fork handlers. */
+static void in_forked_child(void)
+{
+    process.pid = system_pid();
+    process.may_serve = false;
+    take_record(forking);
+    self.threads_made = self.forks_made = 0;
+    breakpoints_after_fork();
+    if (process.arena->orders.cpus && positions)
+        SYSTEM(sched_setaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
+    positions = 0;
+    point_of_life(SITE_THREAD_START, false);
+}
+
+WRAPPER(pid_t, fork, void)
+{
+    if (process.orders & ORDER_FORKS_COUNT) {
+        process.may_serve = false;
+        runtime_become_concurrent();
+    }
+    point_before_call(CALL_FORK, CALLER);
+    point_log_call(CALL_FORK, CALLER, 0, 0);
+    pid_t child = REAL(fork)();
+    if (child > 0)
+        point_after_call(CALL_FORK, CALLER);
+    return child;
+}
+
+void threads_prepare(void)
+{
+    pthread_key_create(&end_key, on_thread_end);
+    pthread_atfork(before_fork, NULL, in_forked_child);
+}

@@ -1,0 +1,63 @@
+/*
+ * What the driver and a guardian say to each other. A guardian is a small process that runs one
+ * trial at a time, owns everything that the trial starts, and clears up if the driver dies.
+ */
+#pragma once
+
+#include "harness/runtime/protocol.h"
+
+/* The guardian's descriptors: a packet socket, and the files of the arena and the capture. */
+enum { CHANNEL_SOCKET = 3, CHANNEL_ARENA, CHANNEL_CAPTURE, CHANNEL_DESCRIPTORS };
+
+/* Its arguments; an empty one means none. NAME=value pairs follow, then "--", then the command. */
+enum {
+    ARGUMENT_RUNTIME = 1,
+    ARGUMENT_DIRECTORY,
+    ARGUMENT_INPUT,
+    ARGUMENT_FAILURE,
+    ARGUMENT_IGNORE,
+    ARGUMENT_REST,
+};
+
+struct request {
+    bool cancel; /* end the running trial, if there is one, and do nothing else */
+    bool new_server;
+    bool has_pauses;
+    bool park; /* leave a failing trial alive until the next request */
+    enum launch launch;
+    int variables; /* pad the environment to this many; if 0, by `padding` */
+    int padding;
+    double timeout, pause_budget;
+};
+
+enum ending {
+    ENDED_EXITED,
+    ENDED_SIGNALLED,
+    ENDED_DEADLOCKED,
+    ENDED_TIMED_OUT,
+    ENDED_PARKED,
+    ENDED_CANCELLED,
+    ENDED_UNLAUNCHED, /* the output says why */
+};
+
+struct reply {
+    enum ending ending;
+    int code;           /* the exit status or the signal */
+    enum launch launch; /* fresh, if the process never became a server */
+    int variables;
+    int stuck_pid; /* of a hung or parked trial: where a debugger should look */
+    bool matches_failure, matches_ignore;
+    double seconds, ended_at;
+    double server_seconds; /* spent starting a server first */
+    double cpu_seconds;    /* these two only for a fresh process */
+    uint64_t peak_bytes;
+    uint64_t printed_bytes;
+};
+
+enum { CAPTURE_HEAD = 16 << 10, CAPTURE_TAIL = 32 << 10, CAPTURE_REPORT = 16 << 10 };
+
+/* Shared between the driver and the guardian only, so it can be trusted. */
+struct capture {
+    char output[CAPTURE_HEAD + CAPTURE_TAIL + 64];
+    char sanitizer_report[CAPTURE_REPORT];
+};

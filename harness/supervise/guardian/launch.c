@@ -1,0 +1,161 @@
+/* Starting the workload: its environment, its standard input and its scratch folder. */
+#include "harness/supervise/guardian/guardian.h"
+
+#include "harness/common/files.h"
+#include "harness/common/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_VARIABLES = 1 << 16 };
+
+static char **command;
+static const char *input;
+static int output, own_variables;
+static char *scratch;
+static DIR *scratch_listing;
+
+static void add_to_variable(const char *name, const char *value, bool in_front)
+{
+    const char *old = getenv(name);
+    AUTO_FREE char *joined =
+        !old || !*old ? string_copy(value)
+                      : string_format("%s:%s", in_front ? value : old, in_front ? old : value);
+    setenv(name, joined, 1);
+}
+
+static bool preload(const char *runtime, struct error *error)
+{
+    AUTO_FREE char *arena = string_format("/proc/%d/fd/%d", (int)getpid(), CHANNEL_ARENA);
+    setenv(ARENA_VARIABLE, arena, 1);
+    int file = open(runtime, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return fail(error, "cannot open jostle's runtime %s: %s", runtime, strerror(errno));
+    /* LD_PRELOAD cannot quote its separators. */
+    AUTO_FREE char *alias = string_format("/proc/%d/fd/%d", (int)getpid(), file);
+    add_to_variable("LD_PRELOAD", strpbrk(runtime, " :") ? alias : runtime, true);
+    add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0", false);
+    return true;
+}
+
+static bool make_scratch(struct error *error)
+{
+    const char *base = getenv("TMPDIR");
+    AUTO_FREE char *pattern = string_format("%s/jostle-XXXXXX", base && *base ? base : "/tmp");
+    if (!mkdtemp(pattern) || !(scratch = realpath(pattern, NULL)))
+        return fail(error, "cannot create the scratch folder %s: %s", pattern, strerror(errno));
+    scratch_listing = opendir(scratch);
+    setenv("TMPDIR", scratch, 1);
+    return true;
+}
+
+bool launch_prepare(char **arguments, int output_pipe, struct error *error)
+{
+    output = output_pipe;
+    input = *arguments[ARGUMENT_INPUT] ? arguments[ARGUMENT_INPUT] : "/dev/null";
+    /* A core_pattern that is a pipe ignores a limit of 0, but not one of 1. */
+    struct rlimit cores;
+    getrlimit(RLIMIT_CORE, &cores);
+    cores.rlim_cur = cores.rlim_max ? 1 : 0;
+    setrlimit(RLIMIT_CORE, &cores);
+    if (!make_scratch(error))
+        return false;
+    const char *directory = arguments[ARGUMENT_DIRECTORY];
+    if (*directory && (chdir(directory) != 0 || setenv("PWD", directory, 1) != 0))
+        return fail(error, "cannot enter %s: %s", directory, strerror(errno));
+    for (command = arguments + ARGUMENT_REST; strcmp(*command, "--") != 0; command++)
+        putenv(*command);
+    command++;
+    if (*arguments[ARGUMENT_RUNTIME] && !preload(arguments[ARGUMENT_RUNTIME], error))
+        return false;
+    while (environ[own_variables])
+        own_variables++;
+    return true;
+}
+
+int launch_variables(const struct request *request)
+{
+    int wanted = request->variables;
+    if (!wanted || wanted > MOST_VARIABLES)
+        return own_variables + request->padding;
+    /* None can be taken away, but whether there is room for one more is what usually matters. */
+    return wanted >= own_variables ? wanted : own_variables + (own_variables - wanted) % 2;
+}
+
+pid_t launch_process(int variables, struct error *error)
+{
+    char **padding = NULL, **environment = NULL;
+    for (int i = own_variables; i < variables; i++)
+        arrput(padding, string_format("JOSTLE_PAD%d=", i - own_variables));
+    for (int i = 0; i < variables; i++)
+        arrput(environment, i < own_variables ? environ[i] : padding[i - own_variables]);
+    arrput(environment, NULL);
+
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    posix_spawnattr_init(&attributes);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t child = 0;
+    int file = open(input, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        fail(error, "cannot read %s: %s", input, strerror(errno));
+    } else {
+        posix_spawn_file_actions_t files;
+        posix_spawn_file_actions_init(&files);
+        posix_spawn_file_actions_adddup2(&files, file, STDIN_FILENO);
+        posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+        int problem = posix_spawnp(&child, command[0], &files, &attributes, command, environment);
+        if (problem) {
+            child = 0;
+            fail(error, "cannot run %s: %s", command[0], strerror(problem));
+        }
+        posix_spawn_file_actions_destroy(&files);
+        close(file);
+    }
+    posix_spawnattr_destroy(&attributes);
+    strings_free(padding);
+    arrfree(environment);
+    return child;
+}
+
+/* Looking is a few microseconds; making a new folder on a disk is a third of a small trial. */
+static bool scratch_is_untouched(void)
+{
+    struct stat status;
+    if (!scratch_listing || lstat(scratch, &status) != 0 || status.st_mode != (S_IFDIR | S_IRWXU))
+        return false;
+    rewinddir(scratch_listing);
+    int entries = 0;
+    while (entries <= 2 && readdir(scratch_listing))
+        entries++;
+    return entries == 2;
+}
+
+void launch_reset_scratch(void)
+{
+    if (!scratch || scratch_is_untouched())
+        return;
+    if (scratch_listing)
+        closedir(scratch_listing);
+    folder_remove(scratch);
+    mkdir(scratch, S_IRWXU);
+    scratch_listing = opendir(scratch);
+}
+
+void launch_remove_scratch(void)
+{
+    if (scratch)
+        folder_remove(scratch);
+}

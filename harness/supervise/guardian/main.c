@@ -1,0 +1,388 @@
+/*
+ * The guardian's event loop. It blocks every signal, so a trial that signals its process group
+ * does no harm, and it leaves only when the driver's socket closes, with nothing alive below it.
+ */
+#include "harness/supervise/guardian/guardian.h"
+
+#include "harness/common/clock.h"
+#include "harness/common/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <uv.h>
+
+static const double QUIET_LOOK = 150e-6, FIRST_STALEMATE_LOOK = 2e-3, LONGEST_LOOK = 50e-3;
+/* A parent hears of a child's death a moment after /proc shows it. */
+static const double STALEMATE_LASTS = 2e-3, STALEMATE_WITH_ZOMBIES_LASTS = 50e-3;
+/* Breakpoints may not use up a trial's time, however slow they are on this machine. */
+static const double TRAP_ALLOWANCE = 30e-6;
+
+enum { SERVER_PATIENCE_MS = 1000 };
+
+static struct arena *arena;
+static struct capture *capture;
+static struct error unusable; /* why no trial can start, if so */
+static int signals, timer;
+
+static struct {
+    pid_t pid;
+    enum launch launch;
+    int variables;
+    bool busy; /* owes us a status */
+} server;
+
+static struct {
+    bool running;
+    struct request request;
+    struct reply reply;
+    pid_t child; /* 0 if the server forked it */
+    double began, next_stalemate_look, stalemate_since;
+    uint64_t stalemate;
+} trial;
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
+}
+
+static void look_in(double seconds)
+{
+    struct itimerspec when = {.it_value = {0, (long)(seconds * 1e9)}};
+    timerfd_settime(timer, 0, &when, NULL);
+}
+
+static void reap_quietly(void)
+{
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+        if (pid == server.pid)
+            server.pid = 0;
+}
+
+static void kill_trial_tree(void)
+{
+    if (!server.busy && !tree_has_children_besides(server.pid))
+        return;
+    for (bool first = true;; first = false) {
+        struct task *tasks = tree_list(server.pid);
+        if (!tasks)
+            break;
+        EACH (task, tasks)
+            if (task == tasks || task[-1].pid != task->pid)
+                kill(task->pid, SIGKILL);
+        arrfree(tasks);
+        if (!first)
+            usleep(100);
+        reap_quietly();
+    }
+}
+
+static void stop_server(void)
+{
+    if (server.pid) {
+        kill(server.pid, SIGKILL);
+        waitpid(server.pid, NULL, 0);
+    }
+    server.pid = 0;
+    server.busy = false;
+}
+
+static void clear_up(void)
+{
+    /* A server in the middle of a trial may have yet to fork, so kill until it has answered. */
+    sigset_t answer;
+    sigemptyset(&answer);
+    sigaddset(&answer, SERVER_SIGNAL);
+    for (int tries = 0; server.busy && server.pid && tries < SERVER_PATIENCE_MS; tries++) {
+        kill_trial_tree();
+        siginfo_t sender;
+        if (sigtimedwait(&answer, &sender, &(struct timespec){.tv_nsec = 1000000}) > 0)
+            server.busy = sender.si_pid != server.pid;
+    }
+    if (server.busy)
+        stop_server();
+    kill_trial_tree();
+    launch_reset_scratch();
+}
+
+static void finish(enum ending ending, int code)
+{
+    struct reply *reply = &trial.reply;
+    reply->ending = ending;
+    reply->code = code;
+    reply->ended_at = clock_seconds();
+    reply->seconds = reply->ended_at - trial.began;
+    trial.running = false;
+    bool hung = ending == ENDED_DEADLOCKED || ending == ENDED_TIMED_OUT;
+    if (trial.request.park && (hung || ending == ENDED_PARKED)) {
+        struct task *tasks = tree_list(server.pid);
+        EACH (task, tasks)
+            if (hung ? task_state(*task) != 'Z' : task->pid == arena->state.parked_pid)
+                reply->stuck_pid = task->pid;
+        arrfree(tasks);
+    } else {
+        if (hung)
+            watch_collect_stacks(arena, server.pid);
+        clear_up();
+    }
+    if (ending != ENDED_UNLAUNCHED)
+        output_finish(ending != ENDED_EXITED || code, reply);
+    send(CHANNEL_SOCKET, reply, sizeof *reply, MSG_NOSIGNAL);
+}
+
+static void finish_with_status(int status)
+{
+    if (WIFSIGNALED(status))
+        finish(ENDED_SIGNALLED, WTERMSIG(status));
+    else
+        finish(ENDED_EXITED, WEXITSTATUS(status));
+}
+
+static void finish_unlaunched(const char *why)
+{
+    snprintf(capture->output, sizeof capture->output, "%s", why);
+    *capture->sanitizer_report = '\0';
+    finish(ENDED_UNLAUNCHED, 0);
+}
+
+static void begin(enum launch launch, enum launch serve)
+{
+    memset(&arena->state, 0, sizeof arena->state);
+    arena->orders.guardian = getpid();
+    arena->orders.serve = serve;
+    output_begin(capture, launch != LAUNCH_FRESH);
+    trial.reply.launch = launch;
+    trial.began = clock_seconds();
+    trial.next_stalemate_look = trial.began + FIRST_STALEMATE_LOOK;
+    trial.stalemate = 0;
+    trial.child = 0;
+    look_in(trial.request.has_pauses ? 2 * QUIET_LOOK : FIRST_STALEMATE_LOOK);
+}
+
+static void fork_trial(void)
+{
+    begin(server.launch, LAUNCH_FRESH);
+    trial.reply.variables = server.variables;
+    server.busy = true;
+    kill(server.pid, SERVER_SIGNAL);
+}
+
+static void spawn_trial(void)
+{
+    struct error error = unusable;
+    begin(LAUNCH_FRESH, trial.request.launch);
+    trial.reply.variables = launch_variables(&trial.request);
+    if (*error.text || !(trial.child = launch_process(trial.reply.variables, &error)))
+        finish_unlaunched(error.text);
+}
+
+static void start(const struct request *request)
+{
+    if (trial.request.park)
+        clear_up();
+    trial.running = true;
+    trial.request = *request;
+    trial.reply = (struct reply){0};
+    if (request->launch != LAUNCH_FRESH &&
+        (request->new_server || request->launch != server.launch ||
+         (request->variables && launch_variables(request) != server.variables)))
+        stop_server();
+    if (request->launch != LAUNCH_FRESH && server.pid)
+        fork_trial();
+    else
+        spawn_trial();
+}
+
+static void on_server_message(pid_t sender, int value)
+{
+    if (!trial.running)
+        return;
+    if (sender == trial.child && value == SERVER_READY && trial.request.launch != LAUNCH_FRESH) {
+        server.pid = sender;
+        server.launch = trial.request.launch;
+        server.variables = trial.reply.variables;
+        trial.reply.server_seconds = clock_seconds() - trial.began;
+        output_keep_as_server_start();
+        fork_trial();
+    } else if (sender == server.pid && server.busy) {
+        server.busy = false;
+        if (value == SERVER_CANNOT_FORK)
+            finish_unlaunched("cannot fork a trial: out of memory or processes");
+        else
+            finish_with_status(value);
+    }
+}
+
+static void reap(void)
+{
+    int status;
+    struct rusage used;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &used)) > 0;) {
+        if (pid == server.pid) {
+            bool was_busy = server.busy;
+            server.pid = 0;
+            server.busy = false;
+            if (trial.running && was_busy)
+                finish(ENDED_SIGNALLED, SIGKILL);
+        } else if (trial.running && pid == trial.child) {
+            trial.reply.cpu_seconds = seconds_of(used.ru_utime) + seconds_of(used.ru_stime);
+            trial.reply.peak_bytes = (uint64_t)used.ru_maxrss * 1024;
+            finish_with_status(status);
+        }
+    }
+}
+
+static void take_signals(void)
+{
+    struct signalfd_siginfo heard[8];
+    ssize_t bytes = read(signals, heard, sizeof heard);
+    for (ssize_t i = 0; i < bytes / (ssize_t)sizeof *heard; i++) {
+        if (heard[i].ssi_signo == SIGCHLD)
+            reap();
+        else
+            on_server_message((pid_t)heard[i].ssi_pid, heard[i].ssi_int);
+    }
+}
+
+static bool is_deadlocked(double now)
+{
+    if (now < trial.next_stalemate_look)
+        return false;
+    bool has_zombies;
+    uint64_t stalemate = watch_stalemate(arena, server.pid, &has_zombies);
+    if (stalemate != trial.stalemate)
+        trial.stalemate_since = clock_seconds();
+    trial.stalemate = stalemate;
+    trial.next_stalemate_look =
+        now + (stalemate ? STALEMATE_LASTS : fmin(1e-3 + (now - trial.began) / 8, LONGEST_LOOK));
+    return stalemate && now - trial.stalemate_since >=
+                            (has_zombies ? STALEMATE_WITH_ZOMBIES_LASTS : STALEMATE_LASTS);
+}
+
+static bool is_overdue(double now)
+{
+    const struct trial_state *state = &arena->state;
+    double allowance = fmin(state->traps * TRAP_ALLOWANCE, 10 * trial.request.pause_budget);
+    if (state->facts & FACT_PAUSED)
+        allowance += trial.request.pause_budget;
+    return now - trial.began > trial.request.timeout + allowance;
+}
+
+static void look(void)
+{
+    take_signals(); /* after a stall, an exit that came in time must win */
+    if (!trial.running)
+        return;
+    double now = clock_seconds();
+    bool paused = trial.request.has_pauses && arena_next_in_turn(arena);
+    if (trial.request.park && arena->state.parked_pid) {
+        finish(ENDED_PARKED, 0);
+    } else if (!paused && is_deadlocked(now)) {
+        finish(ENDED_DEADLOCKED, 0);
+    } else if (is_overdue(now)) {
+        finish(ENDED_TIMED_OUT, 0);
+    } else if (trial.request.has_pauses) {
+        watch_hand_over_if_quiet(arena, server.pid);
+        /* Looking may take a fifth of the time at most, and slows down as a pause goes on. */
+        double waited = paused ? now - (double)arena->state.paused_since_ns * 1e-9 : 0;
+        look_in(fmin(fmax(fmax(QUIET_LOOK, waited / 8), 4 * (clock_seconds() - now)), 5e-3));
+    } else {
+        look_in(fmax(trial.next_stalemate_look - now, QUIET_LOOK));
+    }
+}
+
+static void take_request(void)
+{
+    struct request request;
+    ssize_t got = recv(CHANNEL_SOCKET, &request, sizeof request, 0);
+    if (got == sizeof request && !request.cancel)
+        start(&request);
+    else if (got == sizeof request && trial.running)
+        finish(ENDED_CANCELLED, 0);
+    else if (got != sizeof request && (got >= 0 || errno != EAGAIN))
+        uv_stop(uv_default_loop());
+}
+
+static void take_tick(void)
+{
+    uint64_t ticks;
+    if (read(timer, &ticks, sizeof ticks) > 0)
+        look();
+}
+
+struct source {
+    uv_poll_t poll;
+    void (*take)(void);
+};
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    if (status < 0)
+        uv_stop(poll->loop);
+    else
+        ((struct source *)poll)->take();
+}
+
+static void listen_to(int descriptor, void (*take)(void))
+{
+    static struct source sources[4];
+    static size_t count;
+    struct source *source = &sources[count++];
+    source->take = take;
+    uv_poll_init(uv_default_loop(), &source->poll, descriptor);
+    uv_poll_start(&source->poll, UV_READABLE, on_readable);
+}
+
+static void *map(int descriptor, size_t bytes)
+{
+    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+}
+
+int main(int argc, char **argv)
+{
+    arena = map(CHANNEL_ARENA, sizeof *arena);
+    capture = map(CHANNEL_CAPTURE, sizeof *capture);
+    if (argc < ARGUMENT_REST + 2 || arena == MAP_FAILED || capture == MAP_FAILED) {
+        fputs("jostle-guardian is a part of jostle, and is not meant to be run by hand\n", stderr);
+        return 2;
+    }
+    /* Whatever leaked from the driver's parent must not reach a trial. */
+    closefrom(CHANNEL_DESCRIPTORS);
+    for (int descriptor = CHANNEL_SOCKET; descriptor < CHANNEL_DESCRIPTORS; descriptor++)
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigset_t heard;
+    sigfillset(&heard);
+    sigprocmask(SIG_SETMASK, &heard, NULL);
+    sigemptyset(&heard);
+    sigaddset(&heard, SIGCHLD);
+    sigaddset(&heard, SERVER_SIGNAL);
+    signals = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
+    timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    int printed, output = output_prepare(argv[ARGUMENT_FAILURE], argv[ARGUMENT_IGNORE], &printed);
+    if (signals < 0 || timer < 0 || output < 0)
+        return 1;
+    launch_prepare(argv, printed, &unusable);
+
+    listen_to(CHANNEL_SOCKET, take_request);
+    listen_to(signals, take_signals);
+    listen_to(timer, take_tick);
+    listen_to(output, output_drain);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+
+    stop_server();
+    kill_trial_tree();
+    launch_remove_scratch();
+    return 0;
+}

@@ -1,0 +1,90 @@
+/* The processes below the guardian, as /proc shows them. Orphans return to it, so none hides. */
+#include "harness/supervise/guardian/guardian.h"
+
+#include "harness/common/memory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static char text[1 << 16];
+
+static const char *read_whole(int file)
+{
+    size_t length = 0;
+    for (ssize_t got; (got = pread(file, text + length, sizeof text - 1 - length, length)) > 0;)
+        length += (size_t)got;
+    text[length] = '\0';
+    return text;
+}
+
+const char *task_read(struct task task, const char *name)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", task.pid, task.tid, name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return "";
+    read_whole(file);
+    close(file);
+    return text;
+}
+
+char task_state(struct task task)
+{
+    const char *name_end = strrchr(task_read(task, "stat"), ')');
+    return name_end && name_end[1] ? name_end[2] : '?';
+}
+
+static const char *own_children(void)
+{
+    static int file = -1;
+    if (file < 0)
+        file = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+    return read_whole(file);
+}
+
+static void add_pids(pid_t **pids, const char *list)
+{
+    char *end;
+    for (long pid; (pid = strtol(list, &end, 10)) > 0; list = end)
+        arrput(*pids, (pid_t)pid);
+}
+
+bool tree_has_children_besides(pid_t server)
+{
+    char *rest;
+    long first = strtol(own_children(), &rest, 10);
+    return first && (first != server || strtol(rest, NULL, 10));
+}
+
+struct task *tree_list(pid_t server)
+{
+    struct task *tasks = NULL;
+    pid_t *pids = NULL;
+    add_pids(&pids, own_children());
+    for (long i = 0; i < arrlen(pids); i++) {
+        pid_t pid = pids[i];
+        if (pid == server) {
+            add_pids(&pids, task_read((struct task){pid, pid}, "children"));
+            continue;
+        }
+        char path[32];
+        snprintf(path, sizeof path, "/proc/%d/task", pid);
+        DIR *threads = opendir(path);
+        if (!threads)
+            continue;
+        for (const struct dirent *entry; (entry = readdir(threads));) {
+            struct task task = {pid, (pid_t)strtol(entry->d_name, NULL, 10)};
+            if (task.tid) {
+                arrput(tasks, task);
+                add_pids(&pids, task_read(task, "children"));
+            }
+        }
+        closedir(threads);
+    }
+    arrfree(pids);
+    return tasks;
+}

@@ -1,0 +1,125 @@
+/* Looking at a running trial through /proc, which disturbs nothing. */
+#include "harness/supervise/guardian/guardian.h"
+
+#include "harness/common/clock.h"
+#include "harness/common/memory.h"
+
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const double STACKS_PATIENCE = 2;
+
+static bool is_asleep(char state)
+{
+    return state == 'S' || state == 'Z';
+}
+
+/* Most looks find a busy thread, and most often the same one. NULL if there is one. */
+static struct task *list_if_asleep(pid_t server)
+{
+    static struct task last_busy;
+    if (last_busy.pid && task_state(last_busy) == 'R')
+        return NULL;
+    struct task *tasks = tree_list(server);
+    EACH (task, tasks) {
+        if (!is_asleep(task_state(*task))) {
+            last_busy = *task;
+            arrfree(tasks);
+            break;
+        }
+    }
+    return tasks;
+}
+
+static const struct thread_record *record_of(const struct arena *arena, struct task task)
+{
+    for (uint32_t i = arena_thread_count(arena); i--;)
+        if (arena->threads[i].tid == task.tid)
+            return &arena->threads[i];
+    return NULL;
+}
+
+void watch_hand_over_if_quiet(struct arena *arena, pid_t server)
+{
+    uint32_t ticket = arena->state.wakes;
+    struct thread_record *next = arena_next_in_turn(arena);
+    struct task *tasks = next ? list_if_asleep(server) : NULL;
+    if (!tasks)
+        return;
+    bool sleepers = false;
+    EACH (task, tasks) {
+        const struct thread_record *record = record_of(arena, *task);
+        if (!sleepers && !(record && record->state == THREAD_PAUSED))
+            sleepers = task_wait(*task) == WAIT_UNKNOWN && task_state(*task) == 'S';
+    }
+    arrfree(tasks);
+    if ((sleepers && next->patient) || ticket != arena->state.wakes ||
+        next != arena_next_in_turn(arena) || !thread_record_unpause(next))
+        return;
+    arena->state.wakes++;
+    if (sleepers)
+        arena->state.facts |= FACT_SLEEPER_MISSED;
+    syscall(SYS_futex, &next->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+uint64_t watch_stalemate(const struct arena *arena, pid_t server, bool *has_zombies)
+{
+    struct task *tasks = list_if_asleep(server);
+    uint64_t signature = 0;
+    bool endless = false, way_out = false;
+    *has_zombies = false;
+    for (long i = 0; i < arrlen(tasks) && !way_out; i++) {
+        struct task task = tasks[i];
+        if (task_state(task) == 'Z') {
+            *has_zombies = true;
+            continue;
+        }
+        enum wait wait = task_wait(task);
+        endless |= wait == WAIT_ENDLESS;
+        way_out = wait == WAIT_UNKNOWN ||
+                  task_expects_timer(task, arena,
+                                     task.pid == arena->state.top_pid ||
+                                         (!arena->state.top_pid && task.pid == tasks[0].pid));
+        const char *switches = strstr(task_read(task, "status"), "voluntary_ctxt_switches");
+        way_out |= !switches;
+        if (switches)
+            signature =
+                hash_mix(signature + (uint64_t)task.tid, hash_bytes(switches, strlen(switches)));
+    }
+    arrfree(tasks);
+    return endless && !way_out ? signature | 1 : 0;
+}
+
+static bool has_runtime(const struct arena *arena, pid_t pid)
+{
+    for (uint32_t i = 0, count = arena_thread_count(arena); i < count; i++)
+        if (arena->threads[i].pid == pid)
+            return true;
+    return false;
+}
+
+static bool takes_trap(struct task task)
+{
+    const char *status = task_read(task, "status");
+    const char *blocked = strstr(status, "SigBlk:"), *caught = strstr(status, "SigCgt:");
+    uint64_t trap = UINT64_C(1) << (SIGTRAP - 1);
+    return blocked && caught && !strstr(status, "State:\tZ") &&
+           (strtoull(caught + 7, NULL, 16) & ~strtoull(blocked + 7, NULL, 16) & trap);
+}
+
+void watch_collect_stacks(struct arena *arena, pid_t server)
+{
+    struct task *tasks = tree_list(server);
+    uint32_t asked = 0;
+    arena->state.stalls_logged = 0;
+    arena->state.stalls_wanted = 1;
+    EACH (task, tasks)
+        if (has_runtime(arena, task->pid) && takes_trap(*task))
+            asked += tgkill(task->pid, task->tid, SIGTRAP) == 0;
+    arrfree(tasks);
+    double deadline = clock_seconds() + STACKS_PATIENCE;
+    while (arena->state.stalls_logged < asked && clock_seconds() < deadline)
+        usleep(50);
+}

@@ -1,0 +1,120 @@
+#include "harness/trial/log.h"
+
+#include "harness/common/memory.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MOST_MODULES = 8192 };
+
+static uint32_t at_most(uint32_t value, uint32_t limit)
+{
+    return value < limit ? value : limit;
+}
+
+static void read_threads(struct log *log, const struct arena *arena)
+{
+    int count = (int)arena_thread_count(arena);
+    for (int i = 0; i < count; i++) {
+        const struct thread_record *record = &arena->threads[i];
+        int image = record->image, parent = record->parent;
+        struct log_thread thread = {.pid = record->pid,
+                                    .tid = record->tid,
+                                    .image = image <= i ? image : i,
+                                    .parent = parent <= i ? parent : i,
+                                    .forked = *(const uint8_t *)&record->forked != 0,
+                                    .routine = record->routine};
+        for (int at = 0; at < THREAD_NAME_BYTES - 1; at++) {
+            char letter = record->name.text[at];
+            if (!isdigit((unsigned char)letter) && letter != '.' && letter != 'f' && letter != '?')
+                break;
+            thread.name.text[at] = letter;
+        }
+        arrput(log->threads, thread);
+    }
+}
+
+static void add_mapping(struct log *log, const struct event *event, struct program *program)
+{
+    AUTO_FREE char *path = log_text(log, event);
+    struct stat status;
+    /* Opening a pipe or a device could block. */
+    if (!path || *path != '/' || arrlen(program->modules) >= MOST_MODULES ||
+        arrlen(log->mappings) >= MOST_MODULES ||
+        (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return;
+    struct mapping mapping = {.image = log->threads[event->thread].image,
+                              .module = program_module(program, event->value, path, event->flag),
+                              .bias = event->address,
+                              .size = event->size,
+                              .event = event - log->events};
+    arrput(log->mappings, mapping);
+}
+
+void log_read(struct log *log, struct arena *arena, struct program *program)
+{
+    const struct trial_state *state = &arena->state;
+    *log = (struct log){.facts = state->facts,
+                        .top_pid = state->top_pid,
+                        .concurrent_since = (double)state->concurrent_since_ns * 1e-9};
+    for (size_t i = 0; i < COUNT_OF(log->fired); i++)
+        log->fired[i] = state->fired[i];
+    read_threads(log, arena);
+    uint32_t words = state->blob_words, events = at_most(state->events, ARENA_EVENTS);
+    if (words) {
+        words = at_most(words, ARENA_BLOB_WORDS - 1) + 1;
+        memcpy(arraddnptr(log->blobs, words), arena->blobs, words * sizeof *log->blobs);
+    }
+    for (uint32_t i = 0; i < events; i++) {
+        struct event event = arena->events[i];
+        if (event.kind != EVENT_NONE && event.thread < arrlen(log->threads))
+            arrput(log->events, event);
+    }
+    memset(arena->events, 0, events * sizeof *arena->events);
+    EACH (event, log->events)
+        if (event->kind == EVENT_MODULE)
+            add_mapping(log, event, program);
+}
+
+void log_release(struct log *log)
+{
+    arrfree(log->threads);
+    arrfree(log->events);
+    arrfree(log->blobs);
+    arrfree(log->mappings);
+}
+
+bool log_fired(const struct log *log, int pause)
+{
+    return log->fired[pause / 64] >> pause % 64 & 1;
+}
+
+struct place log_place(const struct log *log, const struct event *event, uint64_t address)
+{
+    const struct mapping *found = NULL;
+    /* A crash lists the modules after its own event, so a later mapping is better than none. */
+    EACH (mapping, log->mappings)
+        if (address - mapping->bias < mapping->size &&
+            mapping->image == log->threads[event->thread].image &&
+            (!found || mapping->event < event - log->events))
+            found = mapping;
+    return found ? (struct place){found->module, address - found->bias}
+                 : (struct place){NO_MODULE, address};
+}
+
+const uint64_t *log_words(const struct log *log, const struct event *event, size_t *count)
+{
+    size_t total = arrlenu(log->blobs);
+    bool valid =
+        event->blob && event->blob < total && log->blobs[event->blob] < total - event->blob;
+    *count = valid ? log->blobs[event->blob] : 0;
+    return *count ? &log->blobs[event->blob + 1] : NULL;
+}
+
+char *log_text(const struct log *log, const struct event *event)
+{
+    size_t count;
+    const uint64_t *words = log_words(log, event, &count);
+    return words ? string_format("%.*s", (int)(count * sizeof *words), (const char *)words) : NULL;
+}

@@ -1,0 +1,50 @@
+/* A trial's event log, copied out of the arena and checked, so that its indexes can be trusted. */
+#pragma once
+
+#include "harness/program/program.h"
+#include "harness/runtime/protocol.h"
+
+struct log_thread {
+    struct thread_name name;
+    int pid, tid;
+    int image, parent; /* indexes of threads; a first thread is its own parent */
+    bool forked;       /* the one thread that a forked child starts with */
+    uint64_t routine;
+};
+
+/* Unloading is not logged: a later mapping at the same address takes over. */
+struct mapping {
+    int image, module;
+    uint64_t bias, size;
+    long event; /* the one that announced it */
+};
+
+struct log {
+    uint32_t facts; /* enum fact */
+    int top_pid;
+    double concurrent_since; /* on clock_seconds; 0 if it never was */
+    uint64_t fired[PLAN_MAX_PAUSES / 64];
+    /* stb_ds arrays. Each event's thread exists; any other field may hold anything. */
+    struct log_thread *threads;
+    struct event *events;
+    uint64_t *blobs;
+    struct mapping *mappings;
+};
+
+struct place {
+    int module; /* NO_MODULE if the address is in none */
+    uint64_t offset;
+};
+
+/* Adds the modules that it names to `program`, and leaves the arena's events blank. */
+void log_read(struct log *log, struct arena *arena, struct program *program);
+void log_release(struct log *log);
+
+bool log_fired(const struct log *log, int pause);
+
+/* Where an address was, for the thread of `event` and at its time. */
+struct place log_place(const struct log *log, const struct event *event, uint64_t address);
+
+/* The event's blob as words, such as a stack, or as text for the caller to free; or NULL. */
+const uint64_t *log_words(const struct log *log, const struct event *event, size_t *count);
+char *log_text(const struct log *log, const struct event *event);

@@ -1,0 +1,47 @@
+/* A trial is one process tree run under one plan; its outcome is how that ended. */
+#pragma once
+
+#include "harness/result/result.h"
+#include "harness/supervise/channel.h"
+#include "harness/trial/log.h"
+
+struct watched {
+    int module;
+    struct probe probe;
+};
+
+struct trial {
+    struct plan plan; /* owned */
+    bool fresh;       /* in a new process, even if forking is possible */
+    uint32_t orders;  /* any of ORDER_MODULES, ORDER_TRACE, ORDER_DETAIL and ORDER_PARK */
+    /* With ORDER_TRACE: an stb_ds array by module and offset, read only while the trial starts. */
+    const struct watched *watched;
+    uint16_t hits, rearms; /* for each watched probe */
+    double pause_budget;   /* seconds, if less than the usual */
+    double timeout;        /* seconds, if not the usual */
+    int strategy;          /* these two are the proposer's own */
+    long choice;
+};
+
+struct outcome {
+    struct trial trial;
+    struct reply reply;
+    struct log log;
+    enum failure_kind kind; /* FAILURE_NONE if it passed, or does not count */
+    int code;               /* the signal or the exit status */
+    bool filtered;          /* it failed, but `failure` or `ignore` says not to count it */
+    bool spoiled;           /* it died at one of our breakpoints, or was cancelled */
+    bool perturbed;         /* a thread was really held */
+    bool accompanied;       /* other trials were running meanwhile */
+    char *trouble;          /* why it could not test at all, such as a SIGKILL from outside */
+    char *output;           /* NULL for a plain pass, unless the runner keeps all output */
+    char *sanitizer_report;
+    int worker;
+    long server_trials; /* how many its server had forked, this one included */
+    double server_age;
+};
+
+void outcome_release(struct outcome *outcome);
+
+/* Writes the plan and the probes. Returns whether there is any breakpoint. */
+bool trial_write(const struct trial *trial, const struct program *program, struct arena *arena);
