@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/commands.h"
+#include "harness/common/files.h"
 #include "harness/engine/engine.h"
 #include "reports/reports.h"
 
@@ -41,9 +42,6 @@ bool input_prepare(const char *named, const char *out, char **path, struct error
 
 /* The commit that is checked out around a directory, or NULL. The caller frees it. */
 char *commit_under_test(const char *directory);
-
-/* Where execvp would find a program with this PATH, or NULL. The caller frees it. */
-char *program_locate(const char *name, const char *search_path, struct error *error);
 
 /* Sets the command and adds its leading NAME=value words to the environment, if it can be run. */
 bool workload_from_words(struct workload *workload, char *const *words, struct error *error);

@@ -22,3 +22,6 @@ char *path_join(const char *folder, const char *path);
 
 /* Where one of jostle's installed parts is: ../lib/jostle/NAME from the program. Caller frees. */
 char *path_of_part(const char *name);
+
+/* Where execvp would find a program with this PATH, or NULL. The caller frees it. */
+char *program_locate(const char *name, const char *search_path, struct error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/engine/engine.h"
+#include "harness/explain/explain.h"
 #include "harness/search/search.h"
 #include "harness/trial/runner.h"
 
@@ -10,14 +11,19 @@ struct engine {
     struct supervisor *supervisor;
     struct session *current; /* whose progress is shown */
     char **builds;           /* the build steps that have succeeded */
-    char **file_names;       /* of the recipes and logs written */
+    int findings_saved;
 };
 
 /* A finding, with what is needed to recognise it and to bring it back. */
 struct known_failure {
-    uint64_t *signatures, *cause_keys; /* stb_ds arrays */
-    uint64_t *provocations;            /* signatures mixed with the pauses that led to them */
+    uint64_t *cause_keys; /* an stb_ds array */
     struct plan plan;
+};
+
+/* An stb_ds map from signatures, alone or mixed with the pauses that led to them, to findings. */
+struct recognised {
+    uint64_t key;
+    int finding, investigations;
 };
 
 /* The work on one cell. It must stay where it is while it is open. */
@@ -31,7 +37,13 @@ struct session {
     double began, seconds_aside; /* time that is not the search's, such as shrinking */
     const char *activity;
     long activity_began; /* in trials */
-    bool surveyed_baseline;
+    struct recognised *recognised;
+    struct outcome *pending; /* counted failures that ended while another was being looked into */
+    bool keep_going;
+    bool exit_is_named; /* a command that always exits non-zero is then failing, not broken */
+    /* If set, the search runs only this plan, in fresh processes, and counts what fires. */
+    const struct plan *replayed;
+    long fired[PLAN_MAX_PAUSES];
 };
 
 /*
@@ -67,9 +79,13 @@ void session_search(struct session *session, double seconds, long trials, bool k
  */
 bool session_take_failure(struct session *session, struct outcome *outcome);
 
+/* hunt.c. Waits for the running trials if the search is to go on, and otherwise ends them. */
+void session_settle(struct session *session);
+
 /* repeat.c */
 struct repetition {
-    const struct plan *plan;
+    const struct plan *plan; /* NULL for whatever the search proposes */
+    bool mixed;              /* every other trial is the search's */
     bool fresh;
     int jobs;                /* 0 for as many as the runner allows */
     long trials;             /* at most */
@@ -85,3 +101,25 @@ struct repetition {
 
 /* Runs one plan again and again, outside the search's count. Nothing else may be running. */
 struct tally session_repeat(struct session *session, const struct repetition *repetition);
+
+/* preparation.c: false, with the verdict given, if the cell is not to be run. */
+bool session_prepare(struct session *session);
+
+/* expectation.c */
+bool expectation_is_met(const struct expectation *expect, const struct finding *finding);
+
+/* replay.c: runs the recipes of the cell's folder. */
+void session_run_stored_recipes(struct session *session);
+
+/* controls.c: whether a failure comes of forking, or of running copies side by side. */
+bool session_is_to_blame(struct session *session, const struct outcome *outcome);
+
+/* shrink.c */
+struct shrunk {
+    struct plan plan; /* the caller releases it */
+    struct circumstances circumstances;
+};
+struct shrunk session_shrink(struct session *session, const struct outcome *outcome);
+
+/* A limit for the repeats of a timeout, which would otherwise take ten seconds each. */
+double session_short_timeout(const struct session *session, const struct outcome *outcome);

@@ -106,7 +106,8 @@ static void set_one(struct patched_module *module, uint32_t index)
     uint8_t *code = (uint8_t *)code_of(module, index);
     if (!holds(module, (uintptr_t)code) ||
         !holds(module, (uintptr_t)code + instruction->length - 1) || *code == BREAKPOINT ||
-        instruction_checksum(code, instruction->length) != instruction->checksum ||
+        (!probe->entry &&
+         instruction_checksum(code, instruction->length) != instruction->checksum) ||
         (!probe->entry && !machine_write_copy(copy_of(module, index), instruction, (uintptr_t)code,
                                               probe->traps_after)))
         return;
@@ -309,7 +310,7 @@ static void visit(struct patched_module *module, uint32_t index, ucontext_t *con
     struct breakpoint *breakpoint = &module->breakpoints[index];
     uintptr_t pc = (uintptr_t)code_of(module, index);
     if (probe->entry) {
-        log_event(EVENT_ENTRY, (struct event){.site = probe->site});
+        log_event(EVENT_ENTRY, (struct event){.address = pc});
         lift_one(module, index, true);
         return;
     }

@@ -63,6 +63,7 @@ enum fact {
     FACT_PROBE_SPENT = 512,    /* a probe was hit more often than it is allowed */
     FACT_OWN_ALLOCATOR = 1024, /* malloc is not libc's */
     FACT_CHILD_TRAPPED = 2048, /* a parent saw its child die of SIGTRAP */
+    FACT_WAITS_HIDDEN = 4096,  /* the guardian may not read what a thread waits for */
 };
 
 enum thread_state {
@@ -100,7 +101,7 @@ struct probe {
     struct instruction instruction;
     int32_t site;
     uint16_t hits; /* after so many it is lifted, until another thread gets going */
-    bool entry;    /* a SITE_ENTRY, for which `site` numbers the function */
+    bool entry;    /* a SITE_ENTRY, of which only the offset is known */
     bool traps_after;
 };
 
@@ -113,7 +114,7 @@ struct probed_module {
 enum event_kind {
     EVENT_NONE,
     EVENT_MODULE,    /* address: load bias; value: key; size: extent; flag: main; blob: path */
-    EVENT_ENTRY,     /* site: a function ran */
+    EVENT_ENTRY,     /* address: a function that ran */
     EVENT_ACCESS,    /* site; address; for a named call its arguments are address, value and size */
     EVENT_CALL,      /* call; address: its object; value: return address; size; blob: stack */
     EVENT_POINT,     /* call: a site_kind without an address; flag: after; blob: stack */

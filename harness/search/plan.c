@@ -34,3 +34,11 @@ int plan_length(const struct plan *plan)
         length += pause->limit_us > 0;
     return length;
 }
+
+bool plan_is_shuffle(const struct plan *plan)
+{
+    EACH (pause, plan->pauses)
+        if (pause->visit == EVERY_VISIT)
+            return true;
+    return false;
+}

@@ -58,3 +58,6 @@ void plan_remove(struct plan *plan, int index);
 
 /* How many pauses are not markers. */
 int plan_length(const struct plan *plan);
+
+/* Whether any pause is for every visit. */
+bool plan_is_shuffle(const struct plan *plan);

@@ -19,8 +19,9 @@ struct trial {
     uint16_t hits, rearms; /* for each watched probe */
     double pause_budget;   /* seconds, if less than the usual */
     double timeout;        /* seconds, if not the usual */
-    int strategy;          /* these two are the proposer's own */
+    int strategy;          /* these three are the proposer's own */
     long choice;
+    double advance;
 };
 
 struct outcome {

@@ -47,7 +47,7 @@ bool task_expects_timer(struct task task, const struct arena *arena, bool is_top
 void watch_hand_over_if_quiet(struct arena *arena, pid_t server);
 
 /* Non-zero if no thread can ever run again; the same value twice means that none ran meanwhile. */
-uint64_t watch_stalemate(const struct arena *arena, pid_t server, bool *has_zombies);
+uint64_t watch_stalemate(struct arena *arena, pid_t server, bool *has_zombies);
 
 /* Has each thread log its stack, which stops it for good. */
 void watch_collect_stacks(struct arena *arena, pid_t server);

@@ -64,7 +64,7 @@ void watch_hand_over_if_quiet(struct arena *arena, pid_t server)
     syscall(SYS_futex, &next->state, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-uint64_t watch_stalemate(const struct arena *arena, pid_t server, bool *has_zombies)
+uint64_t watch_stalemate(struct arena *arena, pid_t server, bool *has_zombies)
 {
     struct task *tasks = list_if_asleep(server);
     uint64_t signature = 0;
@@ -77,6 +77,8 @@ uint64_t watch_stalemate(const struct arena *arena, pid_t server, bool *has_zomb
             continue;
         }
         enum wait wait = task_wait(task);
+        if (!*task_read(task, "syscall") && task_state(task) == 'S')
+            arena->state.facts |= FACT_WAITS_HIDDEN;
         endless |= wait == WAIT_ENDLESS;
         way_out = wait == WAIT_UNKNOWN ||
                   task_expects_timer(task, arena,

@@ -1,0 +1,45 @@
+/* Whether a finding is the failure that a scenario expects. */
+#include "harness/engine/session.h"
+
+#include "harness/common/memory.h"
+
+#include <regex.h>
+
+static bool matches(const char *expression, const char *text)
+{
+    regex_t compiled;
+    if (!text || regcomp(&compiled, expression, REG_EXTENDED | REG_NEWLINE | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+static void list_functions(char **list, const struct frame *frames)
+{
+    EACH (frame, frames)
+        if (frame->function)
+            string_append(list, "%s\n", frame->function);
+}
+
+static bool names_function(const char *expression, const struct finding *finding)
+{
+    AUTO_FREE char *functions = NULL;
+    list_functions(&functions, finding->stack);
+    EACH (stack, finding->other_stacks)
+        list_functions(&functions, stack->frames);
+    EACH (pause, finding->pauses)
+        list_functions(&functions, pause->stack);
+    return matches(expression, functions);
+}
+
+bool expectation_is_met(const struct expectation *expect, const struct finding *finding)
+{
+    return expect->fails && (!expect->kind || expect->kind == finding->kind) &&
+           (!expect->signal || string_equal(expect->signal, finding->signal)) &&
+           (!expect->exit_status || expect->exit_status == finding->exit_status) &&
+           (!expect->output || matches(expect->output, finding->output) ||
+            matches(expect->output, finding->message)) &&
+           (!expect->function || names_function(expect->function, finding)) &&
+           (!expect->diagnosis || matches(expect->diagnosis, finding->diagnosis));
+}

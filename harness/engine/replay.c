@@ -1,0 +1,182 @@
+/* Running recipes: the one that the user named, or those that a scenario keeps. */
+#include "harness/engine/session.h"
+
+#include "harness/common/files.h"
+#include "harness/common/memory.h"
+#include "harness/recipe/recipe.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+enum { STORED_TRIALS = 3, DEBUG_TRIES = 200 };
+
+/* Leaves in `session->fired` how often each pause did. */
+static void run_plan(struct session *session, const struct plan *plan, double seconds, long trials,
+                     bool keep_going)
+{
+    memset(session->fired, 0, sizeof session->fired);
+    session->replayed = plan;
+    session_search(session, seconds, trials, keep_going);
+    session->replayed = NULL;
+}
+
+/* A pause with no address, such as one at exit, fires in any program, so it proves less. */
+static bool applied(const struct session *session, const struct plan *plan)
+{
+    bool fired = false, addressed = false, addressed_fired = false;
+    for (int i = 0; i < arrlen(plan->pauses); i++) {
+        const struct pause *pause = &plan->pauses[i];
+        if (!pause->limit_us)
+            continue;
+        bool has_address = pause->site == NO_SITE ||
+                           session->runner.program.sites[pause->site].module != NO_MODULE;
+        fired |= session->fired[i] > 0;
+        addressed |= has_address;
+        addressed_fired |= has_address && session->fired[i] > 0;
+    }
+    return !plan_length(plan) || (addressed ? addressed_fired : fired);
+}
+
+static bool is_for(const struct recipe *recipe, const struct cell *cell)
+{
+    const struct workload *its = &recipe->cell.workload, *ours = &cell->workload;
+    return string_equal(recipe->cell.scenario, cell->scenario) ||
+           (!its->hosted && string_equal(basename(its->command[0]), basename(ours->command[0])));
+}
+
+static void run_stored(struct session *session, const char *path)
+{
+    const struct cell *cell = session->cell;
+    struct recipe recipe;
+    struct error error;
+    if (!recipe_read(path, &recipe, &error)) {
+        session_fail(session, NULL, "%s", error.text);
+        return;
+    }
+    struct plan plan;
+    recipe_plan(&recipe, &session->runner.program, &plan, NULL);
+    bool complete = true;
+    EACH (pause, plan.pauses)
+        complete &= pause->site != NO_SITE;
+    long before = session->result->trials, trials = before + STORED_TRIALS;
+    /* A folder may be shared between scenarios; another's recipe runs only if all of it fits. */
+    bool own = is_for(&recipe, cell);
+    if (own || complete)
+        run_plan(session, &plan, 0, cell->trials && cell->trials < trials ? cell->trials : trials,
+                 session->engine->options.keep_going);
+    if (own && session->result->trials > before && !applied(session, &plan)) {
+        AUTO_FREE char *note = string_format("stale recipe %s: its pauses %s", basename(path),
+                                             complete ? "never fired" : "were not found");
+        runner_note(&session->runner, note);
+    }
+    plan_release(&plan);
+    recipe_release(&recipe);
+}
+
+static int is_recipe_name(const struct dirent *entry)
+{
+    return fnmatch("*.json", entry->d_name, FNM_PERIOD) == 0;
+}
+
+void session_run_stored_recipes(struct session *session)
+{
+    const char *folder = session->cell->recipes;
+    if (!folder || session->cell->perturb == PERTURB_NONE)
+        return;
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_recipe_name, alphasort);
+    if (count < 0) {
+        /* Git keeps no empty folder, so before the first catch there may be none. */
+        AUTO_FREE char *problem = string_format("no recipes ran: %s: %s", folder, strerror(errno));
+        runner_note(&session->runner, problem);
+    }
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
+        run_stored(session, path);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static void report_pauses(struct session *session, const struct recipe *recipe,
+                          const struct plan *plan)
+{
+    for (int i = 0; i < arrlen(plan->pauses); i++) {
+        if (!plan->pauses[i].limit_us)
+            continue;
+        struct reported_pause pause = explain_pause(&session->runner.program, plan, i);
+        pause.found = plan->pauses[i].site != NO_SITE;
+        pause.fired = session->fired[i];
+        if (!pause.found) {
+            frame_release(&pause.at);
+            pause.at = recipe_describe_pause(recipe, i);
+        }
+        arrput(session->result->pauses, pause);
+    }
+}
+
+static void attach_debugger(struct session *session, const struct outcome *outcome)
+{
+    AUTO_FREE char *pid = string_format("%d", outcome->reply.stuck_pid);
+    /* A parked crash goes on to raise its signal again, where it came from. */
+    char *argv[] = {"gdb", "-q",       "-p", pid, "-ex", "handle SIGSTOP nostop noprint nopass",
+                    "-ex", "continue", NULL};
+    if (outcome->kind != FAILURE_CRASH)
+        argv[4] = NULL;
+    struct error error;
+    if (!supervisor_run_attended(session->engine->supervisor, argv, &error))
+        runner_note(&session->runner, error.text);
+}
+
+static void debug_failure(struct session *session, const struct plan *plan)
+{
+    struct outcome outcome;
+    bool attached = false;
+    for (int i = 0; i < DEBUG_TRIES && !attached; i++) {
+        struct trial trial = {.plan = plan_copy(plan), .fresh = true, .orders = ORDER_PARK};
+        if (!runner_run(&session->runner, trial, &outcome))
+            return;
+        attached = outcome.reply.stuck_pid;
+        if (attached)
+            attach_debugger(session, &outcome);
+        outcome_release(&outcome);
+    }
+    if (!attached)
+        runner_note(&session->runner,
+                    "gdb was not opened: no process could be stopped as it failed");
+}
+
+static void replay(struct session *session, const struct recipe *recipe, bool debug)
+{
+    struct cell_result *result = session->result;
+    /* The first trial showed which modules there are. It is no replay, and counts only if failed.
+     */
+    result->trials = result->failed;
+    struct plan plan;
+    recipe_plan(recipe, &session->runner.program, &plan, NULL);
+    run_plan(session, &plan, session->cell->time, session->cell->trials, true);
+    report_pauses(session, recipe, &plan);
+    EACH (finding, result->findings)
+        finding->replay = (struct tally){result->trials, finding->count};
+    if (!result->findings && !applied(session, &plan) && !runner_interrupted(&session->runner))
+        session_fail(session, NULL,
+                     "the recipe does not apply to this program: none of its pauses fired");
+    if (debug && result->findings)
+        debug_failure(session, &plan);
+    plan_release(&plan);
+}
+
+void engine_replay(struct engine *engine, const struct cell *cell, const struct recipe *recipe,
+                   bool debug, struct cell_result *result)
+{
+    struct session session;
+    if (!session_open(&session, engine, cell, result))
+        return;
+    session.replayed = &(struct plan){0}; /* so that a failure of the first trial is not shrunk */
+    session.exit_is_named = recipe->kind == FAILURE_EXIT && !plan_length(&recipe->plan);
+    if (session_begin(&session))
+        replay(&session, recipe, debug);
+    session_close(&session);
+}

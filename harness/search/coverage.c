@@ -1,0 +1,127 @@
+/*
+ * Which code runs. Decoding whole libraries takes seconds, so a traced trial has one-shot
+ * breakpoints on the entries of functions, and only those that it reports are decoded and watched.
+ */
+#include "harness/search/knowledge.h"
+
+#include <math.h>
+
+/* Decoding this much outright is quicker than one more trial. */
+enum { SMALL_MODULE_BYTES = 48 << 10 };
+
+static void decode(struct search *search, int module, long index)
+{
+    struct covered_module *covered = &search->covered[module];
+    if (index < 0 || covered->decoded[index])
+        return;
+    covered->decoded[index] = true;
+    struct image *image = program_image(search->program, module);
+    struct instruction *found = NULL;
+    image_decode(image, image_functions(image)[index], &found);
+    EACH (instruction, found) {
+        struct site site = {SITE_INSTRUCTION, module, *instruction, CALL_NONE};
+        struct probe probe = {*instruction, .site = program_site(search->program, site)};
+        arrput(covered->sites, ((struct watched){module, probe}));
+    }
+    search->watched_count += arrlen(found);
+    search->watched_is_stale = true;
+    arrfree(found);
+}
+
+static void cover_new_modules(struct search *search)
+{
+    while (arrlen(search->covered) < arrlen(search->program->modules)) {
+        int module = (int)arrlen(search->covered);
+        struct image *image = search->instructions ? program_image(search->program, module) : NULL;
+        const struct function *functions = image ? image_functions(image) : NULL;
+        struct covered_module covered = {functions ? allocate(arrlenu(functions)) : NULL, NULL};
+        arrput(search->covered, covered);
+        size_t bytes = 0;
+        EACH (function, functions)
+            bytes += function->size;
+        for (long i = 0; bytes <= SMALL_MODULE_BYTES && i < arrlen(functions); i++)
+            decode(search, module, i);
+        search->watched_is_stale |= functions != NULL;
+    }
+}
+
+static void decode_at(struct search *search, struct place place)
+{
+    if (place.module != NO_MODULE && search->covered[place.module].decoded)
+        decode(search, place.module,
+               image_function_at(program_image(search->program, place.module),
+                                 (uint32_t)place.offset));
+}
+
+void coverage_learn(struct search *search, const struct log *log)
+{
+    long sites = search->watched_count, modules = arrlen(search->covered);
+    cover_new_modules(search);
+    uint64_t last_caller = 0;
+    EACH (event, log->events) {
+        if (event->kind == EVENT_ENTRY)
+            decode_at(search, log_place(log, event, event->address));
+        /* The functions that start the threads were entered before there were breakpoints. */
+        if (event->kind == EVENT_CALL && event->value != last_caller)
+            decode_at(search, log_place(log, event, (last_caller = event->value) - 1));
+    }
+    /* A few more sites are not worth putting off the search for. */
+    search->learning = search->instructions && ((search->watched_count - sites) * 20 > sites ||
+                                                arrlen(search->covered) > modules);
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    uint32_t a = ((const struct watched *)left)->probe.instruction.offset;
+    uint32_t b = ((const struct watched *)right)->probe.instruction.offset;
+    return (a > b) - (a < b);
+}
+
+static void list_module(struct search *search, int module)
+{
+    struct covered_module *covered = &search->covered[module];
+    const struct function *functions = image_functions(program_image(search->program, module));
+    long count = arrlen(covered->sites), next = 0;
+    if (count)
+        qsort(covered->sites, (size_t)count, sizeof *covered->sites, by_offset);
+    for (long i = 0; i < arrlen(functions); i++) {
+        struct probe entry = {{.offset = functions[i].offset, .length = 1}, .entry = true};
+        if (!covered->decoded[i])
+            arrput(search->watched_with_entries, ((struct watched){module, entry}));
+        for (; next < count && covered->sites[next].probe.instruction.offset <
+                                   functions[i].offset + functions[i].size;
+             next++) {
+            arrput(search->watched_with_entries, covered->sites[next]);
+            arrput(search->watched, covered->sites[next]);
+        }
+    }
+}
+
+void search_trace(struct search *search, struct trial *trial)
+{
+    cover_new_modules(search);
+    if (search->watched_is_stale) {
+        arrfree(search->watched);
+        arrfree(search->watched_with_entries);
+        for (int module = 0; module < arrlen(search->covered); module++)
+            if (search->covered[module].decoded)
+                list_module(search, module);
+        search->watched_is_stale = false;
+    }
+    trial->orders |= ORDER_TRACE;
+    trial->watched = search->instructions ? search->watched_with_entries : NULL;
+    /* About as many hits in all, however many sites there are. */
+    trial->hits = (uint16_t)fmin(fmax(40000.0 / (double)(search->watched_count + 1), 6), 48);
+    trial->rearms = 6;
+}
+
+void coverage_release(struct search *search)
+{
+    EACH (covered, search->covered) {
+        free(covered->decoded);
+        arrfree(covered->sites);
+    }
+    arrfree(search->covered);
+    arrfree(search->watched);
+    arrfree(search->watched_with_entries);
+}

@@ -1,0 +1,128 @@
+/* What the search knows, shared between the files that learn and the strategies that propose. */
+#pragma once
+
+#include "harness/common/memory.h"
+#include "harness/search/search.h"
+
+/* One thread at one visit of a site. */
+struct moment {
+    int site;
+    uint32_t visit;
+    bool after;
+};
+
+/* One thread's part in a conflict: a single access, or a whole stretch under a lock. */
+struct side {
+    struct thread_name thread;
+    struct moment begin, end; /* `end.site` may be NO_SITE */
+};
+
+struct meeting {
+    struct side sides[2]; /* in the order seen */
+};
+
+enum { MEETING_FIRST, MEETING_LAST, MEETING_ANY, MEETINGS };
+
+/* Two sites at which two threads touched one thing, and one of them changed it. */
+struct conflict {
+    struct meeting meetings[MEETINGS];
+    long times_seen;
+    double promise; /* how often conflicts of its kind are bugs, roughly */
+    bool one_way;   /* only side 0 can hurt side 1, as exit can a running thread */
+    int tries, misses;
+};
+
+enum { VISITORS = 3 };
+
+struct site_knowledge {
+    struct visitor {
+        struct thread_name thread;
+        uint32_t visits;
+    } visitors[VISITORS]; /* a sample */
+    int visitor_count;
+    long visits;
+    int *conflicts; /* an stb_ds array of indexes */
+    int blind_tries;
+    double weight; /* 0 until worked out */
+    bool preferred, banned;
+};
+
+struct covered_module {
+    bool *decoded; /* for each function; NULL if the module cannot be patched */
+    struct watched *sites;
+};
+
+struct account {
+    double seconds; /* spent, and promised to running trials */
+    long trials, failures;
+};
+
+enum { MOST_STRATEGIES = 16 };
+
+struct search {
+    struct runner *runner;
+    struct program *program;
+    struct random random;
+    bool instructions; /* whether breakpoints may be used */
+    int spoiled;
+
+    struct covered_module *covered; /* in step with the program's modules */
+    struct watched *watched, *watched_with_entries;
+    bool watched_is_stale, learning;
+    long watched_count;
+
+    struct site_knowledge *sites; /* in step with the program's sites */
+    int *seen;                    /* the sites that some thread has visited */
+    struct thread_name *threads;  /* those that were started or forked */
+    struct conflict *conflicts;
+    struct conflict_number *conflict_numbers;
+
+    struct account accounts[MOST_STRATEGIES];
+    struct account patient, impatient;
+    long surveys_wanted, surveys_started, surveys_done;
+    bool probes_ran_out, sleepers_matter, limits_matter, focus_matched;
+    long undisturbed_trials, starts_tried;
+    double undisturbed_seconds, fresh_seconds, alone_until;
+};
+
+struct strategy {
+    /* Its due part of the time just now, relative to the others; 0 if it has nothing to try. */
+    double (*share)(const struct search *search);
+    void (*propose)(struct search *search, struct trial *trial);
+    void (*learn)(struct search *search, const struct outcome *outcome); /* may be NULL */
+};
+
+extern const struct strategy undisturbed_strategy, survey_strategy, aimed_strategy,
+    shuffle_strategy, blind_strategy, starts_strategy, long_strategy;
+
+/* strategy_aimed.c, strategy_blind.c */
+void aim(struct search *search, struct trial *trial, struct pause like);
+void guess(struct search *search, struct trial *trial, struct pause like);
+
+/* coverage.c */
+void coverage_learn(struct search *search, const struct log *log);
+void coverage_release(struct search *search);
+
+/* conflicts.c */
+void conflicts_learn(struct search *search, const struct log *log);
+void conflicts_release(struct search *search);
+long conflicts_draw(struct search *search); /* favours the promising and the untried */
+
+/* sites.c */
+struct site_knowledge *site_knowledge(struct search *search, int site);
+void site_note_visit(struct search *search, int site, const struct thread_name *thread,
+                     uint32_t visit);
+double site_weight(struct search *search, int site); /* 0 if it must not be used */
+int site_of_life(struct search *search, enum site_kind kind);
+
+/* pauses.c: building plans */
+
+/* A pause that lasts until nothing else can run, with the limit and patience that suit just now. */
+struct pause pause_like(struct search *search);
+
+/* Appends a copy of `like` for one thread, or for all but that thread, and returns it. */
+struct pause *pause_add(struct plan *plan, struct pause like, struct moment moment, enum who who,
+                        const struct thread_name *thread);
+
+/* Lets whoever is still paused at the end run after the exit handlers, and bounds the pauses. */
+void pauses_finish(struct search *search, struct trial *trial, struct pause like);

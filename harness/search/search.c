@@ -1,0 +1,135 @@
+/*
+ * The choice among strategies. No one of them wins everywhere, so each is due a share of the time,
+ * and the one that is furthest behind proposes next.
+ */
+#include "harness/search/knowledge.h"
+
+#include "harness/common/clock.h"
+
+#include <math.h>
+
+/* A trial's `strategy` is its place here, plus one. */
+static const struct strategy *const strategies[] = {
+    &survey_strategy, &aimed_strategy,       &shuffle_strategy, &blind_strategy,
+    &starts_strategy, &undisturbed_strategy, &long_strategy,
+};
+_Static_assert(COUNT_OF(strategies) <= MOST_STRATEGIES, "one account for each strategy");
+
+enum { MOST_SPOILED = 8 };
+
+struct search *search_open(struct runner *runner, uint64_t seed)
+{
+    struct search *search = allocate(sizeof *search);
+    *search = (struct search){.runner = runner,
+                              .program = &runner->program,
+                              .random = {hash_mix(seed, 0)},
+                              .instructions = runner->cell->perturb != PERTURB_CALLS,
+                              .learning = true};
+    return search;
+}
+
+void search_close(struct search *search)
+{
+    coverage_release(search);
+    EACH (site, search->sites)
+        arrfree(site->conflicts);
+    arrfree(search->sites);
+    arrfree(search->seen);
+    arrfree(search->threads);
+    arrfree(search->conflicts);
+    conflicts_release(search);
+    free(search);
+}
+
+int search_width(const struct search *search)
+{
+    return clock_seconds() < search->alone_until ? 1 : search->runner->jobs;
+}
+
+bool search_is_learning(const struct search *search)
+{
+    return search->learning;
+}
+
+/* What a trial is charged until it ends, so that parallel workers do not all choose alike. */
+static double advance(const struct search *search)
+{
+    return search->runner->usual_seconds;
+}
+
+struct trial search_next(struct search *search)
+{
+    const struct runner *runner = search->runner;
+    bool can_perturb =
+        runner->cell->perturb != PERTURB_NONE && (runner->facts & (FACT_THREADS | FACT_FORKS));
+    size_t chosen = 0;
+    double earliest = INFINITY;
+    for (size_t i = 0; i < COUNT_OF(strategies); i++) {
+        if (!can_perturb && strategies[i] != &undisturbed_strategy)
+            continue;
+        const struct account *account = &search->accounts[i];
+        /* What has found failures earns up to twice its share. */
+        double share = strategies[i]->share(search) *
+                       (1 + (double)account->failures / (double)(account->failures + 4));
+        double due = share > 0 ? (account->seconds + advance(search)) / share : INFINITY;
+        if (due < earliest) {
+            earliest = due;
+            chosen = i;
+        }
+    }
+    struct trial trial = {.strategy = (int)chosen + 1, .advance = advance(search)};
+    strategies[chosen]->propose(search, &trial);
+    search->accounts[chosen].seconds += trial.advance;
+    return trial;
+}
+
+/* A death at one of our breakpoints means that the program blocks SIGTRAP out of our sight. */
+static void avoid_breakpoints_of(struct search *search, const struct trial *trial)
+{
+    EACH (pause, trial->plan.pauses)
+        if (pause->site != NO_SITE && search->program->sites[pause->site].kind == SITE_INSTRUCTION)
+            site_knowledge(search, pause->site)->banned = true;
+    if (++search->spoiled < MOST_SPOILED && !(trial->orders & ORDER_TRACE))
+        return;
+    search->instructions = false;
+    search->learning = true;
+    runner_note(search->runner,
+                "paused only at calls: the program blocks SIGTRAP, which breakpoints need");
+}
+
+static void charge(struct account *account, const struct outcome *outcome, double advanced)
+{
+    account->seconds += outcome->reply.seconds - advanced;
+    account->trials++;
+    account->failures += outcome->kind != FAILURE_NONE;
+}
+
+void search_learn(struct search *search, const struct outcome *outcome)
+{
+    const struct trial *trial = &outcome->trial;
+    if (outcome->spoiled && outcome->reply.ending != ENDED_CANCELLED)
+        avoid_breakpoints_of(search, trial);
+    if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
+        coverage_learn(search, &outcome->log);
+        conflicts_learn(search, &outcome->log);
+    }
+    if (!trial->strategy)
+        return;
+    charge(&search->accounts[trial->strategy - 1], outcome, trial->advance);
+    const struct strategy *strategy = strategies[trial->strategy - 1];
+    if (arrlen(trial->plan.pauses) && strategy != &survey_strategy && strategy != &long_strategy)
+        charge(trial->plan.pauses[0].patient ? &search->patient : &search->impatient, outcome, 0);
+    search->sleepers_matter |= (outcome->log.facts & FACT_SLEEPER_MISSED) != 0;
+    search->limits_matter |= (outcome->log.facts & FACT_LIMIT_REACHED) != 0;
+    if (strategy->learn)
+        strategy->learn(search, outcome);
+}
+
+void search_prefer(struct search *search, const struct plan *plan)
+{
+    EACH (site, search->sites)
+        site->preferred = false;
+    for (long i = 0; plan && i < arrlen(plan->pauses); i++)
+        if (plan->pauses[i].site != NO_SITE)
+            site_knowledge(search, plan->pauses[i].site)->preferred = true;
+}

@@ -1,0 +1,31 @@
+/* The search: it proposes trials, and learns from their outcomes what to propose next. */
+#pragma once
+
+#include "harness/trial/runner.h"
+
+struct search;
+
+/* Reads the runner's cell and measurements, and adds sites to its program. */
+struct search *search_open(struct runner *runner, uint64_t seed);
+void search_close(struct search *search);
+
+/* How many trials should be running now. */
+int search_width(const struct search *search);
+
+/* The trial must be started before the search is used again. */
+struct trial search_next(struct search *search);
+
+/* Takes any outcome, whoever proposed its trial. */
+void search_learn(struct search *search, const struct outcome *outcome);
+
+/* Makes a trial log all code that is known to run, and note the functions that are not. */
+void search_trace(struct search *search, struct trial *trial);
+
+/* Whether the last traced trial found code that none has watched yet. */
+bool search_is_learning(const struct search *search);
+
+/* Presses on the sites of this plan until called again; NULL presses on none. */
+void search_prefer(struct search *search, const struct plan *plan);
+
+/* Whether the cell has a focus that matches none of the code seen to run. */
+bool search_missed_focus(const struct search *search);

@@ -1,0 +1,96 @@
+/*
+ * Brings two threads to the brink of a conflict, and lets them through in a chosen order. Then one
+ * stays held while the other runs on into whatever the first left half done.
+ */
+#include "harness/search/knowledge.h"
+
+enum ending_of_meeting {
+    SECOND_RUNS_ON, /* the first is held just after its access */
+    FIRST_RUNS_ON,  /* the second is held just after its own */
+    FIRST_FINISHES, /* the second is held before its access for as long as the first can run */
+};
+
+static const struct variation {
+    int first; /* side */
+    enum ending_of_meeting ending;
+} variations[] = {
+    {0, SECOND_RUNS_ON}, {1, FIRST_RUNS_ON},  {1, SECOND_RUNS_ON},
+    {0, FIRST_RUNS_ON},  {1, FIRST_FINISHES}, {0, FIRST_FINISHES},
+};
+
+static double share(const struct search *search)
+{
+    return arrlen(search->conflicts) ? 1 : 0;
+}
+
+static struct meeting choose_meeting(struct search *search, const struct conflict *conflict)
+{
+    int round = conflict->tries / (conflict->one_way ? 1 : 4);
+    struct meeting meeting = conflict->meetings[round % MEETINGS];
+    /* Early and late visits meet too, though a survey that runs threads in turn never shows it. */
+    if (round >= MEETINGS && random_chance(&search->random, 0.5)) {
+        const struct meeting *other = &conflict->meetings[random_below(&search->random, MEETINGS)];
+        for (int i = 0; i < 2; i++)
+            if (other->sides[i].begin.site == meeting.sides[0].begin.site &&
+                other->sides[i].begin.site != meeting.sides[1].begin.site)
+                meeting.sides[0] = other->sides[i];
+    }
+    return meeting;
+}
+
+static struct variation choose_variation(struct search *search, const struct conflict *conflict)
+{
+    if (conflict->one_way)
+        return variations[0];
+    if (conflict->tries < 4 * MEETINGS && (conflict->times_seen > 2 || conflict->tries < 4))
+        return variations[conflict->tries % 4];
+    return variations[random_below(&search->random, COUNT_OF(variations))];
+}
+
+void aim(struct search *search, struct trial *trial, struct pause like)
+{
+    trial->choice = conflicts_draw(search);
+    struct conflict *conflict = &search->conflicts[trial->choice];
+    struct meeting meeting = choose_meeting(search, conflict);
+    struct variation variation = choose_variation(search, conflict);
+    conflict->tries++;
+    const struct side *first = &meeting.sides[variation.first];
+    const struct side *second = &meeting.sides[!variation.first];
+    struct plan *plan = &trial->plan;
+    if (!site_weight(search, first->begin.site) || !site_weight(search, second->begin.site))
+        return;
+
+    /* Any of many alike threads could play the second part, or spoil it by going first. */
+    bool crowd = search->sites[second->begin.site].visitor_count > 4 * search->surveys_done &&
+                 random_chance(&search->random, 0.5);
+    enum who who = crowd ? WHO_ALL_BUT : WHO_THREAD;
+    const struct thread_name *others = crowd ? &first->thread : &second->thread;
+
+    pause_add(plan, like, first->begin, WHO_THREAD, &first->thread)->until = 1;
+    pause_add(plan, like, second->begin, who, others);
+    if (variation.ending != FIRST_FINISHES && first->end.site != NO_SITE) {
+        plan->pauses[1].until = 2;
+        pause_add(plan, like, first->end, WHO_THREAD, &first->thread);
+        if (variation.ending == FIRST_RUNS_ON && second->end.site != NO_SITE) {
+            plan->pauses[2].until = 3;
+            pause_add(plan, like, second->end, who, others);
+        }
+    }
+    if (arrlast(plan->pauses).site != site_of_life(search, SITE_EXIT))
+        pauses_finish(search, trial, like);
+    else
+        trial->plan.poison = true;
+}
+
+static void propose(struct search *search, struct trial *trial)
+{
+    aim(search, trial, pause_like(search));
+}
+
+static void learn(struct search *search, const struct outcome *outcome)
+{
+    bool met = log_fired(&outcome->log, 0) && log_fired(&outcome->log, 1);
+    search->conflicts[outcome->trial.choice].misses += !met;
+}
+
+const struct strategy aimed_strategy = {share, propose, learn};

@@ -1,0 +1,28 @@
+/* Pauses that may take the whole budget, to outlast a sleep or a timeout that hides a race. */
+#include "harness/search/knowledge.h"
+
+static const double SHARE = 0.15;
+
+/* If every pause so far ended with nothing left to run, a longer one would change nothing. */
+static double share(const struct search *search)
+{
+    double spent = search->patient.seconds + search->impatient.seconds;
+    bool matters = search->limits_matter || search->sleepers_matter;
+    /* The first of these could hold up a worker for longer than most searches take. */
+    return matters && arrlen(search->seen) && spent > runner_pause_budget(search->runner) ? SHARE
+                                                                                          : 0;
+}
+
+static void propose(struct search *search, struct trial *trial)
+{
+    double budget = runner_pause_budget(search->runner);
+    struct pause like = {
+        .patient = true, .until = UNTIL_QUIET, .limit_us = (uint32_t)(budget * 1e6)};
+    if (arrlen(search->conflicts) && random_chance(&search->random, 0.7))
+        aim(search, trial, like);
+    else
+        guess(search, trial, like);
+    trial->advance += budget / 2;
+}
+
+const struct strategy long_strategy = {share, propose, NULL};

@@ -1,0 +1,68 @@
+/*
+ * Traced trials, from which the other strategies learn where to aim. Threads run one after the
+ * other, in a different order each time, since the first to arrive often runs other code.
+ */
+#include "harness/search/knowledge.h"
+
+enum { FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
+
+static double share(const struct search *search)
+{
+    long running = search->surveys_started - search->surveys_done;
+    bool urgent = search->surveys_started < search->surveys_wanted || !search->surveys_started ||
+                  (!search->surveys_done && running < 1);
+    return urgent ? 1e12 : 0.08;
+}
+
+static void order_starts(struct search *search, struct plan *plan, struct pause like, long number)
+{
+    struct moment start = {site_of_life(search, SITE_THREAD_START), 1, false};
+    if (number % 2 && number < MOST_URGENT_SURVEYS) {
+        /* Only the first thread's name is sure to exist before any survey has ended. */
+        pause_add(plan, like, start, WHO_ALL_BUT, &(struct thread_name){"1"});
+        pause_add(plan, like, start, WHO_THREAD, &(struct thread_name){"1"});
+        return;
+    }
+    if (number >= MOST_URGENT_SURVEYS) {
+        start.visit = EVERY_VISIT;
+        plan->shuffle = SHUFFLE_BY_VISIT;
+        plan->seed = (uint32_t)random_next(&search->random);
+    }
+    pause_add(plan, like, start, WHO_ALL_BUT, NULL);
+}
+
+static void propose(struct search *search, struct trial *trial)
+{
+    long number = search->surveys_started++;
+    if (!number)
+        search->surveys_wanted = FIRST_SURVEYS;
+    /* Later surveys follow other plans, to see the code that only a lost race runs. */
+    long kind = number < search->surveys_wanted ? 0 : (long)random_below(&search->random, 4);
+    if (kind == 1 && arrlen(search->conflicts))
+        shuffle_strategy.propose(search, trial);
+    struct pause like = pause_like(search);
+    like.patient = false;
+    like.limit_us *= 4; /* tracing is slow */
+    if (kind != 2 && !arrlen(trial->plan.pauses))
+        order_starts(search, &trial->plan, like, number);
+    /* Threads that nobody joins must get to show what they do. */
+    pause_add(&trial->plan, like, (struct moment){site_of_life(search, SITE_EXIT), 1, false},
+              WHO_ALL_BUT, NULL);
+    trial->pause_budget = 0;
+    trial->plan.poison = number % 3 != 2;
+    search_trace(search, trial);
+    if (search->probes_ran_out && number >= FIRST_SURVEYS && number % 2 == 0 && !search->learning)
+        trial->hits = (uint16_t)(trial->hits * (DEEP_HITS / 48));
+    if (number >= MOST_URGENT_SURVEYS && number % 4 && search->instructions)
+        trial->watched = search->watched; /* entries cost a copy of every page of code */
+}
+
+static void learn(struct search *search, const struct outcome *outcome)
+{
+    search->surveys_done++;
+    search->probes_ran_out |= (outcome->log.facts & FACT_PROBE_SPENT) != 0;
+    if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS)
+        search->surveys_wanted = search->surveys_started + FIRST_SURVEYS;
+}
+
+const struct strategy survey_strategy = {share, propose, learn};
