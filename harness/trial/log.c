@@ -24,7 +24,8 @@ static void read_threads(struct log *log, const struct arena *arena)
                                     .image = image <= i ? image : i,
                                     .parent = parent <= i ? parent : i,
                                     .forked = *(const uint8_t *)&record->forked != 0,
-                                    .routine = record->routine};
+                                    .routine = record->routine,
+                                    .handle = record->handle};
         for (int at = 0; at < THREAD_NAME_BYTES - 1; at++) {
             char letter = record->name.text[at];
             if (!isdigit((unsigned char)letter) && letter != '.' && letter != 'f' && letter != '?')

@@ -9,7 +9,7 @@ struct log_thread {
     int pid, tid;
     int image, parent; /* indexes of threads; a first thread is its own parent */
     bool forked;       /* the one thread that a forked child starts with */
-    uint64_t routine;
+    uint64_t routine, handle;
 };
 
 /* Unloading is not logged: a later mapping at the same address takes over. */
