@@ -1,0 +1,195 @@
+/* Opening a failed trial: which thread's crash or wait tells the most. */
+#include "harness/explain/scene.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_STALLS = 1024 };
+
+const char *scene_keep(struct scene *scene, char *text)
+{
+    arrput(scene->texts, text);
+    return text;
+}
+
+const char *say(struct scene *scene, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    return scene_keep(scene, text);
+}
+
+const struct log_thread *thread_of(const struct scene *scene, const struct event *event)
+{
+    return &scene->log->threads[event->thread];
+}
+
+const char *name_of(const struct scene *scene, const struct event *event)
+{
+    return thread_of(scene, event)->name.text;
+}
+
+bool same_process(const struct scene *scene, const struct event *a, const struct event *b)
+{
+    return thread_of(scene, a)->pid == thread_of(scene, b)->pid &&
+           thread_of(scene, a)->image == thread_of(scene, b)->image;
+}
+
+const struct site *site_of(const struct scene *scene, const struct event *event)
+{
+    bool known = event->site >= 0 && event->site < arrlen(scene->program->sites);
+    return known && event->kind == EVENT_ACCESS ? &scene->program->sites[event->site] : NULL;
+}
+
+const struct stall *stall_of(const struct scene *scene, const struct event *event)
+{
+    EACH (stall, scene->stalls)
+        if (stall->event == event)
+            return stall;
+    return NULL;
+}
+
+bool is_lock(enum call call)
+{
+    return call == CALL_LOCK || call == CALL_READ_LOCK || call == CALL_WRITE_LOCK;
+}
+
+const char *signal_name(struct scene *scene, int number)
+{
+    const char *name = sigabbrev_np(number);
+    return name ? say(scene, "SIG%s", name) : say(scene, "signal %d", number);
+}
+
+uint64_t hash_text(const char *text)
+{
+    return text ? hash_bytes(text, strlen(text)) : 0;
+}
+
+const struct event *crash_detail(const struct scene *scene, enum event_kind kind)
+{
+    const struct event *found = NULL;
+    if (scene->victim && scene->victim->kind == EVENT_CRASH)
+        EACH (event, scene->log->events)
+            if (event->kind == kind && event->thread == scene->victim->thread && !found)
+                found = event;
+    return found;
+}
+
+bool jumped_wild(const struct scene *scene)
+{
+    const struct event *crash = scene->victim;
+    return crash && crash->kind == EVENT_CRASH && crash->flag && crash->site == SIGSEGV &&
+           crash->address == crash->value;
+}
+
+/* The top process's; else a descendant's, which explains why the top one failed in its turn. */
+static const struct event *find_crash(const struct log *log)
+{
+    const struct event *first = NULL;
+    EACH (event, log->events) {
+        if (event->kind == EVENT_CRASH && (int)event->size == log->top_pid)
+            return event;
+        if (event->kind == EVENT_CRASH && !first)
+            first = event;
+    }
+    return first;
+}
+
+static void find_blocker(const struct scene *scene, struct stall *stall)
+{
+    const struct event *event = stall->event;
+    if (is_lock(event->call) && event->size)
+        EACH (thread, scene->log->threads)
+            if (thread->tid == (int)event->size)
+                stall->holder = (int)(thread - scene->log->threads);
+    EACH (other, scene->stalls) {
+        bool joined =
+            event->call == CALL_JOIN && thread_of(scene, other->event)->handle == event->address;
+        if ((joined || other->event->thread == stall->holder) &&
+            same_process(scene, event, other->event))
+            stall->blocker = other;
+    }
+}
+
+static int rank_stall(const struct scene *scene, const struct stall *stall)
+{
+    enum call call = stall->event->call;
+    if (stall->on_cycle)
+        return 9;
+    if (call == CALL_JOIN || stall->blocker)
+        return is_lock(call);
+    /* A parent is most likely waiting for its child. */
+    int forked = thread_of(scene, stall->event)->forked ? 4 : 0;
+    if (call == CALL_NONE)
+        return forked + (scene->outcome->kind == FAILURE_TIMEOUT ? 4 : 2);
+    return forked + (is_lock(call) ? 4 : 3);
+}
+
+static int by_thread(const void *a, const void *b)
+{
+    return ((const struct stall *)a)->event->thread - ((const struct stall *)b)->event->thread;
+}
+
+static void find_stalls(struct scene *scene)
+{
+    EACH (event, scene->log->events)
+        if (event->kind == EVENT_STALL && arrlen(scene->stalls) < MOST_STALLS)
+            arrput(scene->stalls, ((struct stall){.event = event, .holder = -1}));
+    if (scene->stalls)
+        qsort(scene->stalls, arrlenu(scene->stalls), sizeof *scene->stalls, by_thread);
+    EACH (stall, scene->stalls)
+        find_blocker(scene, stall);
+    EACH (stall, scene->stalls) {
+        const struct stall *next = stall->blocker;
+        for (long left = arrlen(scene->stalls); left && next && next != stall; left--)
+            next = next->blocker;
+        stall->on_cycle = next == stall;
+        stall->rank = rank_stall(scene, stall);
+    }
+}
+
+/* Among equals a thread that was paused tells more, and after that one that main started. */
+static const struct event *choose_stall(const struct scene *scene)
+{
+    AUTO_FREE bool *paused = allocate(arrlenu(scene->log->threads) + 1);
+    EACH (event, scene->log->events)
+        paused[event->thread] |= event->kind == EVENT_PAUSE;
+    const struct event *best = NULL;
+    int best_score = -1;
+    EACH (stall, scene->stalls) {
+        int thread = stall->event->thread;
+        int score =
+            4 * stall->rank + 2 * paused[thread] + (scene->log->threads[thread].parent != thread);
+        if (score > best_score) {
+            best = stall->event;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+struct scene scene_open(struct program *program, const struct outcome *outcome)
+{
+    struct scene scene = {.program = program, .outcome = outcome, .log = &outcome->log};
+    if (outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT) {
+        find_stalls(&scene);
+        scene.victim = choose_stall(&scene);
+    } else if (outcome->kind == FAILURE_CRASH || outcome->kind == FAILURE_EXIT) {
+        scene.victim = find_crash(scene.log);
+    }
+    return scene;
+}
+
+void scene_close(struct scene *scene)
+{
+    EACH (stack, scene->stacks)
+        frames_free(*stack);
+    arrfree(scene->stacks);
+    strings_free(scene->texts);
+    arrfree(scene->stalls);
+}

@@ -1,0 +1,113 @@
+/* A failed trial, as the files of this folder read it. Any field of any event may be garbage. */
+#pragma once
+
+#include "harness/common/memory.h"
+#include "harness/explain/explain.h"
+
+struct scene {
+    struct program *program;
+    const struct outcome *outcome;
+    const struct log *log;
+    const struct event *victim; /* the crash or stall that tells the most, or NULL */
+    struct stall *stalls;       /* stb_ds arrays */
+    char **texts;
+    struct frame **stacks;
+};
+
+struct stall {
+    const struct event *event;
+    const struct stall *blocker; /* the stalled thread that holds its lock, or that it joins */
+    int holder;                  /* the thread that holds its lock, alive or not; or -1 */
+    bool on_cycle;
+    int rank; /* the higher, the more it tells */
+};
+
+/* scene.c. Every text and stack that the functions below return lasts until the scene closes. */
+struct scene scene_open(struct program *program, const struct outcome *outcome);
+void scene_close(struct scene *scene);
+__attribute__((format(printf, 2, 3))) const char *say(struct scene *scene, const char *format, ...);
+const char *scene_keep(struct scene *scene, char *text);
+
+const struct log_thread *thread_of(const struct scene *scene, const struct event *event);
+const char *name_of(const struct scene *scene, const struct event *event); /* its thread's: "2.1" */
+bool same_process(const struct scene *scene, const struct event *a, const struct event *b);
+const struct site *site_of(const struct scene *scene, const struct event *event); /* or NULL */
+const struct stall *stall_of(const struct scene *scene, const struct event *event);
+bool is_lock(enum call call);
+const char *signal_name(struct scene *scene, int number);
+uint64_t hash_text(const char *text);
+
+/* The event of this kind that goes with the victim's crash, or NULL. */
+const struct event *crash_detail(const struct scene *scene, enum event_kind kind);
+
+/* Whether the victim crashed by jumping to where there is no code. */
+bool jumped_wild(const struct scene *scene);
+
+/* stack.c. Without jostle's frames, or those that start a thread. */
+const struct frame *stack_of(struct scene *scene, const struct event *event);
+const struct frame *stack_at(struct scene *scene, const struct event *event, uint64_t address);
+const struct frame *stack_at_site(struct scene *scene, int site);
+struct frame *stack_copy(const struct frame *stack);
+bool stack_has_user(const struct frame *stack);
+
+/* The frame, of those above the first of the user's, whose function matches a glob; or NULL. */
+const struct frame *stack_inside(const struct frame *stack, const char *const *globs);
+
+/* "lookup (cache.c:31)" for the culprit of a stack. */
+const char *say_place(struct scene *scene, const struct frame *stack);
+
+/* The imported function that a site calls, as the file spells it; or NULL. */
+const char *site_callee(struct program *program, const struct site *site);
+
+/* Of the user's innermost few functions, from symbol tables alone. */
+uint64_t stack_signature(const struct scene *scene, const struct event *event, int depth);
+
+/* Of a function's name or, in stripped code, of what a rebuild is least likely to change. */
+uint64_t frame_identity(struct scene *scene, const struct frame *frame);
+
+/* objects.c. "`table`", or NULL if the place is not in a module's data. */
+const char *say_variable(struct scene *scene, struct place place);
+
+/* The variable, or else `otherwise`. */
+const char *say_object(struct scene *scene, const struct event *event, uint64_t address,
+                       const char *otherwise);
+
+/* "waits for the mutex `ledger`" */
+const char *say_wait(struct scene *scene, const struct event *stall);
+
+/* The variable that an instruction names by itself; else its module is NO_MODULE. */
+struct place site_operand(const struct site *site);
+
+/* output.c. The line of a trial's output that best says what went wrong, or NULL. */
+const char *telling_line(struct scene *scene, const char *output);
+
+/* sanitizer.c */
+struct sanitizer_report {
+    char *headline;              /* "AddressSanitizer: heap-use-after-free" */
+    struct titled_stack *stacks; /* the first is the victim's */
+};
+struct sanitizer_report sanitizer_parse(const char *text);
+void sanitizer_release(struct sanitizer_report *report);
+uint64_t sanitizer_signature(const struct sanitizer_report *report);
+
+/* symptom.c */
+uint64_t scene_signature(struct scene *scene);
+const char *say_failure(struct scene *scene);
+
+/* pauses.c. One stay of one thread at a pause. */
+struct hold {
+    int index;                 /* in the plan */
+    const struct event *pause; /* what others did meanwhile lies between these two */
+    const struct event *end;   /* its EVENT_RESUME, or the end of the log */
+    bool resumed;
+};
+
+/* An stb_ds array in order of time, for the caller to free. Leaves out idle waits at exit. */
+struct hold *holds_find(const struct scene *scene);
+
+/* Where the thread stood: "in fill (cache.c:18)", "at its start, before work (pool.c:9)". */
+const char *say_hold(struct scene *scene, const struct hold *hold);
+
+/* `hold` may be NULL. */
+struct reported_pause pause_report(struct scene *scene, const struct plan *plan, int index,
+                                   const struct hold *hold);

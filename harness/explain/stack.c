@@ -1,0 +1,187 @@
+/* From logged addresses to the frames that a user would expect to see. */
+#include "harness/explain/scene.h"
+#include "harness/program/policy.h"
+
+#include <string.h>
+
+static const uint64_t *addresses_of(const struct scene *scene, const struct event *event,
+                                    size_t *count)
+{
+    const uint64_t *addresses = log_words(scene->log, event, count);
+    *count = *count < STACK_DEPTH ? *count : STACK_DEPTH;
+    return addresses;
+}
+
+static bool is_ours(const struct scene *scene, struct place place)
+{
+    return place.module != NO_MODULE && scene->program->modules[place.module]->ours;
+}
+
+static void add_frames(struct scene *scene, struct place place, struct frame **frames)
+{
+    if (place.module == NO_MODULE)
+        arrput(*frames, ((struct frame){.offset = place.offset, .system = true}));
+    else if (!is_ours(scene, place))
+        symbols_frames(program_symbols(scene->program, place.module), place.offset, frames);
+}
+
+static const char *import_called(struct program *program, int module, uint64_t return_offset)
+{
+    struct image *image = program_image(program, module);
+    if (!image)
+        return NULL;
+    const char *import = NULL;
+    struct outline outline = image_outline(image, (uint32_t)return_offset - 1);
+    EACH (call, outline.calls)
+        if (call->return_offset == return_offset)
+            import = call->import;
+    outline_release(&outline);
+    return import;
+}
+
+const char *site_callee(struct program *program, const struct site *site)
+{
+    if (site->module == NO_MODULE)
+        return NULL;
+    if (site->kind == SITE_CALL)
+        return import_called(program, site->module, site->instruction.offset);
+    bool named = site->instruction.flags & INSTRUCTION_NAMED;
+    struct image *image = named ? program_image(program, site->module) : NULL;
+    return image ? image_callee(image, &site->instruction) : NULL;
+}
+
+/* Our wrapper's frame may go by a helper's name, so the caller's code is asked what it called. */
+static void add_wrapped(struct scene *scene, struct place caller, struct frame **frames)
+{
+    if (caller.module == NO_MODULE || is_ours(scene, caller))
+        return;
+    const char *name = import_called(scene->program, caller.module, caller.offset + 1);
+    if (name && !(arrlen(*frames) && string_equal(arrlast(*frames).function, name)))
+        arrput(*frames, ((struct frame){.function = string_copy(name), .system = true}));
+}
+
+static void drop_start_up(struct frame *frames)
+{
+    long kept = 0;
+    for (long i = 0; i < arrlen(frames); i++) {
+        if (string_equal(frames[i].function, "__libc_start_main"))
+            break;
+        if (!frames[i].system || string_equal(frames[i].function, "exit"))
+            kept = i + 1;
+    }
+    while (kept && arrlen(frames) > kept)
+        frame_release(&arrlast(frames)), (void)arrpop(frames);
+}
+
+static const struct frame *keep_stack(struct scene *scene, struct frame *frames)
+{
+    arrput(scene->stacks, frames);
+    return frames;
+}
+
+const struct frame *stack_at(struct scene *scene, const struct event *event, uint64_t address)
+{
+    struct frame *frames = NULL;
+    add_frames(scene, log_place(scene->log, event, address), &frames);
+    return keep_stack(scene, frames);
+}
+
+const struct frame *stack_at_site(struct scene *scene, int site)
+{
+    struct frame *frames = NULL;
+    program_site_frames(scene->program, site, &frames);
+    return keep_stack(scene, frames);
+}
+
+const struct frame *stack_of(struct scene *scene, const struct event *event)
+{
+    if (event->kind == EVENT_ACCESS)
+        return site_of(scene, event) ? stack_at_site(scene, event->site) : NULL;
+    size_t count;
+    const uint64_t *addresses = addresses_of(scene, event, &count);
+    if (!count && event->kind == EVENT_CALL)
+        return stack_at(scene, event, event->value - 1);
+    struct frame *frames = NULL;
+    if (event->kind == EVENT_CRASH && (!count || addresses[0] != event->value))
+        add_frames(scene, log_place(scene->log, event, event->value), &frames);
+    bool in_wrapper = false;
+    for (size_t i = 0; i < count; i++) {
+        struct place place = log_place(scene->log, event, addresses[i]);
+        if (in_wrapper)
+            add_wrapped(scene, place, &frames);
+        add_frames(scene, place, &frames);
+        in_wrapper = is_ours(scene, place);
+    }
+    drop_start_up(frames);
+    return keep_stack(scene, frames);
+}
+
+struct frame *stack_copy(const struct frame *stack)
+{
+    struct frame *copy = NULL;
+    EACH (frame, stack)
+        arrput(copy, frame_copy(frame));
+    return copy;
+}
+
+bool stack_has_user(const struct frame *stack)
+{
+    return arrlen(stack) && !frames_culprit(stack)->system;
+}
+
+const struct frame *stack_inside(const struct frame *stack, const char *const *globs)
+{
+    for (long i = 0; i < arrlen(stack) && stack[i].system; i++)
+        if (stack[i].function && matches_any(stack[i].function, globs))
+            return &stack[i];
+    return NULL;
+}
+
+const char *say_place(struct scene *scene, const struct frame *stack)
+{
+    const struct frame *culprit = frames_culprit(stack);
+    return culprit ? scene_keep(scene, frame_describe(culprit)) : "an unknown place";
+}
+
+/* A function keeps its size when other code moves it. */
+static uint64_t nameless_identity(struct program *program, int module, uint64_t offset)
+{
+    struct image *image = program_image(program, module);
+    long index = image ? image_function_at(image, (uint32_t)offset) : -1;
+    return index < 0 ? 1 : hash_mix(image_functions(image)[index].size, 0);
+}
+
+uint64_t frame_identity(struct scene *scene, const struct frame *frame)
+{
+    if (!frame || frame->function)
+        return frame ? hash_text(frame->function) : 0;
+    for (int i = 0; i < arrlen(scene->program->modules); i++)
+        if (string_equal(scene->program->modules[i]->name, frame->module))
+            return nameless_identity(scene->program, i, frame->offset);
+    return 0;
+}
+
+uint64_t stack_signature(const struct scene *scene, const struct event *event, int depth)
+{
+    size_t count;
+    const uint64_t *addresses = addresses_of(scene, event, &count);
+    uint64_t signature = 0, last = 0;
+    for (size_t i = 0; i < count && depth; i++) {
+        struct place place = log_place(scene->log, event, addresses[i]);
+        if (place.module == NO_MODULE || is_ours(scene, place) ||
+            module_is_system(scene->program->modules[place.module]->path))
+            continue;
+        AUTO_FREE char *function =
+            symbols_function(program_symbols(scene->program, place.module), place.offset);
+        uint64_t identity = function
+                                ? hash_text(function)
+                                : nameless_identity(scene->program, place.module, place.offset);
+        /* The depth of a recursion does not matter. */
+        if (identity == last || policy_is_system_code(function, NULL))
+            continue;
+        signature = hash_mix(signature, identity);
+        last = identity;
+        depth--;
+    }
+    return signature;
+}
