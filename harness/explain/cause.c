@@ -1,23 +1,70 @@
-#include "harness/explain/scene.h"
+/* Trying each diagnosis in turn, and giving the finding its identity. */
+#include "harness/explain/inquiry.h"
+
+#include <inttypes.h>
+
+/* The first that fits wins, so the more particular come first. */
+static const struct {
+    const char *name;
+    diagnosis *fits;
+} diagnoses[] = {
+    {"lock-cycle", diagnose_lock_cycle},
+    {"lock-lost-in-fork", diagnose_lock_lost_in_fork},
+    {"environment-race", diagnose_environment_race},
+    {"unloaded-library", diagnose_unloaded_library},
+    {"exit-race", diagnose_exit_race},
+    {"double-free", diagnose_double_free},
+    {"use-after-free", diagnose_use_after_free},
+    {"abandoned-lock", diagnose_abandoned_lock},
+    {"lost-wakeup", diagnose_lost_wakeup},
+    {"replaced-handler", diagnose_replaced_handler},
+    {"uninitialised-memory", diagnose_uninitialised_memory},
+    {"timing-assumption", diagnose_timing_assumption},
+    {"race", diagnose_race},
+};
+
+static const struct hold *hold_to_show(const struct inquiry *inquiry, int index)
+{
+    EACH (conflict, inquiry->conflicts)
+        if (conflict->hold && conflict->hold->index == index)
+            return conflict->hold;
+    EACH (hold, inquiry->holds)
+        if (hold->index == index)
+            return hold;
+    return NULL;
+}
+
+static void report_pauses(struct inquiry *inquiry)
+{
+    const struct plan *plan = &inquiry->scene->outcome->trial.plan;
+    for (int i = 0; i < arrlen(plan->pauses); i++) {
+        const struct hold *hold = hold_to_show(inquiry, i);
+        if (hold && plan->pauses[i].limit_us)
+            arrput(inquiry->finding->pauses, pause_report(inquiry->scene, plan, i, hold));
+    }
+}
 
 uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
                         const struct circumstances *circumstances, struct finding *finding)
 {
     struct scene scene = scene_open(program, outcome);
-    struct hold *holds = holds_find(&scene);
-    bool told[PLAN_MAX_PAUSES] = {0};
-    finding->id = string_format("%08x", (uint32_t)scene_signature(&scene));
-    EACH (hold, holds) {
-        if (told[hold->index])
-            continue;
-        told[hold->index] = true;
-        arrput(finding->pauses, pause_report(&scene, &outcome->trial.plan, hold->index, hold));
-        arrput(finding->cause, string_format("thread %s was paused %s",
-                                             name_of(&scene, hold->pause), say_hold(&scene, hold)));
-    }
-    if (circumstances->needs_no_pause)
-        arrput(finding->cause, string_copy("it fails without any pause"));
-    arrfree(holds);
+    struct inquiry inquiry = {.scene = &scene, .circumstances = circumstances, .finding = finding};
+    inquiry.holds = holds_find(&scene);
+    inquiry.touches = touches_find(&scene, inquiry.holds);
+    inquiry.conflicts = conflicts_find(&inquiry);
+    for (size_t i = 0; i < COUNT_OF(diagnoses) && !finding->diagnosis; i++)
+        if (diagnoses[i].fits(&inquiry))
+            finding->diagnosis = string_copy(diagnoses[i].name);
+    if (circumstances->needs_no_pause && outcome->kind != FAILURE_LEAK)
+        tell(&inquiry, "it fails without any pause%s",
+             circumstances->needs_poison ? ", once new and freed blocks are filled with junk" : "");
+    finish_story(&inquiry);
+    report_pauses(&inquiry);
+    uint64_t identity = inquiry.keys ? inquiry.keys[0] : scene_signature(&scene);
+    finding->id = string_format("%08" PRIx64, identity >> 32);
+    arrfree(inquiry.holds);
+    arrfree(inquiry.touches);
+    arrfree(inquiry.conflicts);
     scene_close(&scene);
-    return NULL;
+    return inquiry.keys;
 }

@@ -36,7 +36,7 @@ struct hold *holds_find(const struct scene *scene)
 }
 
 /* A thread that has not started, or has ended, is known by its routine. */
-static const struct frame *hold_stack(struct scene *scene, const struct hold *hold)
+const struct frame *hold_stack(struct scene *scene, const struct hold *hold)
 {
     const struct plan *plan = &scene->outcome->trial.plan;
     enum site_kind kind = planned_site(scene, plan, hold->index)->kind;

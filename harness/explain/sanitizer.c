@@ -134,3 +134,9 @@ uint64_t sanitizer_signature(const struct sanitizer_report *report)
     }
     return hash_mix(kind, functions);
 }
+
+bool sanitizer_says(const struct scene *scene, const char *words)
+{
+    const char *report = scene->outcome->sanitizer_report;
+    return report && memmem(report, strcspn(report, "\n"), words, strlen(words));
+}

@@ -54,6 +54,16 @@ const struct stall *stall_of(const struct scene *scene, const struct event *even
     return NULL;
 }
 
+const struct event *stall_taking(const struct scene *scene, const struct stall *waiter)
+{
+    const struct event *taken = NULL;
+    EACH (event, scene->log->events)
+        if (event->kind == EVENT_CALL && is_lock(event->call) && event->thread == waiter->holder &&
+            event->address == waiter->event->address)
+            taken = event;
+    return taken;
+}
+
 bool is_lock(enum call call)
 {
     return call == CALL_LOCK || call == CALL_READ_LOCK || call == CALL_WRITE_LOCK;

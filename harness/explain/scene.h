@@ -33,6 +33,10 @@ const char *name_of(const struct scene *scene, const struct event *event); /* it
 bool same_process(const struct scene *scene, const struct event *a, const struct event *b);
 const struct site *site_of(const struct scene *scene, const struct event *event); /* or NULL */
 const struct stall *stall_of(const struct scene *scene, const struct event *event);
+
+/* Where the holder took the lock that a thread waits for, or NULL. */
+const struct event *stall_taking(const struct scene *scene, const struct stall *waiter);
+
 bool is_lock(enum call call);
 const char *signal_name(struct scene *scene, int number);
 uint64_t hash_text(const char *text);
@@ -55,6 +59,9 @@ const struct frame *stack_inside(const struct frame *stack, const char *const *g
 
 /* "lookup (cache.c:31)" for the culprit of a stack. */
 const char *say_place(struct scene *scene, const struct frame *stack);
+
+/* " of libz.so.1", unless the frame's description names its module already. */
+const char *say_module(struct scene *scene, const struct frame *frame);
 
 /* The imported function that a site calls, as the file spells it; or NULL. */
 const char *site_callee(struct program *program, const struct site *site);
@@ -89,10 +96,13 @@ struct sanitizer_report {
 struct sanitizer_report sanitizer_parse(const char *text);
 void sanitizer_release(struct sanitizer_report *report);
 uint64_t sanitizer_signature(const struct sanitizer_report *report);
+bool sanitizer_says(const struct scene *scene, const char *words); /* in its headline */
 
 /* symptom.c */
 uint64_t scene_signature(struct scene *scene);
 const char *say_failure(struct scene *scene);
+const char *say_stall(struct scene *scene, const struct event *stall);
+const char *crash_message(struct scene *scene); /* or NULL */
 
 /* pauses.c. One stay of one thread at a pause. */
 struct hold {
@@ -104,6 +114,8 @@ struct hold {
 
 /* An stb_ds array in order of time, for the caller to free. Leaves out idle waits at exit. */
 struct hold *holds_find(const struct scene *scene);
+
+const struct frame *hold_stack(struct scene *scene, const struct hold *hold);
 
 /* Where the thread stood: "in fill (cache.c:18)", "at its start, before work (pool.c:9)". */
 const char *say_hold(struct scene *scene, const struct hold *hold);

@@ -69,8 +69,10 @@ static void drop_start_up(struct frame *frames)
         if (!frames[i].system || string_equal(frames[i].function, "exit"))
             kept = i + 1;
     }
-    while (kept && arrlen(frames) > kept)
-        frame_release(&arrlast(frames)), (void)arrpop(frames);
+    while (kept && arrlen(frames) > kept) {
+        struct frame last = arrpop(frames);
+        frame_release(&last);
+    }
 }
 
 static const struct frame *keep_stack(struct scene *scene, struct frame *frames)
@@ -141,6 +143,11 @@ const char *say_place(struct scene *scene, const struct frame *stack)
 {
     const struct frame *culprit = frames_culprit(stack);
     return culprit ? scene_keep(scene, frame_describe(culprit)) : "an unknown place";
+}
+
+const char *say_module(struct scene *scene, const struct frame *frame)
+{
+    return frame && frame->module && frame->line ? say(scene, " of %s", frame->module) : "";
 }
 
 /* A function keeps its size when other code moves it. */

@@ -5,7 +5,7 @@
 
 enum { SIGNATURE_DEPTH = 2, MOST_THREAD_STACKS = 32, NULL_PAGE_BYTES = 4096 };
 
-static const char *crash_message(struct scene *scene)
+const char *crash_message(struct scene *scene)
 {
     const struct event *event = crash_detail(scene, EVENT_MESSAGE);
     char *text = event ? log_text(scene->log, event) : NULL;
@@ -86,7 +86,7 @@ static const char *say_crash(struct scene *scene)
                name_of(scene, crash));
 }
 
-static const char *say_stall(struct scene *scene, const struct event *stall)
+const char *say_stall(struct scene *scene, const struct event *stall)
 {
     return say(scene, "thread %s %s in %s", name_of(scene, stall), say_wait(scene, stall),
                say_place(scene, stack_of(scene, stall)));

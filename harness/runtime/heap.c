@@ -6,8 +6,6 @@
 
 #include <gnu/libc-version.h>
 
-/* As pointers, both patterns are outside the address space. */
-enum { FRESH_BYTE = 0xab, FREED_BYTE = 0xdb };
 enum {
     FILLED_BYTES = 4096,
     QUARANTINE_BLOCKS = 2048,

@@ -32,6 +32,9 @@ enum {
     TRAP_COST_US = 3, /* what a breakpoint hit is charged against the pause budget */
 };
 
+/* What poisoned blocks hold. As pointers, both patterns are outside the address space. */
+enum { FRESH_BYTE = 0xab, FREED_BYTE = 0xdb };
+
 enum launch {
     LAUNCH_FRESH,
     LAUNCH_EARLY_FORK, /* from a process parked before any constructor */

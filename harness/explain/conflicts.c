@@ -1,0 +1,224 @@
+/*
+ * Finding the race that a pause decided. A pause matters through what other threads do meanwhile to
+ * an object that the held thread touched just before it, or touches just after. Many such clashes
+ * are harmless, so each gets a cost, which grows with its distance from the pause and the failure.
+ */
+#include "harness/explain/inquiry.h"
+
+enum {
+    NEAR_PAUSE = 96,   /* how many of the held thread's touches count, on each side */
+    NEAR_FAILURE = 16, /* and how many of the victim's last */
+    MOST_TOLD = 4,
+    COMPARISONS = 40 << 20, /* for the whole search, which starts from the failure */
+
+    COST_REMOTE = 2, /* neither side is among the victim's last touches */
+    COST_ATOMIC = 4, /* an atomic update is more often a lock or a count that works */
+    COST_LOCK = 200, /* two threads took one lock, which is worth saying only if nothing else is */
+    COST_NONE = 1000,
+    COST_ASIDE = 24, /* the most for a second clash, on another object, to be told too */
+    BONUS_BOTH_SIDES = 3,
+};
+
+struct sweep {
+    const struct inquiry *inquiry;
+    const struct touch *end;
+    const struct touch *last_words; /* where the victim's last touches begin */
+    long comparisons_left;
+};
+
+static bool is_last_word(const struct sweep *sweep, const struct touch *touch)
+{
+    const struct event *victim = sweep->inquiry->scene->victim;
+    return victim && touch->event->thread == victim->thread && touch >= sweep->last_words;
+}
+
+static int cost_of(const struct sweep *sweep, const struct touch *own, const struct touch *other)
+{
+    if (!touch_changes(own) && !touch_changes(other))
+        return own->effect == TOUCH_LOCK && other->effect == TOUCH_LOCK ? COST_LOCK : COST_NONE;
+    bool remote = !is_last_word(sweep, own) && !is_last_word(sweep, other);
+    return remote * COST_REMOTE + (own->atomic && other->atomic) * COST_ATOMIC +
+           !touch_changes(other);
+}
+
+/* Looks through [from, to), outwards from `own`, for as long as the memory is the same object. */
+static struct clash find_clash(struct sweep *sweep, const struct touch *own,
+                               const struct touch *from, const struct touch *to, int distance)
+{
+    struct clash best = {.cost = COST_NONE};
+    bool forwards = own < from || own->pending;
+    long count = to - from < sweep->comparisons_left ? to - from : sweep->comparisons_left;
+    for (long i = 0; i < count; i++) {
+        const struct touch *other = forwards ? from + i : to - 1 - i;
+        sweep->comparisons_left--;
+        if (!touches_overlap(own, other) ||
+            !same_process(sweep->inquiry->scene, own->event, other->event))
+            continue;
+        if (other->effect == TOUCH_ALLOCATE)
+            break;
+        int cost = distance + cost_of(sweep, own, other);
+        if (other->event->thread != own->event->thread && cost < best.cost)
+            best = (struct clash){own, other, cost};
+    }
+    return best;
+}
+
+static bool is_own(const struct hold *hold, const struct touch *touch)
+{
+    return touch->event->thread == hold->pause->thread && touch->effect != TOUCH_ALLOCATE;
+}
+
+/* Each side is an stb_ds array that starts with an empty clash. */
+static void find_sides(struct sweep *sweep, const struct hold *hold, struct clash **before,
+                       struct clash **after)
+{
+    const struct touch *first = sweep->inquiry->touches;
+    const struct touch *from = touch_from(sweep->inquiry, hold->pause), *to = from;
+    /* Others go on for a moment while the held thread wakes up. */
+    while (to < sweep->end && (to->pending || to->event->thread != hold->pause->thread))
+        to++;
+    arrput(*before, (struct clash){.cost = COST_NONE});
+    arrput(*after, (struct clash){.cost = COST_NONE});
+    int seen = 0, distance = 0;
+    for (const struct touch *own = from; own > first && seen < NEAR_PAUSE;) {
+        sweep->comparisons_left--;
+        if (is_own(hold, --own)) {
+            arrput(*before, find_clash(sweep, own, from, to, distance));
+            seen++;
+            distance += own->effect != TOUCH_LOCK;
+        }
+    }
+    seen = distance = 0;
+    for (const struct touch *own = from; own < sweep->end; own++) {
+        sweep->comparisons_left--;
+        if (!is_own(hold, own) || (seen >= NEAR_PAUSE && !is_last_word(sweep, own)))
+            continue;
+        int nearest = is_last_word(sweep, own) && distance > NEAR_FAILURE ? NEAR_FAILURE : distance;
+        arrput(*after, find_clash(sweep, own, from, own->pending ? to : own, nearest));
+        seen++;
+        distance += own->effect != TOUCH_LOCK;
+    }
+}
+
+static struct conflict pair_up(const struct hold *hold, struct clash before, struct clash after)
+{
+    struct conflict conflict = {hold, before, after, 0};
+    int low = before.cost < after.cost ? before.cost : after.cost;
+    int high = before.cost + after.cost - low;
+    if (before.own && after.own && touches_overlap(before.own, after.own)) {
+        conflict.cost = (low + high) * 4 - BONUS_BOTH_SIDES * 8;
+        return conflict;
+    }
+    conflict.cost = low * 8 + (high > COST_ASIDE ? 7 : high / 4);
+    if (high > COST_ASIDE)
+        *(before.cost == high ? &conflict.before : &conflict.after) = (struct clash){0};
+    return conflict;
+}
+
+static struct conflict best_conflict(struct sweep *sweep, const struct hold *hold)
+{
+    struct clash *befores = NULL, *afters = NULL;
+    find_sides(sweep, hold, &befores, &afters);
+    struct conflict best = pair_up(hold, befores[0], afters[0]);
+    EACH (before, befores) {
+        if (!before->own && before != befores)
+            continue;
+        sweep->comparisons_left -= 4 * arrlen(afters);
+        EACH (after, afters) {
+            struct conflict conflict = pair_up(hold, *before, *after);
+            if (conflict.cost < best.cost)
+                best = conflict;
+        }
+    }
+    arrfree(befores);
+    arrfree(afters);
+    return best;
+}
+
+static bool may_synchronise(const struct event *event)
+{
+    return event->kind == EVENT_POINT ||
+           (event->kind == EVENT_CALL && event->call != CALL_MALLOC && event->call != CALL_FREE);
+}
+
+/*
+ * Without a pause to point the way, only a plain data race says anything: the last time that a
+ * thread touched a word that another had written and had not synchronised since.
+ */
+static struct clash last_data_race(const struct sweep *sweep)
+{
+    const struct scene *scene = sweep->inquiry->scene;
+    struct {
+        uint64_t key;
+        const struct touch *value;
+    } *writes = NULL;
+    AUTO_FREE long *synchronised = allocate((arrlenu(scene->log->threads) + 1) * sizeof(long));
+    const struct event *events = scene->log->events, *event = events;
+    struct clash found = {0};
+    EACH (touch, sweep->inquiry->touches) {
+        for (; event <= touch->event; event++)
+            if (may_synchronise(event))
+                synchronised[event->thread] = event - events;
+        if (touch->atomic)
+            synchronised[touch->event->thread] = touch->event - events;
+        if (touch->atomic || touch->callee || touch->effect > TOUCH_UPDATE)
+            continue;
+        const struct touch *last = hmget(writes, touch->address);
+        if (last && last->event->thread != touch->event->thread &&
+            same_process(scene, last->event, touch->event) &&
+            synchronised[last->event->thread] < last->event - events)
+            found = (struct clash){last, touch, 0};
+        if (touch_changes(touch))
+            hmput(writes, touch->address, touch);
+    }
+    hmfree(writes);
+    return found;
+}
+
+static int by_cost(const void *a, const void *b)
+{
+    const struct conflict *x = a, *y = b;
+    return x->cost != y->cost ? x->cost - y->cost : (x->hold < y->hold) - (x->hold > y->hold);
+}
+
+static int by_time(const void *a, const void *b)
+{
+    return (int)(((const struct conflict *)a)->hold - ((const struct conflict *)b)->hold);
+}
+
+static const struct touch *find_last_words(const struct inquiry *inquiry, const struct touch *end)
+{
+    const struct event *victim = inquiry->scene->victim;
+    for (int left = NEAR_FAILURE; victim && left && end != inquiry->touches;)
+        left -= (--end)->event->thread == victim->thread;
+    return end;
+}
+
+struct conflict *conflicts_find(const struct inquiry *inquiry)
+{
+    const struct pause *pauses = inquiry->scene->outcome->trial.plan.pauses;
+    struct sweep sweep = {.inquiry = inquiry, .comparisons_left = COMPARISONS};
+    sweep.end = inquiry->touches ? &arrlast(inquiry->touches) + 1 : NULL;
+    sweep.last_words = find_last_words(inquiry, sweep.end);
+    struct conflict *all = NULL, *chosen = NULL;
+    for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;)
+        arrput(all, best_conflict(&sweep, &inquiry->holds[i]));
+    if (all)
+        qsort(all, arrlenu(all), sizeof *all, by_cost);
+    /* All the pauses of a shuffle count as one. */
+    bool taken[PLAN_MAX_PAUSES + 1] = {0};
+    EACH (conflict, all) {
+        int index = conflict->hold->index;
+        bool *slot = &taken[pauses[index].visit == EVERY_VISIT ? PLAN_MAX_PAUSES : index];
+        if (!*slot && arrlen(chosen) < MOST_TOLD)
+            arrput(chosen, *conflict);
+        *slot = true;
+    }
+    arrfree(all);
+    if (chosen)
+        qsort(chosen, arrlenu(chosen), sizeof *chosen, by_time);
+    struct clash unprovoked = chosen ? (struct clash){0} : last_data_race(&sweep);
+    if (unprovoked.own)
+        arrput(chosen, (struct conflict){.before = unprovoked});
+    return chosen;
+}

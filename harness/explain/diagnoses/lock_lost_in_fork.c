@@ -1,0 +1,59 @@
+/* A forked child waits for a lock that another thread of its parent held at the fork. */
+#include "harness/explain/inquiry.h"
+
+/* libc's own locks record no owner: look for a thread held inside the same function of libc. */
+static const struct event *find_insider(struct inquiry *inquiry, const struct event *forking,
+                                        const struct frame *entry)
+{
+    struct scene *scene = inquiry->scene;
+    const char *const names[] = {entry->function, NULL};
+    EACH (conflict, inquiry->conflicts) {
+        const struct hold *hold = conflict->hold;
+        if (hold && hold->pause->thread != forking->thread && hold->pause < forking &&
+            stack_inside(stack_of(scene, hold->pause), names))
+            return hold->pause;
+    }
+    return NULL;
+}
+
+bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
+{
+    static const char *const internal_locks[] = {"*lll_lock_wait*", NULL};
+    struct scene *scene = inquiry->scene;
+    const struct stall *stall = stall_of(scene, scene->victim);
+    if (!stall || !thread_of(scene, stall->event)->forked)
+        return false;
+    const struct log_thread *threads = scene->log->threads, *child = thread_of(scene, stall->event);
+    const struct frame *stack = stack_of(scene, stall->event), *culprit = frames_culprit(stack);
+    bool internal = stack_inside(stack, internal_locks) && stall->event->call == CALL_NONE;
+    if (!internal && (!is_lock(stall->event->call) ||
+                      (stall->holder >= 0 && threads[stall->holder].pid == child->pid)))
+        return false;
+    const struct event *forking = NULL;
+    EACH (event, scene->log->events)
+        if (event->kind == EVENT_CALL && event->call == CALL_FORK &&
+            event->thread == child->parent && event < stall->event)
+            forking = event;
+    const struct frame *entry = culprit > stack && culprit[-1].function ? culprit - 1 : NULL;
+    const struct event *insider = forking && entry ? find_insider(inquiry, forking, entry) : NULL;
+
+    tell_pauses(inquiry);
+    const char *meanwhile = "";
+    if (stall->holder >= 0)
+        meanwhile = say(scene, " while thread %s held the lock", threads[stall->holder].name.text);
+    else if (insider)
+        meanwhile =
+            say(scene, " while thread %s was inside %s", name_of(scene, insider), entry->function);
+    const char *place = forking ? say(scene, " in %s", say_doer(scene, forking)) : "";
+    tell(inquiry, "thread %s forked%s%s", threads[child->parent].name.text, place, meanwhile);
+    if (forking) {
+        note(inquiry, forking, STEP_ACTION, say(scene, "forks%s", place));
+        show_stack(inquiry, "forked", forking);
+    }
+    tell(inquiry, "the child %s in %s, and has no other thread to release it",
+         internal ? say(scene, "waits for the lock inside %s", entry ? entry->function : "libc")
+                  : say_wait(scene, stall->event),
+         say_place(scene, stack));
+    add_key(inquiry, "fork", frame_identity(scene, culprit));
+    return true;
+}

@@ -1,0 +1,111 @@
+/* The search for a cause: the evidence that diagnoses share, and how they say what they find. */
+#pragma once
+
+#include "harness/explain/scene.h"
+
+enum effect { TOUCH_READ, TOUCH_WRITE, TOUCH_UPDATE, TOUCH_FREE, TOUCH_ALLOCATE, TOUCH_LOCK };
+
+/* Addresses in different spaces never overlap. Hidden state is what libc keeps for a function. */
+enum space { SPACE_MEMORY, SPACE_DESCRIPTORS, SPACE_HIDDEN };
+
+/* Something that a thread did to an object that others may share. */
+struct touch {
+    const struct event *event;
+    uint64_t address, size;
+    enum space space;
+    enum effect effect;
+    const char *callee; /* the imported function that did it, if any */
+    bool atomic;
+    bool pending; /* the thread was paused just before it, and never resumed */
+};
+
+/* Two touches of one object by two threads, of which at least one changes it. */
+struct clash {
+    const struct touch *own, *other; /* both NULL if there is none */
+    int cost;                        /* the lower, the likelier that it matters */
+};
+
+/* What others did during a hold, against what the held thread did on either side of it. */
+struct conflict {
+    const struct hold *hold; /* NULL for a race that needed no pause, which has only `before` */
+    struct clash before, after;
+    int cost;
+};
+
+struct inquiry {
+    struct scene *scene;
+    const struct circumstances *circumstances;
+    struct finding *finding;
+    /* stb_ds arrays, each in order of time. */
+    struct hold *holds;
+    struct touch *touches;
+    struct conflict *conflicts; /* the best for each pause that is worth telling */
+    struct note *notes;
+    uint64_t *keys; /* the first gives the id */
+};
+
+/* touches.c */
+struct touch *touches_find(struct scene *scene, const struct hold *holds);
+bool touch_changes(const struct touch *touch);
+bool touches_overlap(const struct touch *a, const struct touch *b);
+bool touch_covers(const struct touch *touch, uint64_t address);
+
+/* The first touch at or after an event; it may be the end of the array. */
+const struct touch *touch_from(const struct inquiry *inquiry, const struct event *event);
+
+/* The last allocation or release before `event` of the block that holds `address`, or NULL. */
+const struct touch *block_history(const struct inquiry *inquiry, const struct event *event,
+                                  uint64_t address, bool allocations_only);
+
+/* conflicts.c */
+struct conflict *conflicts_find(const struct inquiry *inquiry);
+
+/* story.c. Adds a sentence to the cause. */
+__attribute__((format(printf, 2, 3))) void tell(struct inquiry *inquiry, const char *format, ...);
+
+/* Adds a step to the picture; finish_story puts them in order. */
+void note(struct inquiry *inquiry, const struct event *event, enum step_kind kind,
+          const char *text);
+
+/* Adds the event's stack to the finding, under "DEED by thread N". */
+void show_stack(struct inquiry *inquiry, const char *deed, const struct event *event);
+
+/* Keys of different sorts never match. */
+void add_key(struct inquiry *inquiry, const char *sort, uint64_t value);
+
+/* Says where threads were paused; the second also says what they raced with, and adds its keys. */
+void tell_pauses(struct inquiry *inquiry);
+void tell_conflicts(struct inquiry *inquiry);
+
+/* "OPENING thread 2 read OBJECT in lookup (cache.c:27)". The object is named if it is NULL. */
+void tell_touch(struct inquiry *inquiry, const char *opening, const struct touch *other,
+                const char *object);
+void finish_story(struct inquiry *inquiry);
+
+/* The user's code behind an event, as a frame (or NULL) and in words. */
+const struct frame *doer_of(struct scene *scene, const struct event *event);
+const char *say_doer(struct scene *scene, const struct event *event);
+
+/* The last such wrapped call before `until`, in the process of `like`; or NULL. */
+const struct event *last_call(const struct scene *scene, enum call call, const struct event *like,
+                              const struct event *until, bool by_another);
+
+/* blocks.c. A use of a freed block that came shortly before the failure. */
+struct late_use {
+    const struct event *use;   /* NULL if only its trace was found, later */
+    const struct touch *freed; /* NULL if there is none */
+};
+struct late_use late_use_find(const struct inquiry *inquiry);
+
+/* Says who allocated a block and who freed it, and shows their stacks. */
+void tell_block(struct inquiry *inquiry, const struct touch *freed);
+
+/* Whether the victim crashed with a register full of this byte. */
+bool crashed_holding(const struct scene *scene, uint8_t byte);
+
+/* diagnoses/. Each says nothing and returns false, or tells the whole cause and adds its keys. */
+typedef bool diagnosis(struct inquiry *inquiry);
+diagnosis diagnose_abandoned_lock, diagnose_double_free, diagnose_environment_race,
+    diagnose_exit_race, diagnose_lock_cycle, diagnose_lock_lost_in_fork, diagnose_lost_wakeup,
+    diagnose_race, diagnose_replaced_handler, diagnose_timing_assumption,
+    diagnose_uninitialised_memory, diagnose_unloaded_library, diagnose_use_after_free;

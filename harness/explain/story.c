@@ -1,0 +1,305 @@
+/* Telling a cause: its sentences, the steps of its picture, and its keys. */
+#include "harness/explain/inquiry.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LOOK_BACK = 256 }; /* of a thread's own events, for the user's code behind a library's */
+
+struct note {
+    const struct event *event;
+    struct step step;
+};
+
+void tell(struct inquiry *inquiry, const char *format, ...)
+{
+    char *sentence;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&sentence, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    if (inquiry->finding->cause)
+        string_append(&arrlast(inquiry->finding->cause), ";");
+    arrput(inquiry->finding->cause, sentence);
+}
+
+void note(struct inquiry *inquiry, const struct event *event, enum step_kind kind, const char *text)
+{
+    long at = 0;
+    while (at < arrlen(inquiry->notes) && inquiry->notes[at].event < event)
+        at++;
+    if (at < arrlen(inquiry->notes) && inquiry->notes[at].event == event)
+        return;
+    struct note added = {event,
+                         {kind, string_copy(name_of(inquiry->scene, event)), string_copy(text)}};
+    arrins(inquiry->notes, at, added);
+}
+
+void show_stack(struct inquiry *inquiry, const char *deed, const struct event *event)
+{
+    struct frame *frames = stack_copy(stack_of(inquiry->scene, event));
+    if (frames)
+        arrput(
+            inquiry->finding->other_stacks,
+            ((struct titled_stack){
+                string_format("%s by thread %s", deed, name_of(inquiry->scene, event)), frames}));
+}
+
+void add_key(struct inquiry *inquiry, const char *sort, uint64_t value)
+{
+    arrput(inquiry->keys, hash_mix(hash_text(sort), value));
+}
+
+/* Most events have no stack, so inside a library the thread's earlier events must tell. */
+static const struct event *last_in_user_code(struct scene *scene, const struct event *event)
+{
+    int left = LOOK_BACK;
+    for (long at = event - scene->log->events; at >= 0 && left; at--) {
+        const struct event *earlier = &scene->log->events[at];
+        bool placed = earlier->kind == EVENT_ACCESS || earlier->kind == EVENT_CALL ||
+                      earlier->kind == EVENT_PAUSE || earlier == event;
+        if (earlier->thread != event->thread || !placed)
+            continue;
+        if (stack_has_user(stack_of(scene, earlier)))
+            return earlier;
+        left--;
+    }
+    return event;
+}
+
+const struct frame *doer_of(struct scene *scene, const struct event *event)
+{
+    return frames_culprit(stack_of(scene, last_in_user_code(scene, event)));
+}
+
+const char *say_doer(struct scene *scene, const struct event *event)
+{
+    const struct event *user = last_in_user_code(scene, event);
+    const struct frame *stack = stack_of(scene, event);
+    const char *place = say_place(scene, stack_of(scene, user));
+    if (user == event || !arrlen(stack) || !arrlast(stack).function)
+        return place;
+    return say(scene, "%s, coming from %s", arrlast(stack).function, place);
+}
+
+const struct event *last_call(const struct scene *scene, enum call call, const struct event *like,
+                              const struct event *until, bool by_another)
+{
+    for (const struct event *event = until; event != scene->log->events;) {
+        event--;
+        if (event->kind == EVENT_CALL && event->call == call && same_process(scene, event, like) &&
+            !(by_another && event->thread == like->thread))
+            return event;
+    }
+    return NULL;
+}
+
+static const char *say_touched(struct inquiry *inquiry, const struct touch *touch)
+{
+    struct scene *scene = inquiry->scene;
+    if (touch->space == SPACE_DESCRIPTORS)
+        return say(scene, "descriptor %d", (int)touch->address);
+    if (touch->space == SPACE_HIDDEN)
+        return say(scene, "the static state of %s", touch->callee);
+    const char *variable = say_object(scene, touch->event, touch->address, NULL);
+    if (variable)
+        return variable;
+    const struct touch *birth = block_history(inquiry, touch->event, touch->address, true);
+    const struct frame *allocator = birth ? doer_of(scene, birth->event) : NULL;
+    if (allocator && allocator->function && !allocator->system)
+        return say(scene, "a block from %s", allocator->function);
+    return touch->effect == TOUCH_LOCK   ? "a mutex"
+           : touch->effect == TOUCH_FREE ? "a block"
+                                         : "shared memory";
+}
+
+enum tense { PAST, PRESENT, ONGOING };
+
+static const char *say_verb(const struct touch *touch, enum tense tense)
+{
+    static const char *const verbs[][3] = {
+        [TOUCH_READ] = {"read", "reads", "reading"},
+        [TOUCH_WRITE] = {"wrote", "writes", "writing"},
+        [TOUCH_UPDATE] = {"updated", "updates", "updating"},
+        [TOUCH_FREE] = {"freed", "frees", "freeing"},
+        [TOUCH_LOCK] = {"used", "uses", "using"},
+    };
+    static const char *const closing[] = {"closed", "closes", "closing"};
+    if (touch->space == SPACE_DESCRIPTORS)
+        return touch->effect == TOUCH_FREE ? closing[tense] : verbs[TOUCH_LOCK][tense];
+    return verbs[touch->effect][tense];
+}
+
+/* "read it in lookup (cache.c:27)". Memory without a name is best known by the line's text. */
+static const char *say_touch(struct inquiry *inquiry, const struct touch *touch, enum tense tense,
+                             const char *object, const char *known_place)
+{
+    struct scene *scene = inquiry->scene;
+    const char *name = say_touched(inquiry, touch), *place = say_doer(scene, touch->event);
+    const char *deed = say(scene, "%s %s", say_verb(touch, tense), object ? object : name);
+    if (!touch->pending)
+        note(inquiry, touch->event, STEP_ACTION,
+             say(scene, "%s %s in %s", say_verb(touch, PRESENT), name, place));
+    if (!known_place || !strstr(known_place, place))
+        deed = say(scene, "%s in %s", deed, place);
+    const struct frame *frame = frames_culprit(stack_of(scene, touch->event));
+    if (*name != '`' && frame && !frame->system && frame->source)
+        deed = say(scene, "%s, at `%.*s`", deed, (int)strcspn(frame->source, ";"), frame->source);
+    return deed;
+}
+
+static void note_hold(struct inquiry *inquiry, const struct hold *hold)
+{
+    struct scene *scene = inquiry->scene;
+    note(inquiry, hold->pause, STEP_PAUSE, say(scene, "paused %s", say_hold(scene, hold)));
+    if (hold->resumed)
+        note(inquiry, hold->end, STEP_RESUME, "goes on");
+}
+
+static void tell_hold(struct inquiry *inquiry, const struct hold *hold, const char *rest)
+{
+    note_hold(inquiry, hold);
+    tell(inquiry, "thread %s was paused %s%s", name_of(inquiry->scene, hold->pause),
+         say_hold(inquiry->scene, hold), rest);
+}
+
+void tell_pauses(struct inquiry *inquiry)
+{
+    EACH (conflict, inquiry->conflicts)
+        if (conflict->hold)
+            tell_hold(inquiry, conflict->hold, "");
+}
+
+void tell_touch(struct inquiry *inquiry, const char *opening, const struct touch *other,
+                const char *object)
+{
+    tell(inquiry, "%s thread %s %s", opening, name_of(inquiry->scene, other->event),
+         say_touch(inquiry, other, PAST, object, NULL));
+}
+
+/* With no clash to show, what is left to say is how far the others got. */
+static void tell_progress(struct inquiry *inquiry, const struct hold *hold)
+{
+    struct scene *scene = inquiry->scene;
+    const struct event *victim = scene->victim;
+    if (!hold->resumed && victim && victim > hold->pause && victim->thread != hold->pause->thread) {
+        tell(inquiry, "thread %s failed in %s before it went on", name_of(scene, victim),
+             say_place(scene, stack_of(scene, victim)));
+        return;
+    }
+    for (const struct event *event = hold->end - 1; event > hold->pause; event--) {
+        if (event->kind != EVENT_ACCESS && event->kind != EVENT_CALL)
+            continue;
+        const char *place = say_doer(scene, event);
+        tell(inquiry, "meanwhile thread %s got as far as %s", name_of(scene, event), place);
+        note(inquiry, event, STEP_ACTION, say(scene, "reaches %s", place));
+        return;
+    }
+}
+
+static void tell_conflict(struct inquiry *inquiry, const struct conflict *conflict)
+{
+    struct scene *scene = inquiry->scene;
+    const struct clash *before = &conflict->before, *after = &conflict->after;
+    if (!conflict->hold) {
+        tell(inquiry, "thread %s %s", name_of(scene, before->own->event),
+             say_touch(inquiry, before->own, PAST, NULL, NULL));
+        tell_touch(inquiry, "with no synchronisation seen in between,", before->other, "it");
+        return;
+    }
+    const char *place = say_hold(scene, conflict->hold), *rest = "";
+    const struct clash *told = before->own ? before : after;
+    if (before->own || (after->own && after->own->pending))
+        rest = say(scene, ", %s %s", before->own ? "after" : "just before",
+                   say_touch(inquiry, told->own, ONGOING, NULL, place));
+    tell_hold(inquiry, conflict->hold, rest);
+    if (!told->own) {
+        tell_progress(inquiry, conflict->hold);
+        return;
+    }
+    tell_touch(inquiry, "meanwhile", told->other, *rest ? "it" : NULL);
+    if (!after->own || (told == after && *rest))
+        return;
+    if (told == before && !touches_overlap(before->own, after->own))
+        tell_touch(inquiry, "also,", after->other, NULL);
+    const char *thread = name_of(scene, conflict->hold->pause);
+    if (after->own->pending)
+        tell(inquiry, "thread %s was still to %s it", thread,
+             touch_changes(after->own) ? "write" : "read");
+    else
+        tell(inquiry, "then thread %s %s", thread,
+             say_touch(inquiry, after->own, PAST, "it", NULL));
+}
+
+static int by_value(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+static void add_writer(struct inquiry *inquiry, const struct touch *touch)
+{
+    if (touch && touch_changes(touch))
+        add_key(inquiry, "writer",
+                frame_identity(inquiry->scene, doer_of(inquiry->scene, touch->event)));
+}
+
+static void add_variable(struct inquiry *inquiry, const struct touch *touch)
+{
+    const char *name = touch && touch->space == SPACE_MEMORY
+                           ? say_object(inquiry->scene, touch->event, touch->address, NULL)
+                           : NULL;
+    if (name)
+        add_key(inquiry, "variable", hash_text(name));
+}
+
+/*
+ * A race has many readers, victims and places to pause, but few functions that write. So the least
+ * of those names it, and its variables join up the writers that different plans find.
+ */
+static void add_conflict_keys(struct inquiry *inquiry)
+{
+    long first = arrlen(inquiry->keys);
+    EACH (conflict, inquiry->conflicts) {
+        add_writer(inquiry, conflict->before.own);
+        add_writer(inquiry, conflict->before.other);
+        add_writer(inquiry, conflict->after.own);
+        add_writer(inquiry, conflict->after.other);
+    }
+    /* The held thread was presumably on its way to write something. */
+    if (arrlen(inquiry->keys) == first)
+        EACH (conflict, inquiry->conflicts)
+            add_key(inquiry, "writer",
+                    frame_identity(inquiry->scene,
+                                   frames_culprit(hold_stack(inquiry->scene, conflict->hold))));
+    if (arrlen(inquiry->keys) > first)
+        qsort(inquiry->keys + first, arrlenu(inquiry->keys) - first, sizeof(uint64_t), by_value);
+    EACH (conflict, inquiry->conflicts) {
+        add_variable(inquiry, conflict->before.own);
+        add_variable(inquiry, conflict->after.own);
+    }
+}
+
+void tell_conflicts(struct inquiry *inquiry)
+{
+    EACH (conflict, inquiry->conflicts)
+        tell_conflict(inquiry, conflict);
+    add_conflict_keys(inquiry);
+}
+
+void finish_story(struct inquiry *inquiry)
+{
+    struct scene *scene = inquiry->scene;
+    struct finding *finding = inquiry->finding;
+    EACH (each, inquiry->notes)
+        arrput(finding->steps, each->step);
+    arrfree(inquiry->notes);
+    if (finding->steps) {
+        struct step failure = {STEP_FAILURE,
+                               string_copy(scene->victim ? name_of(scene, scene->victim) : "0"),
+                               string_copy(say_failure(scene))};
+        arrput(finding->steps, failure);
+    }
+}
