@@ -2,7 +2,27 @@
 VERSION := 0.1.0
 BUILD ?= build
 PARTS := $(BUILD)/lib/jostle
-MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
+MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
+
+# These two change what the other goals find, so those are left to a second make that starts after.
+FIRST_GOALS := $(filter deps clean,$(MAKECMDGOALS))
+LATER_GOALS := $(filter-out deps clean,$(MAKECMDGOALS))
+ifneq ($(FIRST_GOALS),)
+
+.PHONY: $(MAKECMDGOALS) later-goals
+deps:
+	@packaging/deps $(LATER_GOALS)
+
+clean:
+	rm -rf $(BUILD)
+
+$(LATER_GOALS): later-goals
+	@:
+
+later-goals: $(FIRST_GOALS)
+	@$(MAKE) $(LATER_GOALS)
+
+else
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
@@ -23,7 +43,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(BUILD)/libjostle.a
 PRODUCT := $(BUILD)/jostle $(PARTS)/libjostle-runtime.so $(PARTS)/jostle-guardian $(PARTS)/jostle-host
 
-.PHONY: all clean
+.PHONY: all
 .DELETE_ON_ERROR:
 all: $(PRODUCT)
 
@@ -66,8 +86,7 @@ RUNTIME_LINK := -shared -static-libgcc -Wl,-z,initfirst,-z,now,-z,defs,--exclude
 $(PARTS)/libjostle-runtime.so: $(call objects,$(RUNTIME_SOURCES))
 	$(call link,$(RUNTIME_LINK))
 
-clean:
-	rm -rf $(BUILD)
-
 include $(wildcard */rules.mk)
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+
+endif
