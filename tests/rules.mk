@@ -17,10 +17,14 @@ $(BUILD)/tests/programs/%: tests/programs/%.cpp
 	@$(CXX) $(SUBJECT_FLAGS) $< -o $@
 
 # Other rules.mk files add what the tests need to test-programs.
-.PHONY: test test-programs
+.PHONY: test test-programs test-slurm
 test-programs: $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 test: all test-programs
 	@BUILD=$(BUILD) tests/run $(if $(ONLY),'$(ONLY)')
+
+# `make deps test-slurm` installs Slurm, without which `make test` skips these.
+test-slurm: all test-programs
+	@BUILD=$(BUILD) tests/run 'slurm/*'
 
 include $(wildcard tests/*/rules.mk)
