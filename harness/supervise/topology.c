@@ -130,7 +130,7 @@ struct topology *topology_imagine(const char *description, const char *allowed, 
         return NULL;
     }
     topology->spread = spread_under(hwloc_get_root_obj(topology->tree), 0);
-    topology->quota = description ? INFINITY : topology_cpu_quota("");
+    topology->quota = description ? INFINITY : topology_cpu_limit();
     return topology;
 }
 

@@ -17,10 +17,10 @@ void topology_free(struct topology *topology);
 bool topology_place(const struct topology *topology, enum placement placement, int worker,
                     int **cpus, struct error *reason);
 
-/* How many CPUs can be busy at once: those allowed, capped by a cgroup's quota. At least 1. */
+/* How many CPUs can be busy at once: those allowed, capped by a cgroup or Slurm. At least 1. */
 int topology_usable_cpus(const struct topology *topology);
 
-/* Bytes that trials may use: what is available, capped by a cgroup's limit. */
+/* Bytes that trials may use: what is available, capped by a cgroup or Slurm. */
 uint64_t topology_usable_memory(void);
 
 void topology_describe(const struct topology *topology, struct machine *machine);
@@ -28,6 +28,9 @@ void topology_describe(const struct topology *topology, struct machine *machine)
 /* An imaginary machine in hwloc's synthetic notation, cut down to a CPU list such as "0-3,8". */
 struct topology *topology_imagine(const char *description, const char *allowed,
                                   struct error *error);
+
+/* CPUs' worth of time that our cgroup and our Slurm job may use; INFINITY if there is no limit. */
+double topology_cpu_limit(void);
 
 /*
  * The tightest limit on our cgroup, v1 or v2, and those above it; INFINITY if there is none. `root`

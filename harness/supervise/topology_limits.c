@@ -1,4 +1,4 @@
-/* The limits that hwloc cannot see: a cgroup's CPU quota and memory. */
+/* The limits that hwloc cannot see: the CPU time and memory of a cgroup or a Slurm job. */
 #include "harness/supervise/topology.h"
 
 #include "harness/common/files.h"
@@ -73,11 +73,26 @@ double topology_memory_limit(const char *root)
     return tightest(root, "memory", memory_of);
 }
 
+/* Not every cluster enforces what it allots. */
+static double slurm_allotment(const char *variable)
+{
+    double amount = strtod(getenv(variable) ?: "", NULL);
+    return amount > 0 ? amount : INFINITY;
+}
+
+double topology_cpu_limit(void)
+{
+    return fmin(topology_cpu_quota(""), slurm_allotment("SLURM_CPUS_ON_NODE"));
+}
+
 uint64_t topology_usable_memory(void)
 {
     AUTO_FREE char *info = read_text("/proc", "meminfo");
     const char *line = info ? strstr(info, "MemAvailable:") : NULL;
     double available = line ? strtod(strchr(line, ':') + 1, NULL) * 1024
                             : (double)sysconf(_SC_AVPHYS_PAGES) * getpagesize();
-    return (uint64_t)fmin(available, topology_memory_limit(""));
+    double megabytes =
+        fmin(slurm_allotment("SLURM_MEM_PER_NODE"),
+             slurm_allotment("SLURM_MEM_PER_CPU") * slurm_allotment("SLURM_CPUS_ON_NODE"));
+    return (uint64_t)fmin(fmin(available, megabytes * (1 << 20)), topology_memory_limit(""));
 }
