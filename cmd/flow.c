@@ -26,15 +26,10 @@ static char *utc_now(bool iso_8601)
     return string_copy(text);
 }
 
-static char *create_unique_folder(const char *mode, struct error *error)
+char *folder_create_numbered(const char *stem, struct error *error)
 {
-    if (!folder_create(RESULTS_FOLDER, error))
-        return NULL;
-    AUTO_FREE char *stamp = utc_now(false);
     for (int attempt = 1;; attempt++) {
-        char *path = string_format(RESULTS_FOLDER "/%s-%s", stamp, mode);
-        if (attempt > 1)
-            string_append(&path, "-%d", attempt);
+        char *path = attempt > 1 ? string_format("%s-%d", stem, attempt) : string_copy(stem);
         if (mkdir(path, 0777) == 0)
             return path;
         bool taken = errno == EEXIST || fail(error, "cannot create %s: %s", path, strerror(errno));
@@ -42,6 +37,13 @@ static char *create_unique_folder(const char *mode, struct error *error)
         if (!taken)
             return NULL;
     }
+}
+
+static char *create_unique_folder(const char *mode, struct error *error)
+{
+    AUTO_FREE char *stamp = utc_now(false);
+    AUTO_FREE char *stem = string_format(RESULTS_FOLDER "/%s-%s", stamp, mode);
+    return folder_create(RESULTS_FOLDER, error) ? folder_create_numbered(stem, error) : NULL;
 }
 
 char *output_folder_create(const char *named, const char *mode, struct error *error)
@@ -107,20 +109,29 @@ static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
     return flow->engine;
 }
 
-bool flow_open(struct flow *flow, const struct options *options, const char *mode,
-               const char *directory, struct error *error)
+uint64_t seed_choose(const struct options *options)
 {
-    uint64_t seed = options->seed.given
-                        ? options->seed.value
-                        : (uint32_t)hash_mix((uint64_t)(clock_seconds() * 1e9), getpid());
-    *flow = (struct flow){.options = options, .cell = 1, .cells = 1};
-    flow->result = (struct result){
+    return options->seed.given ? options->seed.value
+                               : (uint32_t)hash_mix((uint64_t)(clock_seconds() * 1e9), getpid());
+}
+
+struct result result_begin(const char *mode, const char *directory, uint64_t seed)
+{
+    return (struct result){
         .version = string_copy(JOSTLE_VERSION),
         .mode = string_copy(mode),
         .started = utc_now(true),
         .commit = commit_under_test(directory),
         .seed = string_format("%" PRIu64, seed),
     };
+}
+
+bool flow_open(struct flow *flow, const struct options *options, const char *mode,
+               const char *directory, struct error *error)
+{
+    uint64_t seed = seed_choose(options);
+    *flow = (struct flow){.options = options, .cell = 1, .cells = 1};
+    flow->result = result_begin(mode, directory, seed);
     bool takes_input = options->input || !strcmp(mode, "hunt");
     bool ok = !options->baseline || reports_read(options->baseline, &flow->baseline, error);
     flow->topology = ok ? topology_load(error) : NULL;
@@ -225,6 +236,8 @@ static struct cell_result not_reached(const struct cell *cell)
 int flow_search(const struct options *options, const char *mode, struct cell *cells,
                 double default_time, struct error *error)
 {
+    if (options->slurm)
+        return cluster_search(options, mode, error);
     struct flow flow;
     if (!flow_open(&flow, options, mode, cells->workload.directory, error))
         return EXIT_UNTESTED;

@@ -31,6 +31,24 @@ int flow_close(struct flow *flow, struct error *error);
 int flow_search(const struct options *options, const char *mode, struct cell *cells,
                 double default_time, struct error *error);
 
+/* The same under --slurm, where each task finds the cells for itself. */
+int cluster_search(const struct options *options, const char *mode, struct error *error);
+
+/* The one that --seed gives, or a new one. */
+uint64_t seed_choose(const struct options *options);
+
+/* A result with no cells yet. `directory` is as for flow_open. */
+struct result result_begin(const char *mode, const char *directory, uint64_t seed);
+
+/* Applies the baseline, if any, to a merged result, stores and prints it, and returns its status.
+ */
+int result_publish(const struct options *options, struct result *result,
+                   const struct result *baseline, const char *out, __typeof__(reports_write) *store,
+                   struct error *error);
+
+/* Creates STEM, or the first of STEM-2, STEM-3... that is free. The caller frees the path. */
+char *folder_create_numbered(const char *stem, struct error *error);
+
 /* Creates the folder that --out names, or a new one under jostle-out/. The caller frees it. */
 char *output_folder_create(const char *named, const char *mode, struct error *error);
 

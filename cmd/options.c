@@ -88,6 +88,21 @@ static bool set_shard(char *text, void *field, struct error *error)
            fail(error, "\"%s\" is not I/N with 1 <= I <= N <= %d", text, MAX_SHARDS);
 }
 
+static bool set_tasks(char *text, void *field, struct error *error)
+{
+    return parse_count(text, 1, MAX_SHARDS, field, error);
+}
+
+static bool add_sbatch_options(char *text, void *field, struct error *error)
+{
+    char **assignments = NULL;
+    bool ok = text[strspn(text, " ")] == '-'
+                  ? parse_command(text, &assignments, field, error)
+                  : fail(error, "\"%s\" is not an option, such as --partition=long", text);
+    strings_free(assignments);
+    return ok;
+}
+
 #define FIELD(name) offsetof(struct options, name)
 #define SEARCHES (FOR_RUN | FOR_HUNT | FOR_COMPARE)
 #define TRIES (SEARCHES | FOR_REPLAY)
@@ -126,6 +141,10 @@ static const struct option_entry {
      "what every trial reads; - waits for all of our own input"},
     {"--shard", "I/N", FOR_RUN | FOR_HUNT, set_shard, FIELD(shard),
      "do part I of N, counted from 1"},
+    {"--slurm", "N", FOR_RUN | FOR_HUNT, set_tasks, FIELD(slurm),
+     "run as N shards in a Slurm job array, and merge them"},
+    {"--sbatch", "OPTIONS", FOR_RUN | FOR_HUNT, add_sbatch_options, FIELD(sbatch),
+     "more options for sbatch: '-p long -t 60' (repeatable)"},
     {"--baseline", "DIR", FOR_RUN | FOR_HUNT | FOR_REPORT, set_text, FIELD(baseline),
      "mark findings new, known or gone against this result"},
     {"--gdb", NULL, FOR_REPLAY, set_flag, FIELD(gdb), "open gdb at the moment of failure"},
@@ -151,6 +170,16 @@ static bool refuse_option(const char *command, const char *argument, const char 
     return fail(error, "unknown option %s; see jostle %s --help", argument, command);
 }
 
+static void keep_for_tasks(struct options *options, const struct option_entry *entry,
+                           const char *value)
+{
+    static const char *const submitters_own[] = {"--slurm", "--sbatch", "--baseline", "--out",
+                                                 "--json",  "--stdin",  "--seed",     NULL};
+    if (names_find(submitters_own, entry->name) < 0)
+        arrput(options->for_tasks,
+               value ? string_format("%s=%s", entry->name, value) : string_copy(entry->name));
+}
+
 bool options_parse(struct options *options, unsigned kind, int argc, char **argv,
                    struct error *error)
 {
@@ -163,7 +192,8 @@ bool options_parse(struct options *options, unsigned kind, int argc, char **argv
                 (struct option){table[i].name + 2, !!table[i].value, 0, FIRST_CODE + i};
         }
     }
-    *options = (struct options){.placement = NOT_CHOSEN, .perturb = NOT_CHOSEN};
+    *options =
+        (struct options){.subcommand = argv[0], .placement = NOT_CHOSEN, .perturb = NOT_CHOSEN};
     /* Where the only operand is a command, its first word ends our options even without "--". */
     const char *letters = kind & (FOR_HUNT | FOR_INIT) ? "+:h" : "-:h";
     for (int at = 1, code; (code = getopt_long(argc, argv, letters, known, NULL)) != -1;
@@ -180,14 +210,20 @@ bool options_parse(struct options *options, unsigned kind, int argc, char **argv
             return refuse_option(argv[0], argv[at], names, error);
         else if (!entry->set(optarg, (char *)options + entry->offset, error))
             return fail(error, "%s: %s", entry->name, error->text);
+        else
+            keep_for_tasks(options, entry, optarg);
     }
     for (int i = optind; i < argc; i++)
         arrput(options->command, argv[i]);
-    return true;
+    if (options->slurm && options->shard.count)
+        return fail(error, "--slurm gives each task its shard, so leave out --shard");
+    return options->slurm || !options->sbatch || fail(error, "--sbatch needs --slurm N");
 }
 
 void options_release(struct options *options)
 {
+    strings_free(options->sbatch);
+    strings_free(options->for_tasks);
     arrfree(options->only);
     arrfree(options->focus);
     arrfree(options->operands);

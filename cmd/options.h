@@ -20,8 +20,9 @@ enum { NOT_CHOSEN = -1 };
 
 /* Zero and NULL mean not given. Strings point into argv; the lists are stb_ds arrays. */
 struct options {
+    const char *subcommand;
     double time, suite_time, timeout;
-    long trials, jobs;
+    long trials, jobs, slurm;
     int placement, perturb; /* or NOT_CHOSEN */
     struct seed_option {
         bool given;
@@ -33,6 +34,8 @@ struct options {
     char *failure, *ignore, *input, *out, *baseline;
     char **only, **focus;
     bool keep_going, no_shrink, json, gdb, help;
+    char **sbatch;    /* owns its words */
+    char **for_tasks; /* the options that a cluster's tasks get too, as --NAME=VALUE; owns them */
     char **operands;
     char **command; /* what follows "--" */
 };

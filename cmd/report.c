@@ -14,6 +14,20 @@ static bool redraws_in_place(const struct options *options)
            access(options->operands[0], W_OK) == 0;
 }
 
+int result_publish(const struct options *options, struct result *result,
+                   const struct result *baseline, const char *out, __typeof__(reports_write) *store,
+                   struct error *error)
+{
+    if (baseline)
+        reports_apply_baseline(result, baseline);
+    bool stored = store(result, out, error);
+    if (options->json)
+        reports_print_json(stdout, result);
+    else
+        reports_print(stdout, result, out);
+    return stored ? result_exit_status(result) : EXIT_UNTESTED;
+}
+
 static int report(const struct options *options, const struct result *baseline, struct error *error)
 {
     bool in_place = redraws_in_place(options);
@@ -27,14 +41,8 @@ static int report(const struct options *options, const struct result *baseline, 
             rmdir(out);
         return EXIT_UNTESTED;
     }
-    if (baseline)
-        reports_apply_baseline(&result, baseline);
-    bool written = (in_place ? reports_redraw : reports_write)(&result, out, error);
-    if (options->json)
-        reports_print_json(stdout, &result);
-    else
-        reports_print(stdout, &result, out);
-    int status = written ? result_exit_status(&result) : EXIT_UNTESTED;
+    int status = result_publish(options, &result, baseline, out,
+                                in_place ? reports_redraw : reports_write, error);
     result_release(&result);
     return status;
 }

@@ -31,7 +31,7 @@ static char *describe_cell(const struct progress_values *values)
                              : string_copy(name);
 }
 
-void progress_line_update(struct progress_line *line, const struct progress_values *values)
+void progress_line_show(struct progress_line *line, const char *name, const char *state)
 {
     bool live = isatty(STDERR_FILENO) && !string_equal(getenv("TERM"), "dumb");
     double now = clock_seconds();
@@ -41,17 +41,22 @@ void progress_line_update(struct progress_line *line, const struct progress_valu
         return;
     line->printed = now;
     line->shown = live;
-    AUTO_FREE char *cell = describe_cell(values);
-    AUTO_FREE char *state = describe_state(values);
     if (!live) {
-        fprintf(stderr, "%s%s\n", cell, state);
+        fprintf(stderr, "%s%s\n", name, state);
         return;
     }
     /* A line that wrapped could not be redrawn, so the name gives way first and then the rest. */
     int room = pen_for(stderr, NULL).width - 1;
     AUTO_FREE char *text =
-        string_format("%.*s%s", text_fit(cell, room - text_width(state)), cell, state);
+        string_format("%.*s%s", text_fit(name, room - text_width(state)), name, state);
     fprintf(stderr, "\r%.*s\033[K", text_fit(text, room), text);
+}
+
+void progress_line_update(struct progress_line *line, const struct progress_values *values)
+{
+    AUTO_FREE char *cell = describe_cell(values);
+    AUTO_FREE char *state = describe_state(values);
+    progress_line_show(line, cell, state);
 }
 
 void progress_line_clear(struct progress_line *line)
