@@ -36,17 +36,17 @@ END
 
 # works_from PREFIX
 works_from() {
-    local jostle=$1/bin/jostle
+    local installed=$1/bin/jostle
     chmod 755 .
     mkdir -m 777 'my project' && cd 'my project' || return
-    exits 0 unprivileged "$jostle" demo --only booster-create/unlocked --no-shrink --out out
+    exits 0 unprivileged "$installed" demo --only booster-create/unlocked --no-shrink --out out
     holds 'all(.cells[]; .verdict == "reproduced" and .perturbed > 0)'
     write_workload
     cc -g -shared -fPIC -I"$1/include" counter.c -o counter.so
-    exits 0 unprivileged "$jostle" run --no-shrink --out out
+    exits 0 unprivileged "$installed" run --no-shrink --out out
     holds '.cells[0].verdict == "reproduced"'
     cc -g -I"$1/include" counter.c -o aborts
-    exits 1 unprivileged "$jostle" hunt --out out -- ./aborts
+    exits 1 unprivileged "$installed" hunt --out out -- ./aborts
     holds 'any(.cells[0].findings[0].stack[]; .function == "main" and .line == 6)'
 }
 

@@ -93,7 +93,7 @@ END
 keeps_text_and_allocation() {
     # shellcheck disable=SC2016 # nothing may expand it
     local odd=$'it\'s "$(touch expanded)" %a \\ \xff\r\n#SBATCH --hold' folder='a %j $b'
-    mkdir "$folder" && cd "$folder"
+    mkdir "$folder" && cd "$folder" || return
     printf %s "$odd" >wanted
     # shellcheck disable=SC2016 # the trial's shell expands these
     jostle 0 hunt --slurm 2 --sbatch '-c 1 --comment "two words"' --trials 4 --ignore "it's" -- \
