@@ -1,6 +1,6 @@
 # build/ mirrors an installed tree, so the program finds its parts the same way in both.
 VERSION := 0.1.0
-BUILD ?= build
+BUILD := build
 PARTS := $(BUILD)/lib/jostle
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 

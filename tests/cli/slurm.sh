@@ -31,7 +31,7 @@ END
 eventually() {
     local deadline=$((SECONDS + 30))
     until "$@" >/dev/null 2>&1; do
-        ((SECONDS < deadline)) || die "never true: $*$(tail -n 20 cluster/*.log)"
+        ((SECONDS < deadline)) || die "never true: $*$(tail -n 8 cluster/*.log)"
         sleep 0.05
     done
 }
@@ -50,7 +50,7 @@ start_cluster() {
     (
         cd cluster || exit
         configuration >slurm.conf
-        head -c 128 /dev/urandom >munge.key
+        install -m 600 <(head -c 128 /dev/urandom) munge.key
         munged --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" \
             --pid-file="$PWD/munge.pid" --log-file="$PWD/munge.log" --seed-file="$PWD/munge.seed"
         slurmctld
