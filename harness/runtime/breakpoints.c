@@ -178,18 +178,23 @@ static void lift_unwanted(void)
     }
 }
 
-void breakpoints_lift(uintptr_t within)
+void breakpoints_retire(void)
 {
-    if (!process.arena || (within && within == spared))
+    if (!process.arena)
         return;
     uint64_t mask = lock();
-    bool news = !retired;
-    if (within)
-        spared = within;
-    else
-        retired = true;
-    if (news)
+    if (!atomic_exchange(&retired, true))
         lift_unwanted();
+    unlock(mask);
+}
+
+void breakpoints_spare_libc(void)
+{
+    if (!process.arena)
+        return;
+    uint64_t mask = lock();
+    spared = (uintptr_t)_Fork;
+    lift_unwanted();
     unlock(mask);
 }
 
@@ -349,6 +354,6 @@ bool breakpoints_handle(const siginfo_t *info, ucontext_t *context)
         return false;
     visit(module, index, context);
     if (++process.arena->state.traps % 256 == 0 && !scheduler_budget_left_ns())
-        breakpoints_lift(0);
+        breakpoints_retire();
     return true;
 }

@@ -37,12 +37,3 @@ WRAPPER(int, close, int descriptor)
 {
     AROUND(CALL_CLOSE, descriptor, REAL(close)(descriptor));
 }
-
-/* Its child looks up PATH with every signal blocked, so a breakpoint in getenv would kill it. */
-WRAPPER(int, posix_spawnp, pid_t *child, const char *file,
-        const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
-        char *const *argv, char *const *environment)
-{
-    breakpoints_lift((uintptr_t)_Fork);
-    return REAL(posix_spawnp)(child, file, actions, attributes, argv, environment);
-}

@@ -20,7 +20,7 @@ void crash_wait_for_report(void)
 
 void crash_park(void)
 {
-    breakpoints_lift(0);
+    breakpoints_retire();
     SYSTEM(prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     process.arena->state.parked_pid = system_pid();
     SYSTEM(tgkill, system_pid(), system_tid(), SIGSTOP);

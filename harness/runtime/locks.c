@@ -260,7 +260,7 @@ WRAPPER(long, syscall, long number, ...)
     /* Behind our back, the program may block or take over the signal that breakpoints need. */
     if ((number == SYS_rt_sigprocmask && arguments[1]) || number == SYS_rt_sigaction ||
         number == SYS_clone || number == SYS_seccomp)
-        breakpoints_lift(0);
+        breakpoints_retire();
     return REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3],
                          arguments[4], arguments[5]);
 }

@@ -16,22 +16,49 @@ static const sigset_t *without_trap(const sigset_t *set, sigset_t *copy)
 
 void masks_adopt_thread(void)
 {
-    if (system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP)) & SIGNAL_BIT(SIGTRAP))
-        self.trap_blocked = true;
+    if ((system_mask(SIG_BLOCK, 0) & SIGNAL_BIT(SIGTRAP)) == 0)
+        return;
+    self.trap_blocked |= !self.trap_put_off;
+    system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
+}
+
+/* A child of vfork runs in its parent's memory, but has a mask of its own. */
+static bool *trap_blocked(void)
+{
+    static _Thread_local int borrower;
+    static _Thread_local bool borrower_blocked;
+    int pid = system_pid();
+    if (pid == process.pid)
+        return &self.trap_blocked;
+    if (pid != borrower)
+        borrower_blocked = self.trap_blocked;
+    borrower = pid;
+    return &borrower_blocked;
+}
+
+bool masks_make_real(void)
+{
+    if (!process.arena || !*trap_blocked())
+        return false;
+    breakpoints_spare_libc();
+    system_mask(SIG_BLOCK, SIGNAL_BIT(SIGTRAP));
+    return true;
 }
 
 static int change_mask(__typeof__(sigprocmask) *forward, int how, const sigset_t *set,
                        sigset_t *old)
 {
+    if (!process.arena)
+        return forward(how, set, old);
     sigset_t copy = {0};
-    bool was_blocked = self.trap_blocked;
+    bool *blocked = trap_blocked(), was_blocked = *blocked;
     bool named = set && (*(const uint64_t *)set & SIGNAL_BIT(SIGTRAP));
     /* Before the call, since unblocking delivers a pending signal at once. */
-    if (process.arena && set && (named || how == SIG_SETMASK) && !runtime_in_borrowed_memory())
-        self.trap_blocked = named && how != SIG_UNBLOCK;
+    if (set && (named || how == SIG_SETMASK))
+        *blocked = named && how != SIG_UNBLOCK;
     int result = forward(how, how == SIG_UNBLOCK ? set : without_trap(set, &copy), old);
     if (result != 0)
-        self.trap_blocked = was_blocked;
+        *blocked = was_blocked;
     else if (old && was_blocked)
         *(uint64_t *)old |= SIGNAL_BIT(SIGTRAP);
     return result;
@@ -97,6 +124,6 @@ WRAPPER(int, timer_create, clockid_t clock, struct sigevent *event, timer_t *tim
     }
     /* Those threads also call malloc, which must be free of breakpoints. */
     if (slot >= TIMER_CALLBACKS || heap_is_foreign())
-        breakpoints_lift(0);
+        breakpoints_retire();
     return REAL(timer_create)(clock, &redirected, timer);
 }

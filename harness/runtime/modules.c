@@ -139,7 +139,7 @@ void modules_activate(void)
     /* Unless we hear of unloading, lifting a breakpoint could write into someone else's memory. */
     if (!hooked && process.arena->orders.modules) {
         log_fact(FACT_CANNOT_PATCH);
-        breakpoints_lift(0);
+        breakpoints_retire();
     }
     activated = true;
     for (size_t i = 0; i < module_count; i++)

@@ -30,10 +30,12 @@ struct thread {
     struct thread_record *record; /* NULL until adopted */
     bool busy;                    /* inside the runtime, so nested points are passed over */
     bool trap_blocked;            /* as the program sees it */
+    bool trap_put_off;            /* one came before we knew that */
     uint8_t waiting_in;           /* enum call */
     uintptr_t waiting_for;
     uint32_t threads_made, forks_made;
-    stack_t own_signal_stack, program_signal_stack;
+    stack_t own_signal_stack;
+    bool has_program_signal_stack;
 };
 
 extern struct process process;
@@ -108,7 +110,8 @@ void breakpoints_set(const struct loaded_module *module);
 void breakpoints_forget(const struct loaded_module *module);
 void breakpoints_freeze(bool frozen); /* while modules are being unmapped */
 void breakpoints_rearm(void);
-void breakpoints_lift(uintptr_t within); /* for good: in the module holding this address, 0 all */
+void breakpoints_retire(void); /* lifts them all, for good */
+void breakpoints_spare_libc(void);
 void breakpoints_after_fork(void);
 bool breakpoints_handle(const siginfo_t *info, ucontext_t *context); /* false if not ours */
 void breakpoints_leave_copy(ucontext_t *context);
@@ -117,6 +120,7 @@ void breakpoints_leave_copy(ucontext_t *context);
 void signals_install(void);
 void signals_restore_default(int number);
 void masks_adopt_thread(void);
+bool masks_make_real(void); /* blocks SIGTRAP if the program thinks it is, and says so */
 void signal_stack_install(void);
 void signal_stack_release(void);
 

@@ -33,11 +33,11 @@ static char *take_stack(void)
     return NULL;
 }
 
-static bool program_stack_suffices(void)
+static bool is_too_small_for_traps(const stack_t *stack)
 {
     size_t frame = getauxval(AT_MINSIGSTKSZ);
     /* The kernel's figure allows for matrix registers, which a thread must ask for to get. */
-    return self.program_signal_stack.ss_size >= (frame < 4096 ? frame : 4096) + HANDLER_BYTES;
+    return stack->ss_size < (frame < 4096 ? frame : 4096) + HANDLER_BYTES;
 }
 
 void signal_stack_install(void)
@@ -46,7 +46,7 @@ void signal_stack_install(void)
     if (!stack)
         return;
     self.own_signal_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
-    if (!self.program_signal_stack.ss_size)
+    if (!self.has_program_signal_stack)
         SYSTEM(sigaltstack, &self.own_signal_stack, NULL);
 }
 
@@ -64,23 +64,21 @@ void signal_stack_release(void)
 
 WRAPPER(int, sigaltstack, const stack_t *stack, stack_t *old)
 {
-    stack_t found = {0}, wanted = stack ? *stack : found;
+    bool installs = stack && !(stack->ss_flags & SS_DISABLE);
+    if (installs && is_too_small_for_traps(stack))
+        breakpoints_retire();
+    stack_t found = {0};
     long result = SYSTEM(sigaltstack, stack, &found);
     if (result != 0) {
         errno = (int)-result;
         return -1;
     }
-    if (found.ss_sp && found.ss_sp == self.own_signal_stack.ss_sp) {
-        int running_on_it = found.ss_flags & SS_ONSTACK;
-        found = self.program_signal_stack;
-        found.ss_flags = found.ss_size ? found.ss_flags | running_on_it : SS_DISABLE;
-    }
-    if (stack) {
-        self.program_signal_stack = wanted.ss_flags & SS_DISABLE ? (stack_t){0} : wanted;
-        if (self.own_signal_stack.ss_sp && !program_stack_suffices())
-            SYSTEM(sigaltstack, &self.own_signal_stack, NULL);
-    }
+    if (stack)
+        self.has_program_signal_stack = installs;
+    if (stack && !installs && self.own_signal_stack.ss_sp)
+        SYSTEM(sigaltstack, &self.own_signal_stack, NULL);
     if (old)
-        *old = found;
+        *old =
+            found.ss_sp == self.own_signal_stack.ss_sp ? (stack_t){.ss_flags = SS_DISABLE} : found;
     return 0;
 }

@@ -47,7 +47,7 @@ static void call_handler(const struct sigaction *action, int number, siginfo_t *
     const stack_t *stack = &context->uc_stack;
     uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
     if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
-        breakpoints_lift(0);
+        breakpoints_retire();
     bool was_blocked = self.trap_blocked;
     self.trap_blocked |= (*bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP)) != 0;
     action->sa_sigaction(number, info, context);
@@ -81,9 +81,10 @@ static void deliver_trap(siginfo_t *info, ucontext_t *context)
 {
     struct sigaction action = actions[SIGTRAP];
     bool forced = info->si_code > 0;
-    if (self.trap_blocked && !forced) {
+    self.trap_put_off = !self.record;
+    if ((self.trap_blocked || self.trap_put_off) && !forced) {
         /* It has to stay pending, so the signal is really blocked, and breakpoints must go. */
-        breakpoints_lift(0);
+        breakpoints_retire();
         *bits(&context->uc_sigmask) |= SIGNAL_BIT(SIGTRAP);
         if (info->si_code == SI_TKILL)
             SYSTEM(rt_tgsigqueueinfo, system_pid(), system_tid(), SIGTRAP, info);
@@ -95,7 +96,7 @@ static void deliver_trap(siginfo_t *info, ucontext_t *context)
         if (!(action.sa_flags & SA_NODEFER))
             *bits(&action.sa_mask) |= SIGNAL_BIT(SIGTRAP);
         /* The handler may step through code or compare addresses, and may never return. */
-        breakpoints_lift(0);
+        breakpoints_retire();
         system_mask(SIG_SETMASK, *bits(&context->uc_sigmask) | *bits(&action.sa_mask));
         action.sa_sigaction(SIGTRAP, info, context);
     } else if (forced || action.sa_handler == SIG_DFL) {

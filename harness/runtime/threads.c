@@ -157,7 +157,7 @@ static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*r
     struct thread_record *record = new_record(thread_self(), false, ++self.threads_made);
     long index = record - process.arena->threads;
     if (index == OVERFLOW_RECORD) {
-        breakpoints_lift(0);
+        breakpoints_retire();
         return REAL(pthread_create)(handle, attributes, routine, argument);
     }
     record->routine = (uintptr_t)routine;
@@ -237,7 +237,7 @@ WRAPPER(int, thrd_join, thrd_t handle, int *value)
 WRAPPER(int, pthread_setcanceltype, int type, int *old)
 {
     if (type == PTHREAD_CANCEL_ASYNCHRONOUS)
-        breakpoints_lift(0);
+        breakpoints_retire();
     return REAL(pthread_setcanceltype)(type, old);
 }
 
