@@ -89,8 +89,15 @@ bool slurm_submit(struct slurm_array *array, const char *script, const char *fol
                   char *const *options, struct error *error)
 {
     *array = (struct slurm_array){0};
+    if (strchr(folder, '\\')) /* it switches off the patterns in a log's name */
+        return fail(error, "Slurm cannot write logs to %s, which has a backslash; change --out",
+                    folder);
+    AUTO_FREE char *logs = string_copy("--output=");
+    for (const char *at = folder; *at; at++)
+        string_append(&logs, "%c%s", *at, *at == '%' ? "%" : "");
+    string_append(&logs, "/%%a.log");
     AUTO_FREE char *range = string_format("--array=1-%d", count);
-    const char *ours[] = {"sbatch", "--parsable", range, "--chdir", folder, "--output=%a.log"};
+    const char *ours[] = {"sbatch", "--parsable", range, logs};
     const char **words = NULL;
     memcpy(arraddnptr(words, COUNT_OF(ours)), ours, sizeof ours);
     EACH (option, options)

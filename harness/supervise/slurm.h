@@ -16,8 +16,8 @@ struct slurm_array {
 };
 
 /*
- * Submits a script as tasks 1 to `count`, each of which starts in `folder` and logs to NUMBER.log
- * there. `options` is an stb_ds array for sbatch. Release the array even after a failure.
+ * Submits a script as tasks 1 to `count`, each of which logs to NUMBER.log in the absolute
+ * `folder`. `options` is an stb_ds array for sbatch. Release the array even after a failure.
  */
 bool slurm_submit(struct slurm_array *array, const char *script, const char *folder, int count,
                   char *const *options, struct error *error);

@@ -160,6 +160,8 @@ test_mistakes_are_refused_before_submitting() {
     shows stderr 'needs --slurm'
     jostle 125 hunt --slurm 2 --sbatch long -- true
     shows stderr '"long" is not an option'
+    exits 125 "$JOSTLE" hunt --slurm 2 --out 'a\b' -- true
+    shows stderr 'has a backslash'
     exits 125 env PATH=/nowhere "$JOSTLE" hunt --slurm 2 -- /bin/true
     shows stderr "cannot run Slurm's sbatch"
     [[ -z $(ls jostle-out) ]] || die "a refusal left a folder"
