@@ -34,7 +34,10 @@ int program_module(struct program *program, uint64_t key, const char *path, bool
         }
     }
     struct module *module = allocate(sizeof *module);
-    *module = (struct module){.key = key, .path = string_copy(path), .executable = executable};
+    /* The runtime is preloaded through /proc when its own path has a space or a colon. */
+    char *real = strncmp(path, "/proc/", 6) ? NULL : realpath(path, NULL);
+    *module =
+        (struct module){.key = key, .path = real ?: string_copy(path), .executable = executable};
     module->name = basename(module->path);
     module->ours =
         !strcmp(module->name, "libjostle-runtime.so") || !strcmp(module->name, "jostle-host");
