@@ -8,7 +8,7 @@
 enum {
     NEAR_PAUSE = 96,   /* how many of the held thread's touches count, on each side */
     NEAR_FAILURE = 16, /* and how many of the victim's last */
-    MOST_TOLD = 4,
+    MOST_DRAWN = 4,
     COMPARISONS = 40 << 20, /* for the whole search, which starts from the failure */
 
     COST_REMOTE = 2, /* neither side is among the victim's last touches */
@@ -16,7 +16,9 @@ enum {
     COST_LOCK = 200, /* two threads took one lock, which is worth saying only if nothing else is */
     COST_NONE = 1000,
     COST_ASIDE = 24, /* the most for a second clash, on another object, to be told too */
+    COST_SECOND = 6, /* the same for a second pause */
     BONUS_BOTH_SIDES = 3,
+    SCALE = 8, /* a conflict's cost is finer than a clash's, so that its second clash breaks ties */
 };
 
 struct sweep {
@@ -102,14 +104,15 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
 
 static struct conflict pair_up(const struct hold *hold, struct clash before, struct clash after)
 {
-    struct conflict conflict = {hold, before, after, 0};
+    struct conflict conflict = {.hold = hold, .before = before, .after = after};
     int low = before.cost < after.cost ? before.cost : after.cost;
     int high = before.cost + after.cost - low;
     if (before.own && after.own && touches_overlap(before.own, after.own)) {
-        conflict.cost = (low + high) * 4 - BONUS_BOTH_SIDES * 8;
+        conflict.cost = SCALE * (low + high) / 2 - SCALE * BONUS_BOTH_SIDES;
         return conflict;
     }
-    conflict.cost = low * 8 + (high > COST_ASIDE ? 7 : high / 4);
+    conflict.cost =
+        SCALE * low + (SCALE - 1) * (high > COST_ASIDE ? COST_ASIDE : high) / COST_ASIDE;
     if (high > COST_ASIDE)
         *(before.cost == high ? &conflict.before : &conflict.after) = (struct clash){0};
     return conflict;
@@ -166,7 +169,8 @@ static struct clash last_data_race(const struct sweep *sweep)
         const struct touch *last = hmget(writes, touch->address);
         if (last && last->event->thread != touch->event->thread &&
             same_process(scene, last->event, touch->event) &&
-            synchronised[last->event->thread] < last->event - events)
+            synchronised[last->event->thread] < last->event - events &&
+            (!scene->victim || is_last_word(sweep, last) || is_last_word(sweep, touch)))
             found = (struct clash){last, touch, 0};
         if (touch_changes(touch))
             hmput(writes, touch->address, touch);
@@ -178,7 +182,7 @@ static struct clash last_data_race(const struct sweep *sweep)
 static int by_cost(const void *a, const void *b)
 {
     const struct conflict *x = a, *y = b;
-    return x->cost != y->cost ? x->cost - y->cost : (x->hold < y->hold) - (x->hold > y->hold);
+    return x->cost != y->cost ? x->cost - y->cost : (int)(x->hold - y->hold);
 }
 
 static int by_time(const void *a, const void *b)
@@ -194,6 +198,22 @@ static const struct touch *find_last_words(const struct inquiry *inquiry, const 
     return end;
 }
 
+static bool shares_object(const struct touch *touch, const struct conflict *conflict)
+{
+    return touch && ((conflict->before.own && touches_overlap(touch, conflict->before.own)) ||
+                     (conflict->after.own && touches_overlap(touch, conflict->after.own)));
+}
+
+/* Next to the best conflict, one more is told if it is close, and about something else. */
+static bool is_minor(const struct conflict *conflict, const struct conflict *better)
+{
+    if (!better)
+        return false;
+    return arrlen(better) > 1 || conflict->cost > SCALE * COST_SECOND ||
+           shares_object(conflict->before.own, better) ||
+           shares_object(conflict->after.own, better);
+}
+
 struct conflict *conflicts_find(const struct inquiry *inquiry)
 {
     const struct pause *pauses = inquiry->scene->outcome->trial.plan.pauses;
@@ -201,8 +221,14 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     sweep.end = inquiry->touches ? &arrlast(inquiry->touches) + 1 : NULL;
     sweep.last_words = find_last_words(inquiry, sweep.end);
     struct conflict *all = NULL, *chosen = NULL;
-    for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;)
-        arrput(all, best_conflict(&sweep, &inquiry->holds[i]));
+    for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;) {
+        const struct hold *hold = &inquiry->holds[i];
+        arrput(all, best_conflict(&sweep, hold));
+        /* A pause after the exit handlers only keeps the process alive for the others. */
+        if (inquiry->scene->program->sites[pauses[hold->index].site].kind == SITE_EXIT &&
+            pauses[hold->index].after)
+            arrlast(all).cost += SCALE * COST_ASIDE;
+    }
     if (all)
         qsort(all, arrlenu(all), sizeof *all, by_cost);
     /* All the pauses of a shuffle count as one. */
@@ -210,14 +236,17 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     EACH (conflict, all) {
         int index = conflict->hold->index;
         bool *slot = &taken[pauses[index].visit == EVERY_VISIT ? PLAN_MAX_PAUSES : index];
-        if (!*slot && arrlen(chosen) < MOST_TOLD)
+        conflict->minor = is_minor(conflict, chosen);
+        if (!*slot && arrlen(chosen) < MOST_DRAWN)
             arrput(chosen, *conflict);
         *slot = true;
     }
     arrfree(all);
     if (chosen)
         qsort(chosen, arrlenu(chosen), sizeof *chosen, by_time);
-    struct clash unprovoked = chosen ? (struct clash){0} : last_data_race(&sweep);
+    enum failure_kind kind = inquiry->scene->outcome->kind;
+    bool unexplained = !chosen && (kind == FAILURE_CRASH || kind == FAILURE_EXIT);
+    struct clash unprovoked = unexplained ? last_data_race(&sweep) : (struct clash){0};
     if (unprovoked.own)
         arrput(chosen, (struct conflict){.before = unprovoked});
     return chosen;

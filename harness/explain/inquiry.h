@@ -30,6 +30,7 @@ struct conflict {
     const struct hold *hold; /* NULL for a race that needed no pause, which has only `before` */
     struct clash before, after;
     int cost;
+    bool minor; /* it adds nothing to a likelier one, so it is drawn but not told */
 };
 
 struct inquiry {
@@ -73,8 +74,13 @@ void show_stack(struct inquiry *inquiry, const char *deed, const struct event *e
 /* Keys of different sorts never match. */
 void add_key(struct inquiry *inquiry, const char *sort, uint64_t value);
 
-/* Says where threads were paused; the second also says what they raced with, and adds its keys. */
+/* "thread 1 was paused in fill (cache.c:18)", then `rest`. */
+void tell_hold(struct inquiry *inquiry, const struct hold *hold, const char *rest);
+
+/* Draws the pauses, and tells of one: the victim's, if it has any. */
 void tell_pauses(struct inquiry *inquiry);
+
+/* Tells of the pauses and what they raced with, and adds the keys of those races. */
 void tell_conflicts(struct inquiry *inquiry);
 
 /* "OPENING thread 2 read OBJECT in lookup (cache.c:27)". The object is named if it is NULL. */

@@ -60,7 +60,7 @@ const struct frame *stack_inside(const struct frame *stack, const char *const *g
 /* "lookup (cache.c:31)" for the culprit of a stack. */
 const char *say_place(struct scene *scene, const struct frame *stack);
 
-/* " of libz.so.1", unless the frame's description names its module already. */
+/* " of libz.so.1" for a library's frame whose description does not name it; else "". */
 const char *say_module(struct scene *scene, const struct frame *frame);
 
 /* The imported function that a site calls, as the file spells it; or NULL. */

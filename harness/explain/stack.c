@@ -1,7 +1,9 @@
 /* From logged addresses to the frames that a user would expect to see. */
 #include "harness/explain/scene.h"
+#include "harness/program/demangle.h"
 #include "harness/program/policy.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 static const uint64_t *addresses_of(const struct scene *scene, const struct event *event,
@@ -51,13 +53,20 @@ const char *site_callee(struct program *program, const struct site *site)
 }
 
 /* Our wrapper's frame may go by a helper's name, so the caller's code is asked what it called. */
-static void add_wrapped(struct scene *scene, struct place caller, struct frame **frames)
+static void add_wrapped(struct scene *scene, struct place wrapper, struct place caller,
+                        struct frame **frames)
 {
     if (caller.module == NO_MODULE || is_ours(scene, caller))
         return;
     const char *name = import_called(scene->program, caller.module, caller.offset + 1);
+    if (!name) {
+        /* After an indirect or tail call, our own name will do if it is one of libc's. */
+        name =
+            symbols_linkage_name(program_symbols(scene->program, wrapper.module), wrapper.offset);
+        name = name && dlsym(RTLD_DEFAULT, name) ? name : NULL;
+    }
     if (name && !(arrlen(*frames) && string_equal(arrlast(*frames).function, name)))
-        arrput(*frames, ((struct frame){.function = string_copy(name), .system = true}));
+        arrput(*frames, ((struct frame){.function = demangle_function(name), .system = true}));
 }
 
 static void drop_start_up(struct frame *frames)
@@ -106,13 +115,13 @@ const struct frame *stack_of(struct scene *scene, const struct event *event)
     struct frame *frames = NULL;
     if (event->kind == EVENT_CRASH && (!count || addresses[0] != event->value))
         add_frames(scene, log_place(scene->log, event, event->value), &frames);
-    bool in_wrapper = false;
+    struct place inner = {NO_MODULE, 0};
     for (size_t i = 0; i < count; i++) {
         struct place place = log_place(scene->log, event, addresses[i]);
-        if (in_wrapper)
-            add_wrapped(scene, place, &frames);
+        if (is_ours(scene, inner))
+            add_wrapped(scene, inner, place, &frames);
         add_frames(scene, place, &frames);
-        in_wrapper = is_ours(scene, place);
+        inner = place;
     }
     drop_start_up(frames);
     return keep_stack(scene, frames);
@@ -142,12 +151,17 @@ const struct frame *stack_inside(const struct frame *stack, const char *const *g
 const char *say_place(struct scene *scene, const struct frame *stack)
 {
     const struct frame *culprit = frames_culprit(stack);
+    /* Where all is the system's, the outermost name is the one that people know. */
+    if (!stack_has_user(stack))
+        EACH (frame, stack)
+            culprit = frame->function ? frame : culprit;
     return culprit ? scene_keep(scene, frame_describe(culprit)) : "an unknown place";
 }
 
 const char *say_module(struct scene *scene, const struct frame *frame)
 {
-    return frame && frame->module && frame->line ? say(scene, " of %s", frame->module) : "";
+    bool library = frame && frame->module && strstr(frame->module, ".so");
+    return library && frame->line ? say(scene, " of %s", frame->module) : "";
 }
 
 /* A function keeps its size when other code moves it. */

@@ -144,8 +144,8 @@ static const char *say_touch(struct inquiry *inquiry, const struct touch *touch,
              say(scene, "%s %s in %s", say_verb(touch, PRESENT), name, place));
     if (!known_place || !strstr(known_place, place))
         deed = say(scene, "%s in %s", deed, place);
-    const struct frame *frame = frames_culprit(stack_of(scene, touch->event));
-    if (*name != '`' && frame && !frame->system && frame->source)
+    const struct frame *frame = doer_of(scene, touch->event);
+    if (!object && *name != '`' && frame && frame->source)
         deed = say(scene, "%s, at `%.*s`", deed, (int)strcspn(frame->source, ";"), frame->source);
     return deed;
 }
@@ -158,7 +158,7 @@ static void note_hold(struct inquiry *inquiry, const struct hold *hold)
         note(inquiry, hold->end, STEP_RESUME, "goes on");
 }
 
-static void tell_hold(struct inquiry *inquiry, const struct hold *hold, const char *rest)
+void tell_hold(struct inquiry *inquiry, const struct hold *hold, const char *rest)
 {
     note_hold(inquiry, hold);
     tell(inquiry, "thread %s was paused %s%s", name_of(inquiry->scene, hold->pause),
@@ -167,9 +167,17 @@ static void tell_hold(struct inquiry *inquiry, const struct hold *hold, const ch
 
 void tell_pauses(struct inquiry *inquiry)
 {
-    EACH (conflict, inquiry->conflicts)
-        if (conflict->hold)
-            tell_hold(inquiry, conflict->hold, "");
+    const struct event *victim = inquiry->scene->victim;
+    const struct hold *chosen = NULL;
+    EACH (conflict, inquiry->conflicts) {
+        const struct hold *hold = conflict->hold;
+        if (hold)
+            note_hold(inquiry, hold);
+        if (hold && (!chosen || (victim && hold->pause->thread == victim->thread)))
+            chosen = hold;
+    }
+    if (chosen)
+        tell_hold(inquiry, chosen, "");
 }
 
 void tell_touch(struct inquiry *inquiry, const char *opening, const struct touch *other,
@@ -203,34 +211,31 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
 {
     struct scene *scene = inquiry->scene;
     const struct clash *before = &conflict->before, *after = &conflict->after;
+    const struct clash *first = before->own ? before : after;
     if (!conflict->hold) {
-        tell(inquiry, "thread %s %s", name_of(scene, before->own->event),
-             say_touch(inquiry, before->own, PAST, NULL, NULL));
-        tell_touch(inquiry, "with no synchronisation seen in between,", before->other, "it");
+        tell_touch(inquiry, "a data race was seen:", before->own, NULL);
+        tell_touch(inquiry, "with no synchronisation in between,", before->other, "it");
         return;
     }
-    const char *place = say_hold(scene, conflict->hold), *rest = "";
-    const struct clash *told = before->own ? before : after;
-    if (before->own || (after->own && after->own->pending))
-        rest = say(scene, ", %s %s", before->own ? "after" : "just before",
-                   say_touch(inquiry, told->own, ONGOING, NULL, place));
-    tell_hold(inquiry, conflict->hold, rest);
-    if (!told->own) {
+    if (!first->own) {
+        tell_hold(inquiry, conflict->hold, "");
         tell_progress(inquiry, conflict->hold);
         return;
     }
-    tell_touch(inquiry, "meanwhile", told->other, *rest ? "it" : NULL);
-    if (!after->own || (told == after && *rest))
+    const char *place = say_hold(scene, conflict->hold);
+    tell_hold(inquiry, conflict->hold,
+              say(scene, ", %s %s", before->own ? "after" : "before",
+                  say_touch(inquiry, first->own, ONGOING, NULL, place)));
+    tell_touch(inquiry, "meanwhile", first->other, "it");
+    if (!before->own || !after->own)
         return;
-    if (told == before && !touches_overlap(before->own, after->own))
+    if (!touches_overlap(before->own, after->own))
         tell_touch(inquiry, "also,", after->other, NULL);
-    const char *thread = name_of(scene, conflict->hold->pause);
     if (after->own->pending)
-        tell(inquiry, "thread %s was still to %s it", thread,
+        tell(inquiry, "thread %s had yet to %s it", name_of(scene, after->own->event),
              touch_changes(after->own) ? "write" : "read");
     else
-        tell(inquiry, "then thread %s %s", thread,
-             say_touch(inquiry, after->own, PAST, "it", NULL));
+        tell_touch(inquiry, "then", after->own, "it");
 }
 
 static int by_value(const void *a, const void *b)
@@ -263,6 +268,8 @@ static void add_conflict_keys(struct inquiry *inquiry)
 {
     long first = arrlen(inquiry->keys);
     EACH (conflict, inquiry->conflicts) {
+        if (conflict->minor)
+            continue;
         add_writer(inquiry, conflict->before.own);
         add_writer(inquiry, conflict->before.other);
         add_writer(inquiry, conflict->after.own);
@@ -271,12 +278,15 @@ static void add_conflict_keys(struct inquiry *inquiry)
     /* The held thread was presumably on its way to write something. */
     if (arrlen(inquiry->keys) == first)
         EACH (conflict, inquiry->conflicts)
-            add_key(inquiry, "writer",
-                    frame_identity(inquiry->scene,
-                                   frames_culprit(hold_stack(inquiry->scene, conflict->hold))));
+            if (!conflict->minor)
+                add_key(inquiry, "writer",
+                        frame_identity(inquiry->scene,
+                                       frames_culprit(hold_stack(inquiry->scene, conflict->hold))));
     if (arrlen(inquiry->keys) > first)
         qsort(inquiry->keys + first, arrlenu(inquiry->keys) - first, sizeof(uint64_t), by_value);
     EACH (conflict, inquiry->conflicts) {
+        if (conflict->minor)
+            continue;
         add_variable(inquiry, conflict->before.own);
         add_variable(inquiry, conflict->after.own);
     }
@@ -284,8 +294,12 @@ static void add_conflict_keys(struct inquiry *inquiry)
 
 void tell_conflicts(struct inquiry *inquiry)
 {
-    EACH (conflict, inquiry->conflicts)
-        tell_conflict(inquiry, conflict);
+    EACH (conflict, inquiry->conflicts) {
+        if (!conflict->minor)
+            tell_conflict(inquiry, conflict);
+        else
+            note_hold(inquiry, conflict->hold);
+    }
     add_conflict_keys(inquiry);
 }
 

@@ -74,6 +74,10 @@ static const char *say_crash(struct scene *scene)
     const struct event *crash = scene->victim;
     const struct frame *stack = stack_of(scene, crash);
     const char *place = say_place(scene, stack);
+    const struct event *message = crash_detail(scene, EVENT_MESSAGE);
+    if (message && message->address && crash_message(scene))
+        return say(scene, "%s, as found in %s, thread %s", crash_message(scene), place,
+                   name_of(scene, crash));
     /* A fault inside libc is best known by the function that the user's code called. */
     const struct frame *culprit = frames_culprit(stack);
     if (crash->flag && culprit > stack && culprit[-1].function && !culprit[-1].inlined)

@@ -2,8 +2,8 @@
 #include "harness/explain/inquiry.h"
 
 /* libc's own locks record no owner: look for a thread held inside the same function of libc. */
-static const struct event *find_insider(struct inquiry *inquiry, const struct event *forking,
-                                        const struct frame *entry)
+static const struct hold *find_insider(struct inquiry *inquiry, const struct event *forking,
+                                       const struct frame *entry)
 {
     struct scene *scene = inquiry->scene;
     const char *const names[] = {entry->function, NULL};
@@ -11,7 +11,7 @@ static const struct event *find_insider(struct inquiry *inquiry, const struct ev
         const struct hold *hold = conflict->hold;
         if (hold && hold->pause->thread != forking->thread && hold->pause < forking &&
             stack_inside(stack_of(scene, hold->pause), names))
-            return hold->pause;
+            return hold;
     }
     return NULL;
 }
@@ -19,6 +19,7 @@ static const struct event *find_insider(struct inquiry *inquiry, const struct ev
 bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
 {
     static const char *const internal_locks[] = {"*lll_lock_wait*", NULL};
+    static const char *const public_names[] = {"[!_]*", NULL};
     struct scene *scene = inquiry->scene;
     const struct stall *stall = stall_of(scene, scene->victim);
     if (!stall || !thread_of(scene, stall->event)->forked)
@@ -34,16 +35,19 @@ bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
         if (event->kind == EVENT_CALL && event->call == CALL_FORK &&
             event->thread == child->parent && event < stall->event)
             forking = event;
-    const struct frame *entry = culprit > stack && culprit[-1].function ? culprit - 1 : NULL;
-    const struct event *insider = forking && entry ? find_insider(inquiry, forking, entry) : NULL;
+    const struct frame *entry = internal ? stack_inside(stack, public_names) : NULL;
+    const struct hold *insider = forking && entry ? find_insider(inquiry, forking, entry) : NULL;
 
-    tell_pauses(inquiry);
+    if (insider)
+        tell_hold(inquiry, insider, "");
+    else
+        tell_pauses(inquiry);
     const char *meanwhile = "";
     if (stall->holder >= 0)
         meanwhile = say(scene, " while thread %s held the lock", threads[stall->holder].name.text);
     else if (insider)
-        meanwhile =
-            say(scene, " while thread %s was inside %s", name_of(scene, insider), entry->function);
+        meanwhile = say(scene, " while thread %s was inside %s", name_of(scene, insider->pause),
+                        entry->function);
     const char *place = forking ? say(scene, " in %s", say_doer(scene, forking)) : "";
     tell(inquiry, "thread %s forked%s%s", threads[child->parent].name.text, place, meanwhile);
     if (forking) {
