@@ -93,8 +93,9 @@ void tell_block(struct inquiry *inquiry, const struct touch *freed)
     const char *place = say_doer(scene, freed->event);
     long sentences = arrlen(inquiry->finding->cause);
     tell_birth(inquiry, freed);
-    tell(inquiry, "thread %s freed %s in %s", name_of(scene, freed->event),
-         arrlen(inquiry->finding->cause) > sentences ? "it" : "a block", place);
+    if (!is_noted(inquiry, freed->event))
+        tell(inquiry, "thread %s freed %s in %s", name_of(scene, freed->event),
+             arrlen(inquiry->finding->cause) > sentences ? "it" : "a block", place);
     note(inquiry, freed->event, STEP_ACTION, say(scene, "frees the block in %s", place));
     show_stack(inquiry, "freed", freed->event);
     if (!inquiry->keys)

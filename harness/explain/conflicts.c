@@ -18,6 +18,8 @@ enum {
     COST_ASIDE = 24, /* the most for a second clash, on another object, to be told too */
     COST_SECOND = 6, /* the same for a second pause */
     BONUS_BOTH_SIDES = 3,
+    BONUS_STILL_HELD =
+        2,     /* at the failure; a pause that has ended may only have lined threads up */
     SCALE = 8, /* a conflict's cost is finer than a clash's, so that its second clash breaks ties */
 };
 
@@ -113,6 +115,7 @@ static struct conflict pair_up(const struct hold *hold, struct clash before, str
     }
     conflict.cost =
         SCALE * low + (SCALE - 1) * (high > COST_ASIDE ? COST_ASIDE : high) / COST_ASIDE;
+    conflict.cost += !before.own * SCALE;
     if (high > COST_ASIDE)
         *(before.cost == high ? &conflict.before : &conflict.after) = (struct clash){0};
     return conflict;
@@ -136,6 +139,15 @@ static struct conflict best_conflict(struct sweep *sweep, const struct hold *hol
     arrfree(befores);
     arrfree(afters);
     return best;
+}
+
+static int cost_of_hold(const struct scene *scene, const struct hold *hold)
+{
+    const struct pause *pause = &scene->outcome->trial.plan.pauses[hold->index];
+    /* A pause after the exit handlers only keeps the process alive for the others. */
+    if (scene->program->sites[pause->site].kind == SITE_EXIT && pause->after)
+        return COST_ASIDE;
+    return hold->resumed ? 0 : -BONUS_STILL_HELD;
 }
 
 static bool may_synchronise(const struct event *event)
@@ -224,10 +236,7 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;) {
         const struct hold *hold = &inquiry->holds[i];
         arrput(all, best_conflict(&sweep, hold));
-        /* A pause after the exit handlers only keeps the process alive for the others. */
-        if (inquiry->scene->program->sites[pauses[hold->index].site].kind == SITE_EXIT &&
-            pauses[hold->index].after)
-            arrlast(all).cost += SCALE * COST_ASIDE;
+        arrlast(all).cost += SCALE * cost_of_hold(inquiry->scene, hold);
     }
     if (all)
         qsort(all, arrlenu(all), sizeof *all, by_cost);

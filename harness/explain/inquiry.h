@@ -67,6 +67,7 @@ __attribute__((format(printf, 2, 3))) void tell(struct inquiry *inquiry, const c
 /* Adds a step to the picture; finish_story puts them in order. */
 void note(struct inquiry *inquiry, const struct event *event, enum step_kind kind,
           const char *text);
+bool is_noted(const struct inquiry *inquiry, const struct event *event);
 
 /* Adds the event's stack to the finding, under "DEED by thread N". */
 void show_stack(struct inquiry *inquiry, const char *deed, const struct event *event);

@@ -10,8 +10,8 @@ enum { LINE_COLUMNS = 160 };
 
 /* The most telling first. A framework's closing tally says less than the check that failed. */
 static const char *const signs[] = {
-    "*assert*fail*", "*error: *", "*exception: *", "*panicked at*", "*expected*",
-    "*assert*",      "*fatal*",   "*fail*",        "*error*",       "*",
+    "*assert*[ ']fail*", "*error: *", "*exception: *", "*panicked at*", "*expected*",
+    "*assert*",          "*fatal*",   "*fail*",        "*error*",       "*",
 };
 
 static bool has_words(const char *line)

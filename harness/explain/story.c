@@ -25,13 +25,21 @@ void tell(struct inquiry *inquiry, const char *format, ...)
     arrput(inquiry->finding->cause, sentence);
 }
 
+bool is_noted(const struct inquiry *inquiry, const struct event *event)
+{
+    EACH (each, inquiry->notes)
+        if (each->event == event)
+            return true;
+    return false;
+}
+
 void note(struct inquiry *inquiry, const struct event *event, enum step_kind kind, const char *text)
 {
+    if (is_noted(inquiry, event))
+        return;
     long at = 0;
     while (at < arrlen(inquiry->notes) && inquiry->notes[at].event < event)
         at++;
-    if (at < arrlen(inquiry->notes) && inquiry->notes[at].event == event)
-        return;
     struct note added = {event,
                          {kind, string_copy(name_of(inquiry->scene, event)), string_copy(text)}};
     arrins(inquiry->notes, at, added);
@@ -106,13 +114,13 @@ static const char *say_touched(struct inquiry *inquiry, const struct touch *touc
     const char *variable = say_object(scene, touch->event, touch->address, NULL);
     if (variable)
         return variable;
+    if (touch->effect == TOUCH_LOCK)
+        return "a lock";
     const struct touch *birth = block_history(inquiry, touch->event, touch->address, true);
     const struct frame *allocator = birth ? doer_of(scene, birth->event) : NULL;
     if (allocator && allocator->function && !allocator->system)
         return say(scene, "a block from %s", allocator->function);
-    return touch->effect == TOUCH_LOCK   ? "a mutex"
-           : touch->effect == TOUCH_FREE ? "a block"
-                                         : "shared memory";
+    return touch->effect == TOUCH_FREE ? "a block" : "shared memory";
 }
 
 enum tense { PAST, PRESENT, ONGOING };
@@ -132,6 +140,14 @@ static const char *say_verb(const struct touch *touch, enum tense tense)
     return verbs[touch->effect][tense];
 }
 
+static size_t quoted_length(const char *source)
+{
+    size_t length = strlen(source);
+    while (length && strchr("; {", source[length - 1]))
+        length--;
+    return length;
+}
+
 /* "read it in lookup (cache.c:27)". Memory without a name is best known by the line's text. */
 static const char *say_touch(struct inquiry *inquiry, const struct touch *touch, enum tense tense,
                              const char *object, const char *known_place)
@@ -142,11 +158,12 @@ static const char *say_touch(struct inquiry *inquiry, const struct touch *touch,
     if (!touch->pending)
         note(inquiry, touch->event, STEP_ACTION,
              say(scene, "%s %s in %s", say_verb(touch, PRESENT), name, place));
-    if (!known_place || !strstr(known_place, place))
-        deed = say(scene, "%s in %s", deed, place);
     const struct frame *frame = doer_of(scene, touch->event);
-    if (!object && *name != '`' && frame && frame->source)
-        deed = say(scene, "%s, at `%.*s`", deed, (int)strcspn(frame->source, ";"), frame->source);
+    if (!known_place || (frame && !frame->system && !strstr(known_place, place)))
+        deed = say(scene, "%s in %s", deed, place);
+    if (!object && *name != '`' && touch->space == SPACE_MEMORY && frame && !frame->system &&
+        frame->source)
+        deed = say(scene, "%s, at `%.*s`", deed, (int)quoted_length(frame->source), frame->source);
     return deed;
 }
 
@@ -211,7 +228,11 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
 {
     struct scene *scene = inquiry->scene;
     const struct clash *before = &conflict->before, *after = &conflict->after;
-    const struct clash *first = before->own ? before : after;
+    bool apart = before->own && after->own && !touches_overlap(before->own, after->own);
+    /* That a block was freed says more than the nameless memory that pointed to it. */
+    bool freed =
+        apart && after->other->effect == TOUCH_FREE && *say_touched(inquiry, before->own) != '`';
+    const struct clash *first = before->own && !freed ? before : after;
     if (!conflict->hold) {
         tell_touch(inquiry, "a data race was seen:", before->own, NULL);
         tell_touch(inquiry, "with no synchronisation in between,", before->other, "it");
@@ -224,12 +245,13 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
     }
     const char *place = say_hold(scene, conflict->hold);
     tell_hold(inquiry, conflict->hold,
-              say(scene, ", %s %s", before->own ? "after" : "before",
+              say(scene, ", %s %s", first == before ? "after" : "before",
                   say_touch(inquiry, first->own, ONGOING, NULL, place)));
     tell_touch(inquiry, "meanwhile", first->other, "it");
-    if (!before->own || !after->own)
+    if (first == after || !after->own)
         return;
-    if (!touches_overlap(before->own, after->own))
+    const char *object = say_touched(inquiry, after->own);
+    if (apart && (*object != '`' || strcmp(object, say_touched(inquiry, before->own)) != 0))
         tell_touch(inquiry, "also,", after->other, NULL);
     if (after->own->pending)
         tell(inquiry, "thread %s had yet to %s it", name_of(scene, after->own->event),

@@ -31,8 +31,13 @@ static const struct import {
      SPACE_HIDDEN, TOUCH_UPDATE, 1, false},
 };
 
+/* Standard libraries that build their locks and counts from atomics. */
+static const char *const lock_functions[] = {"*[Mm]utex*",    "*[Rr]w[Ll]ock*", "*futex*",
+                                             "*_Sp_counted*", "*::Arc<*",       NULL};
+
 struct known_site {
     bool looked_up;
+    bool in_lock;
     const char *callee;
     const struct import *import;
 };
@@ -41,6 +46,10 @@ static void look_up(struct scene *scene, const struct site *site, struct known_s
 {
     known->looked_up = true;
     known->callee = site_callee(scene->program, site);
+    if (site->instruction.flags & INSTRUCTION_ATOMIC && site->module != NO_MODULE)
+        known->in_lock =
+            module_is_system(scene->program->modules[site->module]->path) ||
+            stack_inside(stack_at_site(scene, (int)(site - scene->program->sites)), lock_functions);
     for (size_t i = 0; known->callee && !known->import && i < COUNT_OF(imports); i++)
         if (fnmatch(imports[i].glob, known->callee, FNM_EXTMATCH) == 0)
             known->import = &imports[i];
@@ -115,6 +124,23 @@ static void add_pending(const struct scene *scene, const struct hold *hold, stru
     }
 }
 
+/* Every thread writes a lock's word, and that is no race. */
+static void mark_locks(struct touch *touches, const struct known_site *sites)
+{
+    struct {
+        uint64_t key;
+    } *words = NULL;
+    EACH (touch, touches) {
+        if (touch->atomic && !touch->pending && sites[touch->event->site].in_lock)
+            hmputs(words, (__typeof__(*words)){touch->address});
+    }
+    EACH (touch, touches)
+        if (words && touch->effect <= TOUCH_UPDATE && !touch->callee &&
+            hmgeti(words, touch->address) >= 0)
+            touch->effect = TOUCH_LOCK;
+    hmfree(words);
+}
+
 struct touch *touches_find(struct scene *scene, const struct hold *holds)
 {
     struct touch *touches = NULL;
@@ -125,20 +151,18 @@ struct touch *touches_find(struct scene *scene, const struct hold *holds)
         const struct site *site = site_of(scene, event);
         if (event == scene->victim && event->kind == EVENT_CRASH)
             break;
-        if (event->kind == EVENT_CALL) {
+        if (site && !sites[event->site].looked_up)
+            look_up(scene, site, &sites[event->site]);
+        if (event->kind == EVENT_CALL)
             add_call(event, &touches);
-        } else if (next_hold < arrlen(holds) && holds[next_hold].pause == event) {
+        else if (next_hold < arrlen(holds) && holds[next_hold].pause == event)
             add_pending(scene, &holds[next_hold++], &touches);
-        } else if (site && site->instruction.flags & INSTRUCTION_NAMED) {
-            struct known_site *known = &sites[event->site];
-            if (!known->looked_up)
-                look_up(scene, site, known);
-            if (known->import)
-                add_import(event, known, &touches);
-        } else if (site) {
+        else if (site && sites[event->site].import)
+            add_import(event, &sites[event->site], &touches);
+        else if (site && !(site->instruction.flags & INSTRUCTION_NAMED))
             arrput(touches, touch_of_instruction(event, site, event->address));
-        }
     }
+    mark_locks(touches, sites);
     return touches;
 }
 

@@ -15,7 +15,10 @@ bool diagnose_use_after_free(struct inquiry *inquiry)
                  name_of(scene, scene->victim));
         return true;
     }
+    bool told = is_noted(inquiry, late.freed->event) && is_noted(inquiry, late.use);
     tell_block(inquiry, late.freed);
+    if (told)
+        return true;
     if (late.use) {
         const char *place = say_doer(scene, late.use);
         tell(inquiry, "after that thread %s used it in %s", name_of(scene, late.use), place);
