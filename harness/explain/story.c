@@ -89,7 +89,9 @@ const char *say_doer(struct scene *scene, const struct event *event)
     const char *place = say_place(scene, stack_of(scene, user));
     if (user == event || !arrlen(stack) || !arrlast(stack).function)
         return place;
-    return say(scene, "%s, coming from %s", arrlast(stack).function, place);
+    const struct frame *from = frames_culprit(stack_of(scene, user));
+    return say(scene, "%s, coming from %s", arrlast(stack).function,
+               from->line || !from->function ? place : from->function);
 }
 
 const struct event *last_call(const struct scene *scene, enum call call, const struct event *like,
@@ -159,7 +161,9 @@ static const char *say_touch(struct inquiry *inquiry, const struct touch *touch,
         note(inquiry, touch->event, STEP_ACTION,
              say(scene, "%s %s in %s", say_verb(touch, PRESENT), name, place));
     const struct frame *frame = doer_of(scene, touch->event);
-    if (!known_place || (frame && !frame->system && !strstr(known_place, place)))
+    /* Without lines, another offset in the same function would tell nobody anything. */
+    const char *news = frame && !frame->line && frame->function ? frame->function : place;
+    if (!known_place || (frame && !frame->system && !strstr(known_place, news)))
         deed = say(scene, "%s in %s", deed, place);
     if (!object && *name != '`' && touch->space == SPACE_MEMORY && frame && !frame->system &&
         frame->source)
