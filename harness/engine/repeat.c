@@ -38,6 +38,8 @@ struct tally session_repeat(struct session *session, const struct repetition *re
         if (!runner_next(runner, INFINITY, &outcome))
             return tally;
         search_learn(session->search, &outcome);
+        if (outcome.trouble)
+            session_fail(session, outcome.output, "%s", outcome.trouble);
         bool failed = outcome.kind &&
                       (!repetition->counts || repetition->counts(&outcome, repetition->context));
         tally.trials += !outcome.spoiled && !outcome.trouble;
