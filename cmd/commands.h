@@ -14,6 +14,7 @@ int run_main(const struct options *options, struct error *error);
 int demo_main(const struct options *options, struct error *error);
 int hunt_main(const struct options *options, struct error *error);
 int replay_main(const struct options *options, struct error *error);
+int compare_main(const struct options *options, struct error *error);
 int report_main(const struct options *options, struct error *error);
 int doctor_main(const struct options *options, struct error *error);
 int init_main(const struct options *options, struct error *error);

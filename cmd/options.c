@@ -130,6 +130,8 @@ static const struct option_entry {
      "press on this library, file or function (repeatable)"},
     {"--only", "GLOB", FOR_RUN, add_text, FIELD(only),
      "run this scenario or scenario/variant (repeatable)"},
+    {"--file", "FILE", FOR_COMPARE, set_text, FIELD(file),
+     "OLD and NEW are scenario/variant in this scenario file"},
     {"--keep-going", NULL, TRIES, set_flag, FIELD(keep_going),
      "use the whole budget, even after a failure"},
     {"--no-shrink", NULL, TRIES, set_flag, FIELD(no_shrink), "report a failure as it came"},

@@ -31,7 +31,7 @@ struct options {
     struct shard_option {
         long index, count;
     } shard;
-    char *failure, *ignore, *input, *out, *baseline;
+    char *failure, *ignore, *input, *out, *baseline, *file;
     char **only, **focus;
     bool keep_going, no_shrink, json, gdb, help;
     char **sbatch;    /* owns its words */

@@ -1,0 +1,118 @@
+/* compare: two commands, or two variants in a scenario file. */
+#include "cmd/flow.h"
+
+#include "harness/common/memory.h"
+#include "harness/common/names.h"
+#include "harness/common/values.h"
+#include "harness/compare/compare.h"
+#include "harness/scenario/scenario.h"
+
+enum { DEFAULT_SECONDS = 60 };
+
+static bool add_command(struct cell **cells, const char *variant, const char *text,
+                        struct error *error)
+{
+    arrput(*cells, (struct cell){.variant = string_copy(variant)});
+    struct cell *cell = &arrlast(*cells);
+    char **words = NULL;
+    /* With the variables in front of the words again, a PATH among them is heeded. */
+    bool ok = parse_command(text, &words, &words, error) &&
+              workload_from_words(&cell->workload, words, error);
+    strings_free(words);
+    if (ok)
+        cell->scenario = workload_name(&cell->workload);
+    return ok || fail(error, "the %s command: %s", variant, error->text);
+}
+
+static char *full_name(const struct cell *cell)
+{
+    return cell->variant ? string_format("%s/%s", cell->scenario, cell->variant)
+                         : string_copy(cell->scenario);
+}
+
+static bool is_named(const struct cell *cell, const char *name)
+{
+    AUTO_FREE char *full = full_name(cell);
+    return string_equal(full, name);
+}
+
+static bool check_name(const struct cell *cells, const char *name, const char *file,
+                       struct error *error)
+{
+    char **names = NULL;
+    EACH (cell, cells)
+        arrput(names, full_name(cell));
+    arrput(names, NULL);
+    bool known = names_find((const char *const *)names, name) >= 0;
+    const char *nearest = known ? NULL : names_nearest((const char *const *)names, name);
+    if (!known)
+        fail(error, "%s has no variant \"%s\"; %s %s", file, name,
+             nearest ? "the nearest is" : "name one such as", nearest ?: names[0]);
+    strings_free(names);
+    return known;
+}
+
+static bool same_setting(const struct options *options, const struct cell *a, const struct cell *b)
+{
+    return a->threads == b->threads &&
+           (options->placement != NOT_CHOSEN || a->placement == b->placement);
+}
+
+/* Pairs the variants at each thread count and placement that they share. */
+static struct matchup *match_variants(const struct options *options, const struct cell *cells,
+                                      struct error *error)
+{
+    char *const *names = options->operands;
+    if (!check_name(cells, names[OLD], options->file, error) ||
+        !check_name(cells, names[NEW], options->file, error))
+        return NULL;
+    struct matchup *matchups = NULL;
+    EACH (old, cells) {
+        if (!is_named(old, names[OLD]))
+            continue;
+        EACH (new, cells) {
+            bool repeats = matchups && same_setting(options, old, arrlast(matchups).cells[OLD]);
+            if (!repeats && same_setting(options, old, new) && is_named(new, names[NEW]))
+                arrput(matchups, ((struct matchup){{old, new}}));
+        }
+    }
+    if (!matchups)
+        fail(error, "%s and %s share no thread count and placement", names[OLD], names[NEW]);
+    return matchups;
+}
+
+static int run_matchups(const struct options *options, struct cell *cells,
+                        const struct matchup *matchups, struct error *error)
+{
+    struct flow flow;
+    if (!flow_open(&flow, options, "compare", matchups->cells[NEW]->workload.directory, error))
+        return EXIT_UNTESTED;
+    EACH (cell, cells) {
+        /* The file's budgets suit a nightly run, and are too short for a proof. */
+        cell->time = 0;
+        cell->trials = 0;
+        if (!is_named(cell, options->operands[OLD]))
+            expectation_release(&cell->expect); /* the new build is to pass, whatever it inherits */
+        flow_configure(&flow, cell, DEFAULT_SECONDS / (double)arrlen(matchups));
+    }
+    compare_builds(flow.engine, matchups, options->time || options->trials || options->keep_going,
+                   &flow.result);
+    return flow_close(&flow, error);
+}
+
+int compare_main(const struct options *options, struct error *error)
+{
+    struct cell *cells = NULL;
+    struct matchup *matchups = NULL;
+    if (options->file) {
+        cells = scenario_load(options->file, error);
+        matchups = cells ? match_variants(options, cells, error) : NULL;
+    } else if (add_command(&cells, "old", options->operands[OLD], error) &&
+               add_command(&cells, "new", options->operands[NEW], error)) {
+        arrput(matchups, ((struct matchup){{&cells[OLD], &cells[NEW]}}));
+    }
+    int status = matchups ? run_matchups(options, cells, matchups, error) : EXIT_UNTESTED;
+    arrfree(matchups);
+    cells_free(cells);
+    return status;
+}

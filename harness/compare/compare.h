@@ -1,0 +1,19 @@
+/* Is it fixed, and what does the fix cost? docs/compare.md has the method. */
+#pragma once
+
+#include "harness/engine/engine.h"
+
+enum side { OLD, NEW, SIDES };
+
+/* One workload in both builds, at one thread count and placement. */
+struct matchup {
+    const struct cell *cells[SIDES];
+};
+
+/*
+ * Compares an stb_ds array of matchups, and gives `result` its comparison and the two cells that
+ * did most to decide it. With `whole_budget`, the new build is hunted for all of its cell's budget,
+ * however easily the old one failed.
+ */
+void compare_builds(struct engine *engine, const struct matchup *matchups, bool whole_budget,
+                    struct result *result);

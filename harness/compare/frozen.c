@@ -1,0 +1,230 @@
+/*
+ * The experiment. The plans and the number of trials are settled by a pilot, whose trials are then
+ * thrown away: chosen from the data that they are judged on, they would flatter the fix.
+ */
+#include "harness/common/clock.h"
+#include "harness/common/memory.h"
+#include "harness/compare/contest.h"
+#include "harness/compare/statistics.h"
+#include "harness/recipe/recipe.h"
+
+#include <math.h>
+
+enum {
+    MOST_PLANS = 8,
+    PILOT_FAILURES = 8,
+    FEWEST_TRIALS = 20,
+    AMPLE_TRIALS = 200, /* run if they are cheap, to catch a fix that only lowers the rate */
+    MOST_TRIALS = 100000,
+    STRETCHED_TRIALS = 20,
+    MOST_STRETCHED_ALONE = 6,
+};
+static const double PILOT_SHARE = 0.2, CHEAP_SECONDS = 1, STRETCHED_SECONDS = 1.5;
+static const double WEAKEST_SHARE = 0.25; /* of the best plan's rate */
+
+struct frozen {
+    struct recipe recipe;
+    struct plan plans[SIDES];
+    long fired[SIDES][PLAN_MAX_PAUSES];
+    struct tally pilot;
+    double pilot_seconds;
+    double old_timeout; /* 0 for the usual */
+};
+
+static void add_tally(struct tally *sum, struct tally more)
+{
+    sum->trials += more.trials;
+    sum->failed += more.failed;
+}
+
+/* If copies of one build get in each other's way, so will those of the other. */
+static int common_jobs(const struct contest *contest)
+{
+    int old = contest->sessions[OLD].runner.jobs, new = contest->sessions[NEW].runner.jobs;
+    return old < new ? old : new;
+}
+
+static void frozen_release(struct frozen *frozen)
+{
+    recipe_release(&frozen->recipe);
+    plan_release(&frozen->plans[OLD]);
+    plan_release(&frozen->plans[NEW]);
+}
+
+static struct frozen freeze(struct contest *contest, long index, double pilot_seconds)
+{
+    struct session *old = contest_turn(contest, OLD, false);
+    const struct finding *finding = &old->result->findings[index];
+    const struct plan *plan = &old->known[index].plan;
+    struct frozen frozen = {.recipe = recipe_make(old->cell, plan, &old->runner.program, finding),
+                            .plans[OLD] = plan_copy(plan)};
+    recipe_plan(&frozen.recipe, &contest->sessions[NEW].runner.program, &frozen.plans[NEW], NULL);
+    /* Ten full timeouts fit in no budget. The new build is never cut short like this. */
+    frozen.old_timeout = session_short_timeout(
+        old,
+        &(struct outcome){.kind = finding->kind, .reply.seconds = old->cell->timeout ?: INFINITY});
+    double began = clock_seconds();
+    frozen.pilot = session_repeat(old, &(struct repetition){.plan = plan,
+                                                            .fresh = true,
+                                                            .trials = MOST_TRIALS,
+                                                            .failures = PILOT_FAILURES,
+                                                            .deadline = began + pilot_seconds,
+                                                            .timeout = frozen.old_timeout});
+    frozen.pilot_seconds = clock_seconds() - began;
+    return frozen;
+}
+
+/* Plans that seldom work would only dilute the others, so they come last and are not counted. */
+static long put_strong_plans_first(struct frozen *set)
+{
+    double best = 0;
+    EACH (frozen, set)
+        best = fmax(best, statistics_rate(frozen->pilot).value);
+    long strong = 0;
+    EACH (frozen, set) {
+        if (statistics_rate(frozen->pilot).value >= best * WEAKEST_SHARE) {
+            struct frozen moved = set[strong];
+            set[strong++] = *frozen;
+            *frozen = moved;
+        }
+    }
+    return strong;
+}
+
+static long choose_trials(const struct contest *contest, const struct frozen *set, long count,
+                          double seconds)
+{
+    struct tally pilot = {0};
+    double spent = 0;
+    for (long i = 0; i < count; i++) {
+        add_tally(&pilot, set[i].pilot);
+        spent += set[i].pilot_seconds;
+    }
+    double slower = fmax(0, contest->sessions[NEW].runner.usual_seconds -
+                                contest->sessions[OLD].runner.usual_seconds);
+    double rounds_a_second =
+        1 / (SIDES * spent / (double)pilot.trials + slower / common_jobs(contest));
+    double affordable = fmin(fmax(seconds * rounds_a_second, FEWEST_TRIALS), MOST_TRIALS);
+    double ample = fmin(fmax(CHEAP_SECONDS * rounds_a_second, FEWEST_TRIALS), AMPLE_TRIALS);
+    return (long)fmax(ample, (double)statistics_trials_needed(pilot, (long)affordable));
+}
+
+/* The builds take turns in small batches, so that a change in the machine's load hits both. */
+static void interleave(struct contest *contest, struct frozen *set, long count, long trials,
+                       double deadline, struct outcome *example)
+{
+    struct tally *tallies[] = {&contest->comparison->old_tally, &contest->comparison->new_tally};
+    int jobs = common_jobs(contest);
+    long batch = lround(fmax(1, fmin(2 * jobs, (double)trials / (double)(SIDES * count))));
+    for (long round = 0, done = 0; done < trials; round++, done += batch) {
+        if (!contest_can_go_on(contest) || (round >= count && clock_seconds() > deadline))
+            return;
+        struct frozen *frozen = &set[round % count];
+        for (int turn = 0; turn < SIDES; turn++) {
+            enum side side = contest_order(round / count, turn);
+            struct repetition repetition = {
+                .plan = &frozen->plans[side],
+                .fresh = true,
+                .jobs = jobs,
+                .trials = batch < trials - done ? batch : trials - done,
+                .timeout = side == OLD ? frozen->old_timeout : 0,
+                .example = side == NEW ? example : NULL,
+                .fired = frozen->fired[side],
+            };
+            add_tally(tallies[side],
+                      session_repeat(contest_turn(contest, side, false), &repetition));
+        }
+    }
+}
+
+static void list_once(char ***list, char *text)
+{
+    EACH (listed, *list) {
+        if (string_equal(*listed, text)) {
+            free(text);
+            return;
+        }
+    }
+    arrput(*list, text);
+}
+
+static void list_lost_pauses(const struct frozen *frozen, struct comparison *comparison)
+{
+    for (int i = 0; i < arrlen(frozen->plans[NEW].pauses); i++) {
+        bool lacking = frozen->plans[NEW].pauses[i].site == NO_SITE;
+        if (!lacking && (frozen->fired[NEW][i] || !frozen->fired[OLD][i]))
+            continue;
+        struct frame frame = recipe_describe_pause(&frozen->recipe, i);
+        AUTO_FREE char *place = frame_describe(&frame);
+        frame_release(&frame);
+        list_once(&comparison->not_carried_over,
+                  string_format("a pause in %s, which the new build %s", place,
+                                lacking ? "lacks" : "never reached"));
+    }
+}
+
+/* Stretches the pause at `only`, or all of them if that is negative. */
+static struct plan stretched(const struct plan *plan, long only, double seconds)
+{
+    struct plan copy = plan_copy(plan);
+    EACH (pause, copy.pauses) {
+        if (pause->limit_us && (only < 0 || pause == &copy.pauses[only])) {
+            pause->limit_us = (uint32_t)(seconds * 1e6);
+            pause->patient = true;
+        }
+    }
+    return copy;
+}
+
+/*
+ * A shrunk plan pauses no longer than it must, so an added sleep defeats it. Pauses that outwait
+ * sleepers do not. Each is also stretched alone, as the first could use up the whole pause budget.
+ */
+static void outwait_sleeps(struct contest *contest, const struct plan *plan, double seconds,
+                           struct outcome *example)
+{
+    struct session *new = contest_turn(contest, NEW, false);
+    int length = plan_length(plan);
+    long alone = length > 1 && length <= MOST_STRETCHED_ALONE ? arrlen(plan->pauses) : 0;
+    for (long only = -1; only < alone && !example->kind && contest_can_go_on(contest); only++) {
+        if (only >= 0 && !plan->pauses[only].limit_us)
+            continue;
+        struct plan longer = stretched(plan, only, runner_pause_budget(&new->runner));
+        double share = seconds / (alone ? length + 1 : 1);
+        session_repeat(new, &(struct repetition){.plan = &longer,
+                                                 .fresh = true,
+                                                 .jobs = common_jobs(contest),
+                                                 .trials = STRETCHED_TRIALS,
+                                                 .failures = 1,
+                                                 .deadline = clock_seconds() + share,
+                                                 .example = example});
+        plan_release(&longer);
+        contest->outwaited = example->kind;
+    }
+}
+
+void contest_run_frozen_plans(struct contest *contest, double seconds)
+{
+    double deadline = clock_seconds() + seconds;
+    double plans = fmin((double)arrlen(contest->results[OLD].findings), MOST_PLANS);
+    struct frozen *set = NULL;
+    contest_set_activity(contest, "piloting");
+    for (long i = 0; i < (long)plans && contest_can_go_on(contest); i++)
+        arrput(set, freeze(contest, i, seconds * PILOT_SHARE / plans));
+
+    struct outcome example = {0};
+    long strong = put_strong_plans_first(set);
+    contest->comparison->plans += (int)strong;
+    contest_set_activity(contest, "comparing");
+    if (strong && contest_can_go_on(contest))
+        interleave(contest, set, strong, choose_trials(contest, set, strong, seconds / 2), deadline,
+                   &example);
+    EACH (frozen, set) {
+        outwait_sleeps(contest, &frozen->plans[NEW], STRETCHED_SECONDS / plans, &example);
+        if (contest_can_go_on(contest))
+            list_lost_pauses(frozen, contest->comparison);
+        frozen_release(frozen);
+    }
+    arrfree(set);
+    contest_take_failure(contest, &example);
+}

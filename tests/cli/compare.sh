@@ -1,0 +1,144 @@
+# shellcheck shell=bash
+# compare: its verdicts on good and bad fixes, its costs, and its refusals.
+
+MODELS=$BUILD/lib/jostle/scenarios
+
+# A thread publishes an object before it has filled it in. The argument picks the repair.
+build_subject() {
+    need cc
+    cat >publish.c <<'END'
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int *volatile shared;
+static volatile int ready;
+static int value = 1;
+static const char *repair;
+
+__attribute__((noinline)) static void publish(void)
+{
+#ifdef REORDER
+    shared = &value;
+    ready = 1;
+#else
+    ready = 1;
+    shared = &value;
+#endif
+}
+
+static void *use(void *unused)
+{
+    if (!ready)
+        return unused;
+    if (!strcmp(repair, "sleep"))
+        usleep(100000);
+    return *shared ? unused : &value;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t user;
+    repair = argc > 1 ? argv[1] : "";
+    pthread_create(&user, NULL, use, NULL);
+    publish();
+    pthread_join(user, NULL);
+    if (getenv("BALLAST"))
+        memset((shared = malloc(8 << 20)), 1, 8 << 20);
+    if (!strcmp(repair, "abort"))
+        abort();
+}
+END
+    cc -O1 -g -pthread publish.c -o old
+    cc -O1 -g -pthread -DREORDER publish.c -o new
+}
+
+test_a_real_fix_is_proved_and_priced() {
+    build_subject
+    jostle 0 compare --trials 100 ./old "BALLAST=1 './new'"
+    holds '[.cells[] | [.variant, .verdict]] == [["old", "fail"], ["new", "pass"]]'
+    holds '.comparison | .verdict == "fixed" and .p_value < 0.001 and .old_tally.failed >= 5 and
+        .new_tally == {trials: .old_tally.trials, failed: 0} and .fresh_hunt.trials >= 100'
+    holds '.comparison.costs | map(.name) == ["wall time", "CPU time", "peak memory"] and
+        .[2].ratio.low > 2'
+    shows stdout '^fixed: '
+}
+
+test_a_sleep_is_no_fix() {
+    build_subject
+    jostle 1 compare ./old './old sleep'
+    holds '.comparison.verdict == "still-fails" and .cells[1].findings[0].signal == "SIGSEGV" and
+        .comparison.fresh_hunt.trials == 0'
+    jostle 1 replay "out/$(jq -r '.cells[1].findings[0].recipe' out/result.json)" --trials 3
+}
+
+test_a_different_failure_still_fails() {
+    build_subject
+    jostle 1 compare ./old './new abort'
+    holds '[.cells[].findings[0].signal] == ["SIGSEGV", "SIGABRT"]'
+}
+
+test_the_three_bad_fixes_are_rejected() {
+    jostle 1 compare "'$MODELS/fork' unlocked" "'$MODELS/fork' dummy-setenv"
+    holds '.cells[1].findings[0].kind == "deadlock"'
+    jostle 1 compare "'$MODELS/fork' unlocked" "'$MODELS/fork' fork-lock"
+    "$MODELS/getenv" libc-frees || skip "this libc's getenv cannot crash"
+    jostle 1 compare "'$MODELS/getenv' unlocked" "'$MODELS/getenv' reader-lock"
+}
+
+test_nothing_is_proved_unless_the_old_build_fails() {
+    build_subject
+    jostle 125 compare --trials 30 ./new ./new
+    holds '.comparison | .verdict == "inconclusive" and (.reason | test("never failed"))'
+    jostle 125 compare --trials 30 ./new './new abort'
+    holds '.comparison.reason | test("only the new build failed")'
+}
+
+test_a_broken_command_is_inconclusive() {
+    build_subject
+    jostle 125 compare ./old false
+    holds '[.cells[].verdict] == ["skip", "error"] and
+        (.comparison.reason | startswith("the new build could not be tested"))'
+    jostle 125 compare false ./new
+    holds '.comparison.reason | startswith("the old build could not be tested")'
+}
+
+test_an_interrupted_comparison_proves_nothing() {
+    build_subject
+    "$JOSTLE" compare --out out --time 1m ./old ./new >stdout 2>stderr &
+    until compgen -G 'out/recipes/*' >/dev/null; do sleep 0.05; done
+    sleep 0.3
+    kill -TERM $!
+    local status=0
+    wait $! || status=$?
+    [[ $status == 143 ]] || die "exit status $status"
+    holds '.interrupted == "SIGTERM" and .comparison.verdict == "inconclusive"'
+}
+
+test_variants_are_compared_at_each_thread_count() {
+    cat >scenarios.json <<'END'
+{"format": 1, "scenarios": [
+  {"name": "booster", "library": "{bundled}/booster.so", "threads": [2, 4], "variants": {
+    "unlocked": {"actors": ["create_and_free"]}, "mutex": {"actors": ["create_under_mutex"]},
+    "wide": {"actors": ["create_under_mutex"], "threads": [8]}}}]}
+END
+    jostle 0 compare --file scenarios.json --trials 500 booster/unlocked booster/mutex
+    holds '[.cells[].variant] == ["unlocked", "mutex"] and .comparison.fresh_hunt.trials >= 1000'
+    holds '[.comparison.costs[] | select(.unit == "ops/s") | .name] ==
+        ["throughput, 2 threads", "throughput, 4 threads"]'
+    jostle 125 compare --file scenarios.json booster/unlocked booster/mutx
+    shows stderr 'no variant "booster/mutx"; the nearest is booster/mutex'
+    jostle 125 compare --file scenarios.json booster/unlocked booster/wide
+    shows stderr 'share no thread count'
+}
+
+test_bad_commands_are_refused_at_once() {
+    jostle 125 compare true
+    shows stderr 'too few arguments'
+    jostle 125 compare true ./missing
+    shows stderr 'the new command: cannot run ./missing'
+    jostle 125 compare 'true | true' true
+    shows stderr '^jostle: the old command: '
+    [[ ! -e out ]] || die "a refusal left output"
+}

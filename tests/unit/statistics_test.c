@@ -1,0 +1,114 @@
+#include "harness/common/memory.h"
+#include "harness/common/random.h"
+#include "harness/compare/statistics.h"
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define assert_near(actual, wanted, tolerance) assert_true(fabs((actual) - (wanted)) <= (tolerance))
+
+/* The examples of Newcombe, Statistics in Medicine 17 (1998), 857-872, and one mirrored. */
+static void rates_match_published_intervals(void **state)
+{
+    (void)state;
+    static const struct {
+        struct tally tally;
+        double low, high;
+    } cases[] = {{{263, 81}, 0.2527, 0.3676}, {{148, 15}, 0.0578, 0.1617}, {{20, 0}, 0, 0.1684},
+                 {{29, 1}, 0.0009, 0.1776},   {{20, 20}, 0.8316, 1},       {{0, 0}, 0, 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct estimate rate = statistics_rate(cases[i].tally);
+        assert_near(rate.low, cases[i].low, 5e-5);
+        assert_near(rate.high, cases[i].high, 5e-5);
+    }
+    assert_near(statistics_rate((struct tally){100000, 0}).high, 1 - pow(0.025, 1e-5), 1e-12);
+}
+
+static void p_matches_fishers_own_examples(void **state)
+{
+    (void)state;
+    /* The lady tasting tea, and the convictions of twins. */
+    assert_near(statistics_fisher((struct tally){4, 4}, (struct tally){4, 0}), 1.0 / 70, 1e-12);
+    assert_near(statistics_fisher((struct tally){4, 3}, (struct tally){4, 1}), 17.0 / 70, 1e-12);
+    assert_near(statistics_fisher((struct tally){13, 10}, (struct tally){17, 2}), 619.0 / 1330665,
+                1e-12);
+    assert_near(statistics_fisher((struct tally){9, 0}, (struct tally){9, 5}), 1, 1e-12);
+    assert_near(statistics_fisher((struct tally){0, 0}, (struct tally){0, 0}), 1, 1e-12);
+}
+
+static void a_fix_needs_a_clean_record_and_a_small_p(void **state)
+{
+    (void)state;
+    assert_true(statistics_show_a_fix((struct tally){1000, 10}, (struct tally){1000, 0}));
+    assert_false(statistics_show_a_fix((struct tally){1000, 9}, (struct tally){1000, 0}));
+    assert_false(statistics_show_a_fix((struct tally){1000, 1000}, (struct tally){1000, 1}));
+}
+
+static void medians_use_the_ranks_of_the_sign_test(void **state)
+{
+    (void)state;
+    static const long ranks[][3] = {{6, 1, 6}, {10, 2, 9}, {17, 5, 13}, {100, 40, 61}};
+    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
+        double values[100];
+        long count = ranks[i][0];
+        for (long j = 0; j < count; j++)
+            values[j] = (double)(count - j);
+        struct estimate median = statistics_median(values, count);
+        assert_near(median.value, (double)(count + 1) / 2, 0);
+        assert_int_equal(median.low, ranks[i][1]);
+        assert_int_equal(median.high, ranks[i][2]);
+    }
+}
+
+static struct tally draw(struct random *random, double rate, long trials, long failures)
+{
+    struct tally tally = {0};
+    for (; tally.trials < trials && tally.failed < failures; tally.trials++)
+        tally.failed += random_chance(random, rate);
+    return tally;
+}
+
+/* How many of so many whole experiments, each with its pilot, end in "fixed". */
+static long count_fixed(double old_rate, double new_rate, long most_trials, long experiments)
+{
+    struct random random = {1};
+    long fixed = 0;
+    while (experiments--) {
+        long trials = statistics_trials_needed(draw(&random, old_rate, 1000, 8), most_trials);
+        struct tally old = draw(&random, old_rate, trials, trials);
+        fixed += statistics_show_a_fix(old, draw(&random, new_rate, trials, trials));
+    }
+    return fixed;
+}
+
+static void an_unchanged_build_is_all_but_never_fixed(void **state)
+{
+    (void)state;
+    /* A budget that leaves about five failures a side is the worst case. */
+    assert_in_range(count_fixed(0.05, 0.05, 100, 5000), 0, 5);
+    assert_in_range(count_fixed(0.5, 0.5, 12, 5000), 0, 5);
+    assert_in_range(count_fixed(0.2, 0.2, 100000, 2000), 0, 2);
+}
+
+static void a_real_fix_is_nearly_always_shown(void **state)
+{
+    (void)state;
+    assert_in_range(count_fixed(0.9, 0, 100000, 500), 495, 500);
+    assert_in_range(count_fixed(0.02, 0, 100000, 500), 495, 500);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rates_match_published_intervals),
+        cmocka_unit_test(p_matches_fishers_own_examples),
+        cmocka_unit_test(a_fix_needs_a_clean_record_and_a_small_p),
+        cmocka_unit_test(medians_use_the_ranks_of_the_sign_test),
+        cmocka_unit_test(an_unchanged_build_is_all_but_never_fixed),
+        cmocka_unit_test(a_real_fix_is_nearly_always_shown),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
