@@ -320,6 +320,8 @@ static void visit(struct patched_module *module, uint32_t index, ucontext_t *con
         return;
     }
     bool tracing = process.orders & ORDER_TRACE;
+    if (!self.busy && !(probe->instruction.flags & INSTRUCTION_NAMED))
+        self.touching = machine_address(context, &probe->instruction, pc);
     bool wanted = point(SITE_INSTRUCTION, CALL_NONE, pc, false, context) || tracing;
     if (tracing && !self.busy)
         log_access(probe, pc, context);

@@ -94,6 +94,7 @@ bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
             to_come |= planned->pause.who != WHO_THREAD || planned->pause.visit == EVERY_VISIT ||
                        !scheduler_has_reached(i);
     }
+    self.touching = 0;
     self.busy = false;
     return to_come;
 }

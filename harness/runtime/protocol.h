@@ -120,7 +120,7 @@ enum event_kind {
     EVENT_ACCESS,    /* site; address; for a named call its arguments are address, value and size */
     EVENT_CALL,      /* call; address: its object; value: return address; size; blob: stack */
     EVENT_POINT,     /* call: a site_kind without an address; flag: after; blob: stack */
-    EVENT_PAUSE,     /* site: index in the plan; size: visit; blob: stack */
+    EVENT_PAUSE,     /* site: index in the plan; size: visit; address, if known; blob: stack */
     EVENT_RESUME,    /* site: index in the plan; size: microseconds; flag: out of time */
     EVENT_BIRTH,     /* address: a block being freed; size: its allocator's record; blob: stack */
     EVENT_HANDLER,   /* site: signal; address: old handler; value: new one; blob: stack */

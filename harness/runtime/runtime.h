@@ -33,6 +33,7 @@ struct thread {
     bool trap_put_off;            /* one came before we knew that */
     uint8_t waiting_in;           /* enum call */
     uintptr_t waiting_for;
+    uintptr_t touching; /* the address of the instruction being visited, if any */
     uint32_t threads_made, forks_made;
     stack_t own_signal_stack;
     bool has_program_signal_stack;

@@ -9,6 +9,8 @@
 
 #include <linux/futex.h>
 
+enum { YIELDS_OF_A_WAIT = 200 };
+
 static _Atomic uint64_t reached[PLAN_MAX_PAUSES / 64];
 static _Atomic uint32_t waiters;
 
@@ -97,9 +99,10 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
         scheduler_reached(index);
         return;
     }
-    log_event(
-        EVENT_PAUSE,
-        (struct event){.site = index, .size = visit, .blob = log_stack_if_detailed(interrupted)});
+    log_event(EVENT_PAUSE, (struct event){.site = index,
+                                          .address = self.touching,
+                                          .size = visit,
+                                          .blob = log_stack_if_detailed(interrupted)});
     uint64_t began = system_nanoseconds();
     if (state->paused++ == 0)
         state->paused_since_ns = began;
@@ -179,4 +182,21 @@ void scheduler_thread_ended(void)
     self.record->state = THREAD_GONE;
     scheduler_wake(self.record->handle);
     hand_over_if_quiet();
+}
+
+/* A thread that does nothing but yield is waiting, though the kernel sees it run. */
+WRAPPER(int, sched_yield, void)
+{
+    static _Thread_local uint32_t yields, ticket;
+    if (process.active && process.arena->state.paused) {
+        yields = ticket == scheduler_ticket() ? yields + 1 : 0;
+        ticket = scheduler_ticket();
+    }
+    bool stuck = process.active && process.arena->state.paused && yields >= YIELDS_OF_A_WAIT;
+    if (stuck)
+        scheduler_wait((uintptr_t)&yields, THREAD_WAITING, ticket);
+    SYSTEM(sched_yield);
+    if (stuck)
+        scheduler_woken();
+    return 0;
 }

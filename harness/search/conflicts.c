@@ -1,275 +1,138 @@
-/*
- * Finds where two threads touched one thing in an order that could have been the other way round.
- * Only creating and joining a thread count as fixing an order: a lock or a signal that happened to
- * order two accesses this time may not the next. A conflict is a place to aim, never a verdict.
- */
-#include "harness/search/steps.h"
+/* The table of conflicts, and the order in which they are tried. */
+#include "harness/search/knowledge.h"
 
 #include <math.h>
 
-enum {
-    GRANULE = 8,
-    ACCESS_BYTES = 128, /* of a long copy */
-    BLOCK_BYTES = 16384,
-    RECORDS_PER_GRANULE = 16,
-    CLOCKED_THREADS = 512,
-    MOST_CONFLICTS = 40000,
-    SWEEPING_VISITS = 3,
-    DRAWN = 600,
-};
+enum { MOST_CONFLICTS = 40000, DRAWN_FOR_AIM = 600, DRAWN_FOR_SHUFFLE = 100, NEARBY_BYTES = 256 };
 
 struct conflict_number {
     uint64_t key;
-    long value;
+    int value;
 };
 
-/* One thread's accesses to a granule from one site. */
-struct record {
-    int first, last; /* steps */
-    int next;        /* record, or -1 */
-    uint8_t bytes;
-};
-
-struct analysis {
-    struct search *search;
-    const struct log *log;
-    const struct traced_step *steps;
-    struct record *records;
-    struct {
-        uint64_t key;
-        int value;
-    } * granules;
-    int threads;
-    int *clocks; /* [a][b]: steps of thread b below this number come before all that a does next */
-};
-
-static int *clock_of(const struct analysis *analysis, int thread)
+static uint64_t pair_key(uint64_t a, uint64_t b)
 {
-    return &analysis->clocks[(size_t)thread * analysis->threads];
+    return a < b ? hash_mix(a, b) : hash_mix(b, a);
 }
 
-static bool is_ordered(const struct analysis *analysis, int earlier, int thread)
+static uint64_t function_of(struct search *search, int index)
 {
-    int other = analysis->steps[earlier].thread;
-    return other == thread || (thread < analysis->threads && other < analysis->threads &&
-                               earlier < clock_of(analysis, thread)[other]);
+    struct site site = search->program->sites[index];
+    if (site.module == NO_MODULE)
+        return site.kind;
+    struct image *image = search->instructions ? program_image(search->program, site.module) : NULL;
+    long function = image ? image_function_at(image, site.instruction.offset) : -1;
+    return hash_mix((uint64_t)site.module,
+                    function >= 0 ? (uint64_t)function
+                                  : ~(uint64_t)(site.instruction.offset / NEARBY_BYTES));
 }
 
-static void order(struct analysis *analysis, uint64_t from, uint64_t to, int step)
+static int group_of(struct search *search, int site, int other)
 {
-    if (from >= (uint64_t)analysis->threads || to >= (uint64_t)analysis->threads)
-        return;
-    int *source = clock_of(analysis, (int)from), *target = clock_of(analysis, (int)to);
-    for (int i = 0; i < analysis->threads; i++)
-        target[i] = source[i] > target[i] ? source[i] : target[i];
-    target[from] = step + 1;
+    uint64_t key = pair_key(function_of(search, site), function_of(search, other));
+    if (hmgeti(search->group_numbers, key) < 0) {
+        hmput(search->group_numbers, key, (int)arrlen(search->groups));
+        arrput(search->groups, (struct conflict_group){0});
+    }
+    return hmget(search->group_numbers, key);
 }
 
-static struct side side_of(const struct analysis *analysis, const struct traced_step *step)
+static long *conflicts_in_module_of(struct search *search, int site)
 {
-    return (struct side){analysis->log->threads[step->thread].name, step->begin, step->end};
+    int slot = search->program->sites[site].module - NO_MODULE;
+    while (arrlen(search->module_conflicts) <= slot)
+        arrput(search->module_conflicts, 0);
+    return &search->module_conflicts[slot];
 }
 
-static struct conflict *conflict_between(struct search *search, int a, int b)
+struct conflict *conflict_between(struct search *search, int site, int other)
 {
-    uint64_t key = a < b ? (uint64_t)a << 32 | (uint32_t)b : (uint64_t)b << 32 | (uint32_t)a;
-    long known = hmgeti(search->conflict_numbers, key), index = arrlen(search->conflicts);
+    uint64_t key = pair_key((uint64_t)site, (uint64_t)other);
+    long known = hmgeti(search->conflict_numbers, key);
+    int index = (int)arrlen(search->conflicts);
     if (known >= 0)
         return &search->conflicts[search->conflict_numbers[known].value];
     if (index == MOST_CONFLICTS)
         return NULL;
+    int group = group_of(search, site, other);
     hmput(search->conflict_numbers, key, index);
-    arrput(search->conflicts, (struct conflict){0});
-    struct site_knowledge *site = site_knowledge(search, a);
-    arrput(site->conflicts, (int)index);
-    site = site_knowledge(search, b);
-    if (a != b)
-        arrput(site->conflicts, (int)index);
+    arrput(search->conflicts, ((struct conflict){.group = group}));
+    arrput(search->groups[group].conflicts, index);
+    for (int side = 0; side < 2; side++) {
+        struct site_knowledge *end = site_knowledge(search, side ? other : site);
+        arrput(end->conflicts, index);
+        ++*conflicts_in_module_of(search, side ? other : site);
+    }
     return &search->conflicts[index];
-}
-
-static struct conflict *note(struct analysis *analysis, const struct traced_step *earlier,
-                             const struct traced_step *later, double promise)
-{
-    struct search *search = analysis->search;
-    struct conflict *conflict = conflict_between(search, earlier->begin.site, later->begin.site);
-    if (!conflict)
-        return NULL;
-    struct meeting meeting = {{side_of(analysis, earlier), side_of(analysis, later)}};
-    if (!conflict->times_seen)
-        conflict->meetings[MEETING_FIRST] = meeting;
-    conflict->meetings[MEETING_LAST] = meeting;
-    if (!random_below(&search->random, (uint64_t)++conflict->times_seen))
-        conflict->meetings[MEETING_ANY] = meeting;
-    conflict->promise = fmax(conflict->promise, promise);
-    return conflict;
-}
-
-static double promise_of(const struct traced_step *a, const struct traced_step *b)
-{
-    if (a->touch == TOUCH_FREE || b->touch == TOUCH_FREE)
-        return 1.5;
-    if (a->touch == TOUCH_GUESS || b->touch == TOUCH_GUESS)
-        return 0.3;
-    if (a->touch == TOUCH_LOCK && b->touch == TOUCH_LOCK)
-        return a->lock_count || b->lock_count ? 1 : 0.3;
-    return a->atomic && b->atomic ? 0.5 : 1;
-}
-
-/* Accesses under one lock cannot meet, but the stretches that hold them can change places. */
-static void note_access(struct analysis *analysis, const struct traced_step *a,
-                        const struct traced_step *b)
-{
-    const struct log_thread *threads = analysis->log->threads;
-    double promise = promise_of(a, b);
-    if (threads[a->thread].pid != threads[b->thread].pid) {
-        /* Processes share descriptors and files, and memory only if they ask to. */
-        if (a->touch == TOUCH_FREE || b->touch == TOUCH_FREE)
-            return;
-        promise /= 8;
-    }
-    for (int i = 0; i < a->lock_count; i++) {
-        for (int j = 0; j < b->lock_count; j++) {
-            const struct traced_step *left = &analysis->steps[a->locks[i]];
-            const struct traced_step *right = &analysis->steps[b->locks[j]];
-            if (left->address == right->address && !(left->shared_lock && right->shared_lock)) {
-                note(analysis, left, right, promise);
-                return;
-            }
-        }
-    }
-    note(analysis, a, b, promise);
-}
-
-static bool only_reads(const struct traced_step *step)
-{
-    return step->touch == TOUCH_READ || step->shared_lock;
-}
-
-static void touch_granule(struct analysis *analysis, int index, uint64_t granule, uint8_t bytes)
-{
-    const struct traced_step *step = &analysis->steps[index];
-    long slot = hmgeti(analysis->granules, granule);
-    int head = slot < 0 ? -1 : analysis->granules[slot].value, count = 0, alike = 0;
-    struct record *own = NULL, *oldest = NULL;
-    for (int at = head; at >= 0; at = analysis->records[at].next, count++) {
-        struct record *record = &analysis->records[at];
-        const struct traced_step *other = &analysis->steps[record->last];
-        alike += other->begin.site == step->begin.site;
-        if (other->begin.site == step->begin.site && other->thread == step->thread)
-            own = record;
-        if (!oldest || record->last < oldest->last)
-            oldest = record;
-        if (!(record->bytes & bytes) || (only_reads(step) && only_reads(other)) ||
-            is_ordered(analysis, record->last, step->thread))
-            continue;
-        if (record->first != record->last && !is_ordered(analysis, record->first, step->thread))
-            note_access(analysis, &analysis->steps[record->first], step);
-        note_access(analysis, other, step);
-    }
-    if (own) {
-        own->last = index;
-        own->bytes |= bytes;
-    } else if (alike >= 2 || (step->touch == TOUCH_FREE && slot < 0)) {
-        return; /* two threads stand for all that are alike */
-    } else if (count >= RECORDS_PER_GRANULE) {
-        *oldest = (struct record){index, index, oldest->next, bytes};
-    } else {
-        hmput(analysis->granules, granule, (int)arrlen(analysis->records));
-        arrput(analysis->records, ((struct record){index, index, head, bytes}));
-    }
-}
-
-static void touch_range(struct analysis *analysis, int index)
-{
-    const struct traced_step *step = &analysis->steps[index];
-    bool block = step->touch == TOUCH_FREE || step->touch == TOUCH_ALLOCATE;
-    uint64_t left = (uint64_t)fmin(step->size, block ? BLOCK_BYTES : ACCESS_BYTES);
-    for (uint64_t at = step->address, taken; left; at += taken, left -= taken) {
-        taken = left < GRANULE - at % GRANULE ? left : GRANULE - at % GRANULE;
-        uint64_t granule = at / GRANULE;
-        if (step->touch == TOUCH_ALLOCATE)
-            (void)hmdel(analysis->granules, granule);
-        else
-            touch_granule(analysis, index, granule, (uint8_t)(((1u << taken) - 1) << at % GRANULE));
-    }
-}
-
-/* Fork, exit and dlclose can strike any other thread anywhere, before or after it got there now. */
-static void sweep(struct analysis *analysis, int index)
-{
-    const struct traced_step *step = &analysis->steps[index];
-    const struct log_thread *threads = analysis->log->threads;
-    const struct site *sites = analysis->search->program->sites;
-    for (int i = 0; step->begin.visit <= SWEEPING_VISITS && i < arrlen(analysis->steps); i++) {
-        const struct traced_step *other = &analysis->steps[i];
-        if (threads[other->thread].pid != threads[step->thread].pid ||
-            is_ordered(analysis, i, step->thread))
-            continue;
-        bool at_call = sites[other->begin.site].kind != SITE_INSTRUCTION;
-        struct conflict *conflict = note(analysis, step, other, at_call ? 0.8 : 0.4);
-        if (conflict)
-            conflict->one_way = true;
-    }
-}
-
-void conflicts_learn(struct search *search, const struct log *log)
-{
-    struct traced_step *steps = steps_read(search, log);
-    struct analysis analysis = {.search = search, .log = log, .steps = steps};
-    analysis.threads = (int)fmin((double)arrlen(log->threads), CLOCKED_THREADS);
-    analysis.clocks = allocate(sizeof(int) * analysis.threads * analysis.threads);
-    int sweeps = 0;
-    for (int i = 0; i < arrlen(steps); i++) {
-        const struct traced_step *step = &steps[i];
-        const struct log_thread *thread = &log->threads[step->thread];
-        if (thread->forked && step->begin.site == site_of_life(search, SITE_THREAD_START))
-            order(&analysis, thread->parent, step->thread, i);
-        if (step->touch == TOUCH_CREATE)
-            order(&analysis, step->thread, step->address, i);
-        else if (step->touch == TOUCH_JOIN)
-            order(&analysis, step->address, step->thread, i);
-        else if (step->touch == TOUCH_EVERYTHING && sweeps++ < 4 * SWEEPING_VISITS)
-            sweep(&analysis, i);
-        else if (step->touch != TOUCH_NOTHING && step->touch != TOUCH_EVERYTHING)
-            touch_range(&analysis, i);
-    }
-    free(analysis.clocks);
-    arrfree(analysis.records);
-    hmfree(analysis.granules);
-    arrfree(steps);
 }
 
 void conflicts_release(struct search *search)
 {
+    EACH (group, search->groups)
+        arrfree(group->conflicts);
+    arrfree(search->groups);
+    arrfree(search->conflicts);
+    arrfree(search->module_conflicts);
     hmfree(search->conflict_numbers);
+    hmfree(search->group_numbers);
 }
 
-/* A site that conflicts with many others is plumbing, such as a reference count, and well tried. */
-static double score(struct search *search, const struct conflict *conflict)
+/*
+ * A site that conflicts with many others is plumbing, such as a reference count, and well tried.
+ * And a large interpreter must not drown out the small library that it has loaded.
+ */
+static double prospect(struct search *search, const struct conflict *conflict)
 {
-    double weight = conflict->promise, partners = 0;
+    double weight = 1, partners = 0, crowd = 0;
     for (int i = 0; i < 2; i++) {
         int site = conflict->meetings[MEETING_FIRST].sides[i].begin.site;
-        weight *= sqrt(site_weight(search, site));
+        weight *= site_weight(search, site);
         partners += (double)arrlen(search->sites[site].conflicts);
+        bool has_module = search->program->sites[site].module != NO_MODULE;
+        crowd += has_module ? (double)*conflicts_in_module_of(search, site)
+                            : (double)arrlen(search->conflicts);
     }
-    double tried = 1 + conflict->tries + 2 * conflict->misses;
-    return weight / sqrt(partners) / tried;
+    const struct conflict_group *group = &search->groups[conflict->group];
+    return conflict->promise * sqrt(weight / partners / (crowd + 200)) /
+           (1 + 4.0 * group->misses / (1 + group->tries - group->misses));
 }
 
-long conflicts_draw(struct search *search)
+static double worth_aiming(struct search *search, const struct conflict *conflict)
 {
-    long count = arrlen(search->conflicts), best = -1;
-    double best_score = -1;
-    for (long i = 0; i < count && i < DRAWN; i++) {
-        long index = count <= DRAWN ? i : (long)random_below(&search->random, (uint64_t)count);
+    const struct conflict_group *group = &search->groups[conflict->group];
+    return prospect(search, conflict) / (1 + conflict->tries + 2 * conflict->misses) /
+           sqrt(1 + group->tries);
+}
+
+static double worth_shuffling(struct search *search, const struct conflict *conflict)
+{
+    return prospect(search, conflict) / (1 + search->groups[conflict->group].shuffles);
+}
+
+static long draw(struct search *search, long sample,
+                 double (*worth)(struct search *, const struct conflict *))
+{
+    long count = arrlen(search->conflicts), best = 0;
+    double best_worth = 0;
+    for (long i = 0; i < count && i < sample; i++) {
+        long index = count <= sample ? i : (long)random_below(&search->random, (uint64_t)count);
         double found =
-            score(search, &search->conflicts[index]) * (1 + random_unit(&search->random));
-        if (found > best_score) {
-            best_score = found;
+            worth(search, &search->conflicts[index]) * (1 + random_unit(&search->random));
+        if (found > best_worth) {
+            best_worth = found;
             best = index;
         }
     }
     return best;
+}
+
+long conflicts_draw(struct search *search)
+{
+    return draw(search, DRAWN_FOR_AIM, worth_aiming);
+}
+
+struct conflict_group *conflicts_draw_group(struct search *search)
+{
+    return &search
+                ->groups[search->conflicts[draw(search, DRAWN_FOR_SHUFFLE, worth_shuffling)].group];
 }

@@ -29,7 +29,14 @@ struct conflict {
     long times_seen;
     double promise; /* how often conflicts of its kind are bugs, roughly */
     bool one_way;   /* only side 0 can hurt side 1, as exit can a running thread */
+    int group;
     int tries, misses;
+};
+
+/* The conflicts between two functions tend to stand or fall together. */
+struct conflict_group {
+    int *conflicts; /* an stb_ds array of indexes */
+    int tries, misses, shuffles;
 };
 
 enum { VISITORS = 3 };
@@ -75,7 +82,9 @@ struct search {
     int *seen;                    /* the sites that some thread has visited */
     struct thread_name *threads;  /* those that were started or forked */
     struct conflict *conflicts;
-    struct conflict_number *conflict_numbers;
+    struct conflict_group *groups;
+    struct conflict_number *conflict_numbers, *group_numbers;
+    long *module_conflicts; /* how many sides each module holds; the first entry is for none */
 
     struct account accounts[MOST_STRATEGIES];
     struct account patient, impatient;
@@ -103,10 +112,16 @@ void guess(struct search *search, struct trial *trial, struct pause like);
 void coverage_learn(struct search *search, const struct log *log);
 void coverage_release(struct search *search);
 
+/* analysis.c */
+void analysis_learn(struct search *search, const struct log *log);
+
 /* conflicts.c */
-void conflicts_learn(struct search *search, const struct log *log);
+struct conflict *conflict_between(struct search *search, int site, int other); /* NULL if full */
 void conflicts_release(struct search *search);
-long conflicts_draw(struct search *search); /* favours the promising and the untried */
+
+/* Both favour the promising and the untried. */
+long conflicts_draw(struct search *search);
+struct conflict_group *conflicts_draw_group(struct search *search);
 
 /* sites.c */
 struct site_knowledge *site_knowledge(struct search *search, int site);

@@ -36,7 +36,6 @@ void search_close(struct search *search)
     arrfree(search->sites);
     arrfree(search->seen);
     arrfree(search->threads);
-    arrfree(search->conflicts);
     conflicts_release(search);
     free(search);
 }
@@ -111,7 +110,7 @@ void search_learn(struct search *search, const struct outcome *outcome)
         avoid_breakpoints_of(search, trial);
     if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
         coverage_learn(search, &outcome->log);
-        conflicts_learn(search, &outcome->log);
+        analysis_learn(search, &outcome->log);
     }
     if (!trial->strategy)
         return;

@@ -4,6 +4,8 @@
  */
 #include "harness/search/knowledge.h"
 
+enum { NEAR_BYTES = 64 };
+
 enum ending_of_meeting {
     SECOND_RUNS_ON, /* the first is held just after its access */
     FIRST_RUNS_ON,  /* the second is held just after its own */
@@ -14,7 +16,7 @@ static const struct variation {
     int first; /* side */
     enum ending_of_meeting ending;
 } variations[] = {
-    {0, SECOND_RUNS_ON}, {1, FIRST_RUNS_ON},  {1, SECOND_RUNS_ON},
+    {0, SECOND_RUNS_ON}, {1, SECOND_RUNS_ON}, {1, FIRST_RUNS_ON},
     {0, FIRST_RUNS_ON},  {1, FIRST_FINISHES}, {0, FIRST_FINISHES},
 };
 
@@ -54,6 +56,7 @@ void aim(struct search *search, struct trial *trial, struct pause like)
     struct meeting meeting = choose_meeting(search, conflict);
     struct variation variation = choose_variation(search, conflict);
     conflict->tries++;
+    search->groups[conflict->group].tries++;
     const struct side *first = &meeting.sides[variation.first];
     const struct side *second = &meeting.sides[!variation.first];
     struct plan *plan = &trial->plan;
@@ -87,10 +90,30 @@ static void propose(struct search *search, struct trial *trial)
     aim(search, trial, pause_like(search));
 }
 
+/* The two may never be there at once, or may then be at different objects. */
+static bool met(const struct log *log)
+{
+    const struct event *first = NULL;
+    EACH (event, log->events) {
+        if (first && event->kind == EVENT_RESUME && event->thread == first->thread && event->flag)
+            return false;
+        if (event->kind != EVENT_PAUSE || event->site > 1)
+            continue;
+        if (first && event->site != first->site)
+            return !first->address || !event->address ||
+                   llabs((long long)(first->address - event->address)) < NEAR_BYTES;
+        first = event;
+    }
+    return false;
+}
+
 static void learn(struct search *search, const struct outcome *outcome)
 {
-    bool met = log_fired(&outcome->log, 0) && log_fired(&outcome->log, 1);
-    search->conflicts[outcome->trial.choice].misses += !met;
+    struct conflict *conflict = &search->conflicts[outcome->trial.choice];
+    if (!met(&outcome->log)) {
+        conflict->misses++;
+        search->groups[conflict->group].misses++;
+    }
 }
 
 const struct strategy aimed_strategy = {share, propose, learn};

@@ -4,7 +4,7 @@
  */
 #include "harness/search/knowledge.h"
 
-enum { MOST_SITES = 100 };
+enum { MOST_SITES = 80, MOST_PAUSES = 120, MOST_GROUPS = 40, GROUP_CONFLICTS = 64 };
 
 static double share(const struct search *search)
 {
@@ -23,18 +23,31 @@ static void include(struct search *search, int **sites, const struct conflict *c
     }
 }
 
-/* Grows outwards from one conflict, and jumps to another when that leads nowhere new. */
+static void include_group(struct search *search, int **sites, struct conflict_group *group)
+{
+    long count = arrlen(group->conflicts),
+         from = (long)random_below(&search->random, (uint64_t)count);
+    group->shuffles++;
+    for (long i = 0; i < count && i < GROUP_CONFLICTS && arrlen(*sites) < MOST_SITES; i++)
+        include(search, sites, &search->conflicts[group->conflicts[(from + i) % count]]);
+}
+
+/* Whole groups: some drawn afresh, some because they share a site with those already chosen. */
 static int *choose_sites(struct search *search)
 {
     struct random *random = &search->random;
-    long wanted = (long)4 << random_below(random, 5), count = arrlen(search->conflicts);
+    long wanted = random_chance(random, 0.5) ? MOST_SITES : (long)4 << random_below(random, 4);
     int *sites = NULL;
-    include(search, &sites, &search->conflicts[conflicts_draw(search)]);
-    for (long tries = 0; sites && tries < 8 * wanted && arrlen(sites) < wanted; tries++) {
-        const int *near = search->sites[sites[random_below(random, arrlenu(sites))]].conflicts;
-        long index = random_chance(random, 0.2) ? (long)random_below(random, (uint64_t)count)
-                                                : near[random_below(random, arrlenu(near))];
-        include(search, &sites, &search->conflicts[index]);
+    for (int round = 0; round < MOST_GROUPS && arrlen(sites) < wanted; round++) {
+        struct conflict_group *group;
+        if (sites && random_chance(random, 0.4)) {
+            const int *near = search->sites[sites[random_below(random, arrlenu(sites))]].conflicts;
+            group =
+                &search->groups[search->conflicts[near[random_below(random, arrlenu(near))]].group];
+        } else {
+            group = conflicts_draw_group(search);
+        }
+        include_group(search, &sites, group);
     }
     return sites;
 }
@@ -53,7 +66,7 @@ static void propose(struct search *search, struct trial *trial)
         bool has_after = place->kind == SITE_CALL ||
                          (place->kind == SITE_INSTRUCTION &&
                           !(place->instruction.flags & (INSTRUCTION_CALLS | INSTRUCTION_JUMPS)));
-        if (has_after && arrlen(trial->plan.pauses) + arrlen(sites) < MOST_SITES &&
+        if (has_after && arrlen(trial->plan.pauses) + arrlen(sites) < MOST_PAUSES &&
             random_chance(&search->random, 0.3))
             pause_add(&trial->plan, like, (struct moment){*site, EVERY_VISIT, true}, WHO_ALL_BUT,
                       NULL);

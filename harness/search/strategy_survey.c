@@ -6,12 +6,19 @@
 
 enum { FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
 
+static const double LONG_TEST = 0.2;
+
 static double share(const struct search *search)
 {
-    long running = search->surveys_started - search->surveys_done;
-    bool urgent = search->surveys_started < search->surveys_wanted || !search->surveys_started ||
-                  (!search->surveys_done && running < 1);
-    return urgent ? 1e12 : 0.08;
+    if (search->surveys_started < search->surveys_wanted || !search->surveys_started)
+        return 1e12;
+    return search->surveys_started == search->surveys_done ? 0.08 : 0;
+}
+
+/* A long test gets one survey, with its threads side by side, before the search starts. */
+static bool is_long(const struct search *search)
+{
+    return search->runner->concurrent_seconds > LONG_TEST;
 }
 
 static void order_starts(struct search *search, struct plan *plan, struct pause like, long number)
@@ -35,7 +42,7 @@ static void propose(struct search *search, struct trial *trial)
 {
     long number = search->surveys_started++;
     if (!number)
-        search->surveys_wanted = FIRST_SURVEYS;
+        search->surveys_wanted = is_long(search) ? 1 : FIRST_SURVEYS;
     /* Later surveys follow other plans, to see the code that only a lost race runs. */
     long kind = number < search->surveys_wanted ? 0 : (long)random_below(&search->random, 4);
     if (kind == 1 && arrlen(search->conflicts))
@@ -43,7 +50,8 @@ static void propose(struct search *search, struct trial *trial)
     struct pause like = pause_like(search);
     like.patient = false;
     like.limit_us *= 4; /* tracing is slow */
-    if (kind != 2 && !arrlen(trial->plan.pauses))
+    bool in_turn = number < search->surveys_wanted ? !is_long(search) : kind != 2;
+    if (in_turn && !arrlen(trial->plan.pauses))
         order_starts(search, &trial->plan, like, number);
     /* Threads that nobody joins must get to show what they do. */
     pause_add(&trial->plan, like, (struct moment){site_of_life(search, SITE_EXIT), 1, false},
@@ -62,7 +70,7 @@ static void learn(struct search *search, const struct outcome *outcome)
     search->surveys_done++;
     search->probes_ran_out |= (outcome->log.facts & FACT_PROBE_SPENT) != 0;
     if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS)
-        search->surveys_wanted = search->surveys_started + FIRST_SURVEYS;
+        search->surveys_wanted = search->surveys_started + (is_long(search) ? 1 : FIRST_SURVEYS);
 }
 
 const struct strategy survey_strategy = {share, propose, learn};

@@ -48,6 +48,7 @@ struct reply {
     int stuck_pid; /* of a hung or parked trial: where a debugger should look */
     bool matches_failure, matches_ignore;
     double seconds, ended_at;
+    double idle_seconds;   /* about how long all of its threads slept at once */
     double server_seconds; /* spent starting a server first */
     double cpu_seconds;    /* these two only for a fresh process */
     uint64_t peak_bytes;

@@ -11,7 +11,7 @@
 
 enum { MOST_JOBS = 256, USUAL_REARMS = 8, PADDINGS = 4 };
 static const double FIRST_TIMEOUT = 600, LEAST_TIMEOUT = 10, TIMEOUT_IN_TRIALS = 20;
-static const double LEAST_PAUSE_BUDGET = 0.25;
+static const double LEAST_PAUSE_BUDGET = 0.25, LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2;
 /* New servers vary the address layout and the hash seeds, for a small share of the time. */
 static const double SERVER_LIFE_IN_STARTS = 40, LEAST_SERVER_LIFE = 0.03;
 
@@ -241,9 +241,13 @@ static int choose_jobs(const struct runner *runner, const struct reply *alone)
 {
     double cpus = topology_usable_cpus(runner->topology), jobs = runner->wanted_jobs;
     /* A test that mostly sleeps leaves room for more copies than there are CPUs. */
-    double load = fmin(1, fmax(0.25, alone->cpu_seconds / fmax(alone->seconds, 1e-9)));
+    double busy = fmax(0.25, 1 - alone->idle_seconds / fmax(alone->seconds, LEAST_MEASURABLE));
+    /* A long one that keeps several busy would only slow its copies, and delay the first failure.
+     */
+    if (alone->seconds > LONG_TRIAL)
+        busy = fmax(busy, alone->cpu_seconds / alone->seconds);
     if (!runner->wanted_jobs)
-        jobs = alone->seconds > 2e-3 ? floor(cpus / load) : cpus;
+        jobs = round(cpus / busy);
     /* Each worker also keeps a server, and a trial's heap may grow under quarantine. */
     double fitting = (double)topology_usable_memory() / (2.0 * (double)alone->peak_bytes + 1);
     return (int)fmax(1, fmin(fmin(jobs, fitting), MOST_JOBS));

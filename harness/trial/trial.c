@@ -4,6 +4,8 @@
 
 /* Visits by other threads count against a probe too. */
 enum { SPARE_HITS = 4000 };
+/* Shared out evenly, so that one hot site does not use up the turns of a shuffle. */
+enum { SHUFFLED_HITS = 8000 };
 
 void outcome_release(struct outcome *outcome)
 {
@@ -44,7 +46,8 @@ static size_t probes_of_pauses(const struct plan *plan, const struct program *pr
         if (pause->site == NO_SITE || program->sites[pause->site].kind != SITE_INSTRUCTION)
             continue;
         const struct site *site = &program->sites[pause->site];
-        uint64_t hits = SPARE_HITS + 4 * (uint64_t)pause->visit;
+        uint64_t hits = pause->visit == EVERY_VISIT ? SHUFFLED_HITS / arrlenu(plan->pauses)
+                                                    : SPARE_HITS + 4 * (uint64_t)pause->visit;
         probes[count++] = (struct watched){site->module,
                                            {.instruction = site->instruction,
                                             .site = pause->site,

@@ -46,8 +46,12 @@ bool task_expects_timer(struct task task, const struct arena *arena, bool is_top
 /* watch.c */
 void watch_hand_over_if_quiet(struct arena *arena, pid_t server);
 
-/* Non-zero if no thread can ever run again; the same value twice means that none ran meanwhile. */
-uint64_t watch_stalemate(struct arena *arena, pid_t server, bool *has_zombies);
+struct stillness {
+    bool asleep, has_zombies;
+    /* Non-zero if no thread can ever run again; the same twice means that none ran meanwhile. */
+    uint64_t stalemate;
+};
+struct stillness watch_stillness(struct arena *arena, pid_t server);
 
 /* Has each thread log its stack, which stops it for good. */
 void watch_collect_stacks(struct arena *arena, pid_t server);

@@ -47,7 +47,7 @@ static struct {
     struct request request;
     struct reply reply;
     pid_t child; /* 0 if the server forked it */
-    double began, next_stalemate_look, stalemate_since;
+    double began, last_stalemate_look, next_stalemate_look, stalemate_since;
     uint64_t stalemate;
 } trial;
 
@@ -162,7 +162,7 @@ static void begin(enum launch launch, enum launch serve)
     arena->orders.serve = serve;
     output_begin(capture, launch != LAUNCH_FRESH);
     trial.reply.launch = launch;
-    trial.began = clock_seconds();
+    trial.began = trial.last_stalemate_look = clock_seconds();
     trial.next_stalemate_look = trial.began + FIRST_STALEMATE_LOOK;
     trial.stalemate = 0;
     trial.child = 0;
@@ -258,15 +258,19 @@ static bool is_deadlocked(double now)
 {
     if (now < trial.next_stalemate_look)
         return false;
-    bool has_zombies;
-    uint64_t stalemate = watch_stalemate(arena, server.pid, &has_zombies);
+    struct stillness stillness = watch_stillness(arena, server.pid);
+    uint64_t stalemate = stillness.stalemate;
+    if (stillness.asleep)
+        trial.reply.idle_seconds += now - trial.last_stalemate_look;
+    trial.last_stalemate_look = now;
     if (stalemate != trial.stalemate)
         trial.stalemate_since = clock_seconds();
     trial.stalemate = stalemate;
     trial.next_stalemate_look =
         now + (stalemate ? STALEMATE_LASTS : fmin(1e-3 + (now - trial.began) / 8, LONGEST_LOOK));
-    return stalemate && now - trial.stalemate_since >=
-                            (has_zombies ? STALEMATE_WITH_ZOMBIES_LASTS : STALEMATE_LASTS);
+    return stalemate &&
+           now - trial.stalemate_since >=
+               (stillness.has_zombies ? STALEMATE_WITH_ZOMBIES_LASTS : STALEMATE_LASTS);
 }
 
 static bool is_overdue(double now)

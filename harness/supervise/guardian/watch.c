@@ -64,16 +64,16 @@ void watch_hand_over_if_quiet(struct arena *arena, pid_t server)
     syscall(SYS_futex, &next->state, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-uint64_t watch_stalemate(struct arena *arena, pid_t server, bool *has_zombies)
+struct stillness watch_stillness(struct arena *arena, pid_t server)
 {
     struct task *tasks = list_if_asleep(server);
     uint64_t signature = 0;
     bool endless = false, way_out = false;
-    *has_zombies = false;
+    struct stillness stillness = {.asleep = tasks != NULL};
     for (long i = 0; i < arrlen(tasks) && !way_out; i++) {
         struct task task = tasks[i];
         if (task_state(task) == 'Z') {
-            *has_zombies = true;
+            stillness.has_zombies = true;
             continue;
         }
         enum wait wait = task_wait(task);
@@ -91,7 +91,8 @@ uint64_t watch_stalemate(struct arena *arena, pid_t server, bool *has_zombies)
                 hash_mix(signature + (uint64_t)task.tid, hash_bytes(switches, strlen(switches)));
     }
     arrfree(tasks);
-    return endless && !way_out ? signature | 1 : 0;
+    stillness.stalemate = endless && !way_out ? signature | 1 : 0;
+    return stillness;
 }
 
 static bool has_runtime(const struct arena *arena, pid_t pid)
