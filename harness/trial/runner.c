@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 enum { MOST_JOBS = 256, USUAL_REARMS = 8, PADDINGS = 4 };
@@ -355,11 +356,31 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     learn(runner, slot, outcome);
 }
 
+/*
+ * Slurm, systemd and CI runners end a job by signalling each of its processes, and a trial or its
+ * guardian may be hit a moment before we are. That is no failure of the program.
+ */
+static bool ended_with_us(struct runner *runner, const struct worker *worker)
+{
+    const struct reply *reply = &worker->reply;
+    int signal = reply->ending == ENDED_SIGNALLED ? reply->code
+                 : reply->ending == ENDED_EXITED  ? reply->code - 128
+                                                  : 0;
+    if (signal != SIGTERM && signal != SIGKILL)
+        return false;
+    double deadline = clock_seconds() + 0.1;
+    while (!runner_interrupted(runner) && clock_seconds() < deadline)
+        supervisor_wait(runner->supervisor, deadline);
+    return runner_interrupted(runner);
+}
+
 bool runner_next(struct runner *runner, double deadline, struct outcome *outcome)
 {
     for (bool waited = false; runner_busy(runner); waited = true) {
         EACH (slot, runner->slots) {
             if (slot->occupied && (!slot->worker || !slot->worker->busy)) {
+                if (slot->worker && ended_with_us(runner, slot->worker))
+                    return false;
                 collect(runner, slot, outcome);
                 return true;
             }

@@ -118,7 +118,7 @@ hunt_in_background() {
     rm -f started-*
     # shellcheck disable=SC2016 # the trial's shell expands it
     env --default-signal=INT "$JOSTLE" hunt --out out --slurm "$1" --time 2m --jobs 1 -- \
-        sh -c 'touch started-$SLURM_ARRAY_TASK_ID; sleep 0.1' >stdout 2>stderr &
+        sh -c 'touch started-$SLURM_ARRAY_TASK_ID; sleep 0.3' >stdout 2>stderr &
     submitter=$!
     eventually ls started-1 started-2
     job=$(sed -n 's/^Submitted Slurm job \([0-9]*\) .*/\1/p' stderr)
@@ -142,8 +142,9 @@ is_cut_short() {
     # The results just written to the same folder must not stand in for the task that dies.
     hunt_in_background 2
     scancel --batch --signal=KILL "${job}_2"
-    scancel --batch --signal=TERM "${job}_1" # as the time limit's warning does
+    scancel "${job}_1" # this signals the trials too, as the time limit does
     ends_with 125
+    holds '.cells[0].failed == 0'
     shows stdout "task ${job}_2 left no result"
     holds 'any(.problems[]; test("^dead: .*_2 .* on (left|right).*see out/slurm-2/2.log"))'
     holds 'any(.problems[]; test("^missing: shard 2 of 2"))'
