@@ -100,10 +100,12 @@ static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecod
                             struct instruction *instruction)
 {
     bool atomic = raw->attributes & ZYDIS_ATTRIB_HAS_LOCK || raw->mnemonic == ZYDIS_MNEMONIC_XCHG;
+    bool exchanges =
+        raw->mnemonic == ZYDIS_MNEMONIC_XCHG || raw->mnemonic == ZYDIS_MNEMONIC_CMPXCHG;
     instruction->flags =
         (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? INSTRUCTION_READS : 0) |
         (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? INSTRUCTION_WRITES : 0) |
-        (atomic ? INSTRUCTION_ATOMIC : 0);
+        (atomic ? INSTRUCTION_ATOMIC : 0) | (atomic && exchanges ? INSTRUCTION_EXCHANGES : 0);
     instruction->base = register_number(operand->mem.base);
     instruction->index = register_number(operand->mem.index);
     instruction->scale = operand->mem.scale;

@@ -108,18 +108,6 @@ void image_functions_of_size(struct image *image, uint32_t size, uint64_t **offs
             arrput(*offsets, entry->function.offset);
 }
 
-struct instruction image_entry(const struct image *image, struct function function)
-{
-    struct span first = elf_file_read(image->file, function.offset, 1);
-    struct instruction entry = {.offset = function.offset,
-                                .length = 1,
-                                .checksum = instruction_checksum(first.bytes, first.size),
-                                .base = REGISTER_NONE,
-                                .index = REGISTER_NONE};
-    free(first.bytes);
-    return entry;
-}
-
 static bool within(const Elf64_Shdr *sections, uint64_t address)
 {
     EACH (section, sections)

@@ -24,9 +24,6 @@ const struct function *image_functions(struct image *image);
 /* The index of the function that holds `offset`, or -1. */
 long image_function_at(struct image *image, uint32_t offset);
 
-/* A one-byte stand-in for a function's first instruction, enough for a one-shot breakpoint. */
-struct instruction image_entry(const struct image *image, struct function function);
-
 /*
  * Appends to an stb_ds array the instructions of a function that may touch memory shared with
  * another thread, or that call an imported function. Each still works when copied elsewhere.

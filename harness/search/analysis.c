@@ -18,6 +18,8 @@ enum {
 
 };
 
+static const double PROBABLY_LOCKED = 0.1;
+
 /* One thread's accesses to a granule from one site. */
 struct record {
     int first, last; /* steps */
@@ -109,8 +111,16 @@ static void note_access(struct analysis *analysis, const struct traced_step *a,
         for (int j = 0; j < b->lock_count; j++) {
             const struct traced_step *left = &analysis->steps[a->locks[i]];
             const struct traced_step *right = &analysis->steps[b->locks[j]];
-            if (left->address == right->address && !(left->shared_lock && right->shared_lock)) {
+            if (left->address != right->address || (left->shared_lock && right->shared_lock))
+                continue;
+            if (left->touch == TOUCH_LOCK) {
                 note(analysis, left, right, promise);
+                return;
+            }
+            /* If it was no lock after all, the two can still meet. */
+            if (left->inline_lock && right->inline_lock) {
+                note(analysis, left, right, promise);
+                note(analysis, a, b, promise * PROBABLY_LOCKED);
                 return;
             }
         }

@@ -88,8 +88,8 @@ struct search {
 
     struct account accounts[MOST_STRATEGIES];
     struct account patient, impatient;
-    long surveys_wanted, surveys_started, surveys_done;
-    bool probes_ran_out, sleepers_matter, limits_matter, focus_matched;
+    long survey_events, surveys_wanted, surveys_started, surveys_done;
+    bool probes_ran_out, deep_survey_due, sleepers_matter, limits_matter, focus_matched;
     long undisturbed_trials, starts_tried;
     double undisturbed_seconds, fresh_seconds, alone_until;
 };
@@ -107,6 +107,9 @@ extern const struct strategy undisturbed_strategy, survey_strategy, aimed_strate
 /* strategy_aimed.c, strategy_blind.c */
 void aim(struct search *search, struct trial *trial, struct pause like);
 void guess(struct search *search, struct trial *trial, struct pause like);
+
+/* strategy_survey.c: a lost race may run code, and so show conflicts, that no survey has seen. */
+void trace_if_cheap(struct search *search, struct trial *trial);
 
 /* coverage.c */
 void coverage_learn(struct search *search, const struct log *log);

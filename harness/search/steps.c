@@ -3,6 +3,7 @@
 #include <string.h>
 
 enum { WORD = 8, SMALL_NUMBERS = 4096, UNSIZED_BLOCK = 64, MOST_THREAD_NAMES = 4096 };
+enum { LOCK_BYTES = 4, MOST_LOCKS_HELD = 16 };
 
 struct thread_state_in_log {
     int *locks;     /* the steps that took those held */
@@ -58,9 +59,9 @@ static struct traced_step visit(struct reader *reader, const struct event *event
         reader->steps[i].end = step.begin;
     }
     thread->open_step = -1;
-    for (; step.lock_count < STEP_LOCKS && step.lock_count < arrlen(thread->locks);
-         step.lock_count++)
-        step.locks[step.lock_count] = thread->locks[step.lock_count];
+    long held = arrlen(thread->locks);
+    for (long i = held > STEP_LOCKS ? held - STEP_LOCKS : 0; i < held; i++)
+        step.locks[step.lock_count++] = thread->locks[i];
     return step;
 }
 
@@ -69,6 +70,38 @@ static void add(struct reader *reader, struct traced_step step, enum touch touch
     step.touch = touch;
     step.address = address;
     arrput(reader->steps, step);
+}
+
+/* Returns the step that took it, or NULL if it is not held. */
+static struct traced_step *release_lock(struct reader *reader, const struct traced_step *unlock)
+{
+    int *held = reader->threads[unlock->thread].locks;
+    for (long i = arrlen(held); i--;) {
+        struct traced_step *lock = &reader->steps[held[i]];
+        if (lock->address == unlock->address) {
+            lock->end = unlock->end;
+            arrdel(held, i);
+            return lock;
+        }
+    }
+    return NULL;
+}
+
+static void take_lock(struct reader *reader, int thread)
+{
+    if (arrlen(reader->threads[thread].locks) == MOST_LOCKS_HELD)
+        arrdel(reader->threads[thread].locks, 0);
+    arrput(reader->threads[thread].locks, (int)arrlen(reader->steps));
+}
+
+/* Rust, CPython and every spin lock take their locks without a call: a guess is all we have. */
+static void guess_at_lock(struct reader *reader, const struct traced_step *step, bool exchanges)
+{
+    struct traced_step *lock = release_lock(reader, step);
+    if (lock)
+        lock->inline_lock = lock->touch == TOUCH_WRITE;
+    else if (exchanges)
+        take_lock(reader, step->thread);
 }
 
 static void read_named_call(struct reader *reader, const struct event *event,
@@ -107,6 +140,8 @@ static void read_access(struct reader *reader, const struct event *event)
     }
     step.size = instruction.size;
     step.atomic = instruction.flags & INSTRUCTION_ATOMIC;
+    if ((instruction.flags & INSTRUCTION_WRITES) && step.size <= LOCK_BYTES)
+        guess_at_lock(reader, &step, instruction.flags & INSTRUCTION_EXCHANGES);
     add(reader, step, instruction.flags & INSTRUCTION_WRITES ? TOUCH_WRITE : TOUCH_READ,
         event->address);
 }
@@ -123,18 +158,6 @@ static int call_site(struct reader *reader, const struct event *event)
     int index = place.module == NO_MODULE ? NO_SITE : program_site(reader->search->program, site);
     hmput(reader->call_sites, key, index);
     return index;
-}
-
-static void release_lock(struct reader *reader, const struct traced_step *unlock)
-{
-    int *held = reader->threads[unlock->thread].locks;
-    for (long i = arrlen(held); i--;) {
-        if (reader->steps[held[i]].address == unlock->address) {
-            reader->steps[held[i]].end = unlock->end;
-            arrdel(held, i);
-            return;
-        }
-    }
 }
 
 static void read_call(struct reader *reader, const struct event *event)
@@ -169,7 +192,7 @@ static void read_call(struct reader *reader, const struct event *event)
         step.size = event->size ? event->size : UNSIZED_BLOCK;
     step.shared_lock = event->call == CALL_READ_LOCK;
     if (event->call == CALL_LOCK || event->call == CALL_READ_LOCK || event->call == CALL_WRITE_LOCK)
-        arrput(reader->threads[step.thread].locks, (int)arrlen(reader->steps));
+        take_lock(reader, step.thread);
     if (event->call == CALL_UNLOCK)
         release_lock(reader, &step);
     if (event->call == CALL_CLOSE) {

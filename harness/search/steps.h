@@ -17,13 +17,14 @@ enum touch {
     TOUCH_JOIN,
 };
 
-enum { STEP_LOCKS = 3 };
+enum { STEP_LOCKS = 4 };
 
 struct traced_step {
     struct moment begin, end;
     int thread; /* in the log */
     enum touch touch;
     bool atomic, shared_lock;
+    bool inline_lock; /* an exchange that the same thread later undid, as it would a lock */
     uint64_t address;
     uint32_t size;
     int lock_count;

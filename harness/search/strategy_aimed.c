@@ -25,27 +25,31 @@ static double share(const struct search *search)
     return arrlen(search->conflicts) ? 1 : 0;
 }
 
+/* The first and the last meeting come first, each in both orders, and then in the rarer ways. */
 static struct meeting choose_meeting(struct search *search, const struct conflict *conflict)
 {
-    int round = conflict->tries / (conflict->one_way ? 1 : 4);
-    struct meeting meeting = conflict->meetings[round % MEETINGS];
+    int round = conflict->tries / (conflict->one_way ? 1 : 2);
+    if (round < 4)
+        return conflict->meetings[round % 2 ? MEETING_LAST : MEETING_FIRST];
+    struct meeting meeting = conflict->meetings[random_below(&search->random, MEETINGS)];
     /* Early and late visits meet too, though a survey that runs threads in turn never shows it. */
-    if (round >= MEETINGS && random_chance(&search->random, 0.5)) {
-        const struct meeting *other = &conflict->meetings[random_below(&search->random, MEETINGS)];
-        for (int i = 0; i < 2; i++)
-            if (other->sides[i].begin.site == meeting.sides[0].begin.site &&
-                other->sides[i].begin.site != meeting.sides[1].begin.site)
-                meeting.sides[0] = other->sides[i];
-    }
+    const struct meeting *other = &conflict->meetings[random_below(&search->random, MEETINGS)];
+    for (int i = 0; i < 2; i++)
+        if (other->sides[i].begin.site == meeting.sides[0].begin.site &&
+            other->sides[i].begin.site != meeting.sides[1].begin.site)
+            meeting.sides[0] = other->sides[i];
     return meeting;
 }
 
 static struct variation choose_variation(struct search *search, const struct conflict *conflict)
 {
+    const struct side *last = conflict->meetings[MEETING_LAST].sides;
+    bool repeats = last[0].begin.visit > 1 || last[1].begin.visit > 1;
+    int step = repeats ? conflict->tries / 4 * 2 + conflict->tries % 2 : conflict->tries;
     if (conflict->one_way)
         return variations[0];
-    if (conflict->tries < 4 * MEETINGS && (conflict->times_seen > 2 || conflict->tries < 4))
-        return variations[conflict->tries % 4];
+    if (step < (int)COUNT_OF(variations))
+        return variations[step];
     return variations[random_below(&search->random, COUNT_OF(variations))];
 }
 
@@ -88,6 +92,7 @@ void aim(struct search *search, struct trial *trial, struct pause like)
 static void propose(struct search *search, struct trial *trial)
 {
     aim(search, trial, pause_like(search));
+    trace_if_cheap(search, trial);
 }
 
 /* The two may never be there at once, or may then be at different objects. */

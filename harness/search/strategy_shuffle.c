@@ -75,6 +75,7 @@ static void propose(struct search *search, struct trial *trial)
     trial->plan.shuffle = kinds[random_below(&search->random, COUNT_OF(kinds))];
     trial->plan.seed = (uint32_t)random_next(&search->random);
     pauses_finish(search, trial, like);
+    trace_if_cheap(search, trial);
 }
 
 const struct strategy shuffle_strategy = {share, propose, NULL};

@@ -4,9 +4,11 @@
  */
 #include "harness/search/knowledge.h"
 
-enum { FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
+#include <math.h>
 
-static const double LONG_TEST = 0.2;
+enum { FEW_EVENTS = 5000, FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
+
+static const double LONG_TEST = 0.2, EVENT_SECONDS = 4e-6;
 
 static double share(const struct search *search)
 {
@@ -59,16 +61,37 @@ static void propose(struct search *search, struct trial *trial)
     trial->pause_budget = 0;
     trial->plan.poison = number % 3 != 2;
     search_trace(search, trial);
-    if (search->probes_ran_out && number >= FIRST_SURVEYS && number % 2 == 0 && !search->learning)
+    if (search->deep_survey_due || (search->probes_ran_out && number % 4 == 1))
         trial->hits = (uint16_t)(trial->hits * (DEEP_HITS / 48));
+    search->deep_survey_due = false;
     if (number >= MOST_URGENT_SURVEYS && number % 4 && search->instructions)
         trial->watched = search->watched; /* entries cost a copy of every page of code */
+}
+
+void trace_if_cheap(struct search *search, struct trial *trial)
+{
+    /* In a long test, tracing is cheap beside one more trial. */
+    double cost = (double)(search->survey_events + search->watched_count / 8) * EVENT_SECONDS;
+    double chance = fmin(0.5, search->runner->concurrent_seconds / cost / 4);
+    if (!search->instructions || !random_chance(&search->random, chance))
+        return;
+    search_trace(search, trial);
+    trial->watched = search->watched;
+    EACH (pause, trial->plan.pauses)
+        pause->limit_us += (uint32_t)(cost * 1e6);
 }
 
 static void learn(struct search *search, const struct outcome *outcome)
 {
     search->surveys_done++;
-    search->probes_ran_out |= (outcome->log.facts & FACT_PROBE_SPENT) != 0;
+    search->survey_events =
+        outcome->trial.hits <= DEEP_HITS / 50 ? arrlen(outcome->log.events) : search->survey_events;
+    /* In a small program, one more survey can afford to follow the loops to their ends. */
+    if (!search->probes_ran_out && (outcome->log.facts & FACT_PROBE_SPENT) && !search->learning) {
+        search->probes_ran_out = search->deep_survey_due = true;
+        if (search->survey_events < FEW_EVENTS && !is_long(search))
+            search->surveys_wanted = search->surveys_started + 1;
+    }
     if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS)
         search->surveys_wanted = search->surveys_started + (is_long(search) ? 1 : FIRST_SURVEYS);
 }

@@ -37,7 +37,8 @@ static const struct {
     {"mov -8(%rax,%r9,4),%edx", SITE_AT(-8, READS, RAX, 9, 4, 4, 0, 0)},
     {"movb $1,(%r12)", SITE(WRITES, 12, NONE, 0, 1, 0, 0)},
     {"lock addq $1,(%rdi)", SITE(UPDATES | INSTRUCTION_ATOMIC, RDI, NONE, 0, 8, 0, 0)},
-    {"xchg %eax,(%rcx)", SITE(UPDATES | INSTRUCTION_ATOMIC, RCX, NONE, 0, 4, 0, 0)},
+    {"xchg %eax,(%rcx)",
+     SITE(UPDATES | INSTRUCTION_ATOMIC | INSTRUCTION_EXCHANGES, RCX, NONE, 0, 4, 0, 0)},
     {"vmovdqu64 %zmm0,128(%rax)", SITE_AT(128, WRITES, RAX, NONE, 0, 64, 0, 0)},
     {"fxsave (%rax)", SITE(WRITES, RAX, NONE, 0, 255, 0, 0)},
     {"rep movsq", SITE(WRITES, RDI, NONE, 0, 8, 0, 0)},
@@ -159,7 +160,6 @@ static void libc_offers_only_leaves_whose_checksums_match_memory(void **state)
     assert_int_equal(arrlen(image_functions(image)), 2);
     struct instruction *found = decode(&program, "getenv");
     assert_non_null(found);
-    arrput(found, image_entry(image, image_functions(image)[0]));
     EACH (site, found)
         assert_int_equal(site->checksum, instruction_checksum(base + site->offset, site->length));
     arrfree(found);
