@@ -15,6 +15,7 @@ enum {
     CLOCKED_THREADS = 512,
 
     SWEEPING_VISITS = 3,
+    LONGEST_CONTEXT = 9,
 
 };
 
@@ -30,6 +31,7 @@ struct record {
 struct analysis {
     struct search *search;
     const struct log *log;
+    const struct plan *context; /* the trial's plan, if more pauses could be built on it */
     const struct traced_step *steps;
     struct record *records;
     struct {
@@ -81,6 +83,18 @@ static struct conflict *note(struct analysis *analysis, const struct traced_step
     if (!random_below(&search->random, (uint64_t)++conflict->times_seen))
         conflict->meetings[MEETING_ANY] = meeting;
     conflict->promise = fmax(conflict->promise, promise);
+    bool ordinary =
+        search->sites[earlier->begin.site].ordinary && search->sites[later->begin.site].ordinary;
+    if (ordinary)
+        plan_release(&conflict->context);
+    if (!ordinary && analysis->context &&
+        (!conflict->context.pauses ||
+         arrlen(analysis->context->pauses) < arrlen(conflict->context.pauses) ||
+         (conflict->tries > 4 && random_chance(&search->random, 0.1)))) {
+        plan_release(&conflict->context);
+        conflict->context = plan_copy(analysis->context);
+        conflict->meetings[MEETING_FIRST] = meeting;
+    }
     return conflict;
 }
 
@@ -200,10 +214,27 @@ static void sweep(struct analysis *analysis, int index)
     }
 }
 
-void analysis_learn(struct search *search, const struct log *log)
+static bool only_orders_starts(const struct program *program, const struct plan *plan)
 {
+    EACH (pause, plan->pauses)
+        if (pause->site != NO_SITE && program->sites[pause->site].module != NO_MODULE)
+            return false;
+    return true;
+}
+
+void analysis_learn(struct search *search, const struct outcome *outcome)
+{
+    const struct log *log = &outcome->log;
+    const struct plan *plan = &outcome->trial.plan;
     struct traced_step *steps = steps_read(search, log);
     struct analysis analysis = {.search = search, .log = log, .steps = steps};
+    if (only_orders_starts(search->program, plan)) {
+        EACH (step, steps)
+            search->sites[step->begin.site].ordinary = true;
+    } else if (outcome->trial.strategy && !plan_is_shuffle(plan) &&
+               arrlen(plan->pauses) <= LONGEST_CONTEXT) {
+        analysis.context = plan;
+    }
     analysis.threads = (int)fmin((double)arrlen(log->threads), CLOCKED_THREADS);
     analysis.clocks = allocate(sizeof(int) * analysis.threads * analysis.threads);
     int sweeps = 0;

@@ -5,6 +5,9 @@
 
 enum { MOST_CONFLICTS = 40000, DRAWN_FOR_AIM = 600, DRAWN_FOR_SHUFFLE = 100, NEARBY_BYTES = 256 };
 
+/* Code that only a lost race reaches is the least tested of all. */
+static const double UNUSUAL_BONUS = 1.5;
+
 struct conflict_number {
     uint64_t key;
     int value;
@@ -68,6 +71,8 @@ struct conflict *conflict_between(struct search *search, int site, int other)
 
 void conflicts_release(struct search *search)
 {
+    EACH (conflict, search->conflicts)
+        plan_release(&conflict->context);
     EACH (group, search->groups)
         arrfree(group->conflicts);
     arrfree(search->groups);
@@ -93,7 +98,8 @@ static double prospect(struct search *search, const struct conflict *conflict)
                             : (double)arrlen(search->conflicts);
     }
     const struct conflict_group *group = &search->groups[conflict->group];
-    return conflict->promise * sqrt(weight / partners / (crowd + 200)) /
+    return conflict->promise * (conflict->context.pauses ? UNUSUAL_BONUS : 1) *
+           sqrt(weight / partners / (crowd + 200)) /
            (1 + 4.0 * group->misses / (1 + group->tries - group->misses));
 }
 

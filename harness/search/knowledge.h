@@ -30,6 +30,7 @@ struct conflict {
     double promise; /* how often conflicts of its kind are bugs, roughly */
     bool one_way;   /* only side 0 can hurt side 1, as exit can a running thread */
     int group;
+    struct plan context; /* if no plain run reaches one of its sites: a plan that did */
     int tries, misses;
 };
 
@@ -51,6 +52,7 @@ struct site_knowledge {
     int *conflicts; /* an stb_ds array of indexes */
     int blind_tries;
     double weight; /* 0 until worked out */
+    bool ordinary; /* reached with no pause but at the starts of threads */
     bool preferred, banned;
 };
 
@@ -116,7 +118,7 @@ void coverage_learn(struct search *search, const struct log *log);
 void coverage_release(struct search *search);
 
 /* analysis.c */
-void analysis_learn(struct search *search, const struct log *log);
+void analysis_learn(struct search *search, const struct outcome *outcome);
 
 /* conflicts.c */
 struct conflict *conflict_between(struct search *search, int site, int other); /* NULL if full */

@@ -110,7 +110,7 @@ void search_learn(struct search *search, const struct outcome *outcome)
         avoid_breakpoints_of(search, trial);
     if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
         coverage_learn(search, &outcome->log);
-        analysis_learn(search, &outcome->log);
+        analysis_learn(search, outcome);
     }
     if (!trial->strategy)
         return;

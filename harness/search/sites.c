@@ -1,11 +1,13 @@
 /* What is known of each site: who visits it, and how much attention it deserves. */
 #include "harness/search/knowledge.h"
 
+#include "harness/program/policy.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
 /* A standard library is seldom at fault, though its callers' races show inside it. */
-static const double SYSTEM_WEIGHT = 0.4, FOCUSED_WEIGHT = 200, PREFERRED_WEIGHT = 100;
+static const double SYSTEM_WEIGHT = 0.3, FOCUSED_WEIGHT = 200, PREFERRED_WEIGHT = 100;
 
 struct site_knowledge *site_knowledge(struct search *search, int site)
 {
@@ -60,17 +62,27 @@ static bool is_in_focus(struct search *search, int site)
     return focused;
 }
 
+static bool is_system(struct program *program, const struct site *site)
+{
+    if (site->module == NO_MODULE)
+        return false;
+    if (module_is_system(program->modules[site->module]->path))
+        return true;
+    AUTO_FREE char *function =
+        symbols_function(program_symbols(program, site->module), site->instruction.offset);
+    return policy_is_system_code(function, NULL);
+}
+
 double site_weight(struct search *search, int site)
 {
     struct site_knowledge *known = site_knowledge(search, site);
     const struct site *place = &search->program->sites[site];
     if (known->banned || (place->kind == SITE_INSTRUCTION && !search->instructions))
         return 0;
-    if (!known->weight) {
-        bool system = place->module != NO_MODULE &&
-                      module_is_system(search->program->modules[place->module]->path);
-        known->weight = is_in_focus(search, site) ? FOCUSED_WEIGHT : system ? SYSTEM_WEIGHT : 1;
-    }
+    if (!known->weight)
+        known->weight = is_in_focus(search, site)           ? FOCUSED_WEIGHT
+                        : is_system(search->program, place) ? SYSTEM_WEIGHT
+                                                            : 1;
     return known->preferred ? known->weight * PREFERRED_WEIGHT : known->weight;
 }
 

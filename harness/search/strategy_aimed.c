@@ -53,6 +53,19 @@ static struct variation choose_variation(struct search *search, const struct con
     return variations[random_below(&search->random, COUNT_OF(variations))];
 }
 
+static void add_context(struct search *search, struct plan *plan, const struct plan *context)
+{
+    int shift = (int)arrlen(plan->pauses);
+    EACH (pause, context->pauses) {
+        if (pause == &arrlast(context->pauses) && pause->site == site_of_life(search, SITE_EXIT))
+            break;
+        arrput(plan->pauses, *pause);
+        bool in_reach = pause->until != UNTIL_QUIET &&
+                        context->pauses[pause->until].site != site_of_life(search, SITE_EXIT);
+        arrlast(plan->pauses).until = in_reach ? pause->until + shift : UNTIL_QUIET;
+    }
+}
+
 void aim(struct search *search, struct trial *trial, struct pause like)
 {
     trial->choice = conflicts_draw(search);
@@ -83,6 +96,8 @@ void aim(struct search *search, struct trial *trial, struct pause like)
             pause_add(plan, like, second->end, who, others);
         }
     }
+    if (random_chance(&search->random, 0.8))
+        add_context(search, plan, &conflict->context);
     if (arrlast(plan->pauses).site != site_of_life(search, SITE_EXIT))
         pauses_finish(search, trial, like);
     else
