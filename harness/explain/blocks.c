@@ -73,10 +73,7 @@ static void tell_birth(struct inquiry *inquiry, const struct touch *freed)
 {
     struct scene *scene = inquiry->scene;
     /* It is logged by the thread that frees the block, just before the free. */
-    long at = freed->event - scene->log->events - 1;
-    while (at >= 0 && scene->log->events[at].thread != freed->event->thread)
-        at--;
-    const struct event *birth = at < 0 ? NULL : &scene->log->events[at];
+    const struct event *birth = previous_of(scene, freed->event);
     if (!birth || birth->kind != EVENT_BIRTH || birth->size >= arrlenu(scene->log->threads))
         return;
     const struct frame *stack = stack_of(scene, birth);

@@ -46,6 +46,14 @@ const struct site *site_of(const struct scene *scene, const struct event *event)
     return known && event->kind == EVENT_ACCESS ? &scene->program->sites[event->site] : NULL;
 }
 
+const struct event *previous_of(const struct scene *scene, const struct event *event)
+{
+    for (const struct event *earlier = event; earlier != scene->log->events;)
+        if ((--earlier)->thread == event->thread)
+            return earlier;
+    return NULL;
+}
+
 const struct stall *stall_of(const struct scene *scene, const struct event *event)
 {
     EACH (stall, scene->stalls)

@@ -32,6 +32,8 @@ const struct log_thread *thread_of(const struct scene *scene, const struct event
 const char *name_of(const struct scene *scene, const struct event *event); /* its thread's: "2.1" */
 bool same_process(const struct scene *scene, const struct event *a, const struct event *b);
 const struct site *site_of(const struct scene *scene, const struct event *event); /* or NULL */
+const struct event *previous_of(const struct scene *scene,
+                                const struct event *event); /* its thread's */
 const struct stall *stall_of(const struct scene *scene, const struct event *event);
 
 /* Where the holder took the lock that a thread waits for, or NULL. */

@@ -21,10 +21,20 @@ static bool is_ours(const struct scene *scene, struct place place)
 
 static void add_frames(struct scene *scene, struct place place, struct frame **frames)
 {
+    long first = arrlen(*frames);
     if (place.module == NO_MODULE)
         arrput(*frames, ((struct frame){.offset = place.offset, .system = true}));
     else if (!is_ours(scene, place))
         symbols_frames(program_symbols(scene->program, place.module), place.offset, frames);
+    /* A function that the compiler split appears inlined into itself. */
+    for (long i = arrlen(*frames) - 1; i > first; i--) {
+        struct frame *inner = &(*frames)[i - 1], *outer = inner + 1;
+        if (string_equal(inner->function, outer->function)) {
+            inner->inlined = outer->inlined;
+            frame_release(outer);
+            arrdel(*frames, i);
+        }
+    }
 }
 
 static const char *import_called(struct program *program, int module, uint64_t return_offset)

@@ -63,27 +63,36 @@ void add_key(struct inquiry *inquiry, const char *sort, uint64_t value)
 /* Most events have no stack, so inside a library the thread's earlier events must tell. */
 static const struct event *last_in_user_code(struct scene *scene, const struct event *event)
 {
-    int left = LOOK_BACK;
-    for (long at = event - scene->log->events; at >= 0 && left; at--) {
-        const struct event *earlier = &scene->log->events[at];
+    const struct event *earlier = event;
+    for (int left = LOOK_BACK; earlier && left; left--, earlier = previous_of(scene, earlier)) {
         bool placed = earlier->kind == EVENT_ACCESS || earlier->kind == EVENT_CALL ||
                       earlier->kind == EVENT_PAUSE || earlier == event;
-        if (earlier->thread != event->thread || !placed)
-            continue;
-        if (stack_has_user(stack_of(scene, earlier)))
+        if (placed && stack_has_user(stack_of(scene, earlier)))
             return earlier;
-        left--;
     }
     return event;
 }
 
+/* A function that ends in a tail call is missing from the stack, but its jump is in the trace. */
+static const struct event *undo_tail_call(struct scene *scene, const struct event *event)
+{
+    const struct event *jump = event->kind == EVENT_CALL ? previous_of(scene, event) : NULL;
+    if (jump && jump->kind == EVENT_BIRTH)
+        jump = previous_of(scene, jump);
+    const struct site *site = jump ? site_of(scene, jump) : NULL;
+    return site && site->instruction.flags & INSTRUCTION_JUMPS && jump->address == event->address
+               ? jump
+               : event;
+}
+
 const struct frame *doer_of(struct scene *scene, const struct event *event)
 {
-    return frames_culprit(stack_of(scene, last_in_user_code(scene, event)));
+    return frames_culprit(stack_of(scene, last_in_user_code(scene, undo_tail_call(scene, event))));
 }
 
 const char *say_doer(struct scene *scene, const struct event *event)
 {
+    event = undo_tail_call(scene, event);
     const struct event *user = last_in_user_code(scene, event);
     const struct frame *stack = stack_of(scene, event);
     const char *place = say_place(scene, stack_of(scene, user));

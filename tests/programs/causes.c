@@ -137,8 +137,8 @@ static void double_free(void)
 static void uninitialised(void)
 {
     static struct job *volatile job;
-    job = malloc(4000);
     together(add_apple, add_pear);
+    job = malloc(4000);
     const char *name = job[100].name; /* NOLINT: the bug */
     assert(!name || *name);
 }
@@ -203,7 +203,7 @@ static void lost_wakeup(void)
 
 APART void sleep_and_hope(void)
 {
-    usleep(60000);
+    usleep(20000);
     assert(ready);
 }
 
@@ -227,8 +227,10 @@ static void null_call(void)
 static void child_crash(void)
 {
     int status = 0;
-    if (fork() == 0)
-        call_hook();
+    if (fork() == 0) {
+        use_after_free();
+        _exit(0);
+    }
     wait(&status);
     exit(status != 0);
 }

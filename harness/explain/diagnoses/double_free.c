@@ -35,6 +35,6 @@ bool diagnose_double_free(struct inquiry *inquiry)
         tell_block(inquiry, first);
     if (refused)
         tell(inquiry, "thread %s freed %s again in %s", name_of(scene, scene->victim),
-             first ? "it" : "a block", say_place(scene, stack_of(scene, scene->victim)));
+             first ? "it" : "a block", say_doer(scene, again ? again : scene->victim));
     return true;
 }

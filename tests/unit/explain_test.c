@@ -1,0 +1,216 @@
+#include "harness/common/memory.h"
+#include "harness/explain/explain.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static struct finding symptom_of(struct outcome outcome, uint64_t *signature)
+{
+    struct program program = {0};
+    struct finding finding = {0};
+    explain_symptom(&program, &outcome, &finding);
+    *signature = explain_signature(&program, &outcome);
+    program_release(&program);
+    return finding;
+}
+
+static void the_summary_of_an_exit_quotes_the_telling_line(void **state)
+{
+    (void)state;
+    static char *const cases[][2] = {
+        {NULL, "status 1"},
+        {"one\ntwo\n-----\n\n", "status 1: two"},
+        {"a.cc:3: Failure\n  Expected 2, got 1\n1 FAILED TEST\n", "status 1: Expected 2, got 1"},
+        {"    assert x\n\033[31mKeyError: 7\033[0m\nFAILED\n", "status 1: KeyError: 7"},
+        {"assertion `a` failed\n 3: core::assert_failed\n", "status 1: assertion `a` failed"},
+    };
+    uint64_t signatures[COUNT_OF(cases)];
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct finding finding =
+            symptom_of((struct outcome){.kind = FAILURE_EXIT, .code = 1, .output = cases[i][0]},
+                       &signatures[i]);
+        assert_string_equal(finding.summary, cases[i][1]);
+        assert_int_equal(signatures[i], signatures[0]);
+        finding_release(&finding);
+    }
+}
+
+static const struct {
+    char *report, *summary;
+    int other_stacks, group;
+} reports[] = {
+    {"==71==ERROR: AddressSanitizer: heap-use-after-free on address 0x6020 at pc 0x55\n"
+     "READ of size 4 at 0x6020 thread T1\n"
+     "    #0 0x7f01 in __interceptor_strlen ../../libsanitizer/common.inc:389\n"
+     "    #1 0x5501 in Cache::get(int, char const*) const /src/cache.cc:31:7\n"
+     "    #2 0x7f02  (/lib/libc.so.6+0x891f4) (BuildId: 6196)\n\n"
+     "freed by thread T2 here:\n"
+     "    #0 0x5502 in evict /src/cache.cc:44\n\n"
+     "SUMMARY: AddressSanitizer: heap-use-after-free\n",
+     "AddressSanitizer: heap-use-after-free in Cache::get (cache.cc:31)", 1, 1},
+    {"WARNING: ThreadSanitizer: data race (pid=9)\n"
+     "  Write of size 4 at 0x55 by thread T2:\n    #0 fill a.c:5 (a.out+0x12)\n\n"
+     "  Previous read of size 4 at 0x55 by thread T1:\n    #0 look a.c:9 (a.out+0x34)\n",
+     "ThreadSanitizer: data race in fill (a.c:5)", 1, 2},
+    {"WARNING: ThreadSanitizer: data race (pid=10)\n"
+     "  Read of size 4 at 0x56 by thread T1:\n    #0 look <null> (a.out+0x44)\n\n"
+     "  Previous write of size 4 at 0x56 by thread T2:\n    #0 fill <null> (a.out+0x22)\n",
+     "ThreadSanitizer: data race in look (a.out+0x44)", 1, 2},
+    {"src/a.c:7:12: runtime error: index 9 out of bounds\n",
+     "UndefinedBehaviorSanitizer: index 9 out of bounds in a.c:7", 0, 3},
+    {"src/a.c:8:12: runtime error: index -12 out of bounds\n",
+     "UndefinedBehaviorSanitizer: index -12 out of bounds in a.c:8", 0, 3},
+};
+
+static void sanitizer_reports_give_stacks_and_groups(void **state)
+{
+    (void)state;
+    uint64_t signatures[COUNT_OF(reports)];
+    for (size_t i = 0; i < COUNT_OF(reports); i++) {
+        struct finding finding = symptom_of(
+            (struct outcome){.kind = FAILURE_SANITIZER, .sanitizer_report = reports[i].report},
+            &signatures[i]);
+        assert_string_equal(finding.summary, reports[i].summary);
+        assert_int_equal(arrlen(finding.other_stacks), reports[i].other_stacks);
+        for (size_t j = 0; j < i; j++)
+            assert_int_equal(signatures[i] == signatures[j], reports[i].group == reports[j].group);
+        finding_release(&finding);
+    }
+}
+
+enum { THREADS = 5, SITES = 24, PAUSES = 4, BLOB_WORDS = 400, BIAS = 1 << 20, EXTENT = 1 << 18 };
+
+/* Mostly values that collide, or that lie in a module, since only those get far. */
+static uint64_t garbage(struct random *random)
+{
+    switch (random_below(random, 8)) {
+    case 0:
+        return random_next(random);
+    case 1:
+        return -random_below(random, 3);
+    case 2:
+        return FREED_BYTE * UINT64_C(0x0101010101010101);
+    case 3:
+    case 4:
+        return BIAS + random_below(random, 3 * 16) * (EXTENT / 16);
+    default:
+        return random_below(random, 12);
+    }
+}
+
+static struct program garbage_program(struct random *random)
+{
+    struct program program = {0};
+    program_module(&program, 1, "/proc/self/exe", true);
+    program_module(&program, 2, "/nowhere/libjostle-runtime.so", false);
+    program_module(&program, 3, "/nowhere/plugin.so", false);
+    while (arrlen(program.sites) < SITES) {
+        struct site site = {.kind = random_below(random, 2) * random_below(random, SITE_ENTRY),
+                            .call = random_below(random, CALL_KINDS)};
+        site.module = site.kind <= SITE_CALL ? 2 * (int)random_below(random, 2) : NO_MODULE;
+        site.instruction = (struct instruction){.offset = random_below(random, EXTENT),
+                                                .flags = random_below(random, 64),
+                                                .size = random_below(random, 9),
+                                                .base = REGISTER_NEXT_PC + random_below(random, 2)};
+        program_site(&program, site);
+    }
+    return program;
+}
+
+static struct log garbage_log(struct random *random, long events)
+{
+    struct log log = {.top_pid = 1};
+    for (int i = 0; i < THREADS; i++)
+        arrput(log.threads, ((struct log_thread){.pid = random_chance(random, 0.9),
+                                                 .tid = (int)garbage(random),
+                                                 .parent = (int)random_below(random, i + 1),
+                                                 .forked = random_chance(random, 0.2),
+                                                 .routine = garbage(random),
+                                                 .handle = garbage(random)}));
+    for (int i = 0; i < BLOB_WORDS; i++)
+        arrput(log.blobs, garbage(random));
+    for (int i = 0; i < 3; i++)
+        arrput(log.mappings, ((struct mapping){0, i, BIAS + (uint64_t)i * EXTENT, EXTENT, 0}));
+    for (long i = 0; i < events; i++) {
+        struct event event = {
+            .kind = random_chance(random, 0.4) ? EVENT_ACCESS + random_below(random, 2)
+                                               : 1 + random_below(random, EVENT_STALL + 1),
+            .call = random_chance(random, 0.9) ? random_below(random, CALL_KINDS) : 127,
+            .flag = random_chance(random, 0.5),
+            .thread = random_below(random, THREADS),
+            .site = (int32_t)garbage(random),
+            .address = garbage(random),
+            .size = (uint32_t)garbage(random),
+            .blob = random_below(random, BLOB_WORDS + 8)};
+        event.value = random_chance(random, 0.3) ? event.address : garbage(random);
+        /* Nothing after a crash is read, so a long log must not have an early one. */
+        if (event.kind != EVENT_CRASH || i > events - 50)
+            arrput(log.events, event);
+    }
+    return log;
+}
+
+static struct outcome garbage_outcome(struct random *random, long events)
+{
+    struct outcome outcome = {.kind = FAILURE_CRASH + random_below(random, FAILURE_LEAK),
+                              .code = (int)garbage(random),
+                              .log = garbage_log(random, events),
+                              .trial.plan.poison = random_chance(random, 0.5)};
+    for (uint64_t left = 1 + random_below(random, PAUSES); left; left--)
+        arrput(outcome.trial.plan.pauses,
+               ((struct pause){.site = (int)random_below(random, SITES + 1) - 1,
+                               .who = random_below(random, 2),
+                               .after = random_chance(random, 0.5),
+                               .visit = random_below(random, 3),
+                               .until = (int)random_below(random, PAUSES + 1) - 1,
+                               .limit_us = random_below(random, 4)}));
+    char *text = string_copy(reports[random_below(random, COUNT_OF(reports))].report);
+    static const char marks[] = "\n #0(:+\xff";
+    for (int i = 0; i < 12; i++)
+        text[random_below(random, strlen(text))] = marks[random_below(random, sizeof marks - 1)];
+    outcome.output = text;
+    outcome.sanitizer_report = outcome.kind == FAILURE_SANITIZER ? string_copy(text) : NULL;
+    return outcome;
+}
+
+static void a_scribbled_log_is_explained_without_harm(void **state)
+{
+    (void)state;
+    struct random random = {5};
+    struct program program = garbage_program(&random);
+    int diagnosed = 0;
+    for (int round = 0; round < 4000; round++) {
+        long events = round < 4 ? ARENA_EVENTS : (long)random_below(&random, 120);
+        struct outcome outcome = garbage_outcome(&random, events);
+        struct circumstances circumstances = {round & 1, round & 2, round & 4};
+        struct finding finding = {0};
+        uint64_t signature = explain_signature(&program, &outcome);
+        explain_symptom(&program, &outcome, &finding);
+        uint64_t *keys = explain_cause(&program, &outcome, &circumstances, &finding);
+        struct reported_pause pause = explain_pause(&program, &outcome.trial.plan, 0);
+        assert_int_equal(signature, explain_signature(&program, &outcome));
+        assert_true(finding.summary && finding.id && pause.thread);
+        assert_true(finding.diagnosis || !keys);
+        assert_in_range(arrlen(finding.cause), 0, 24);
+        diagnosed += finding.diagnosis != NULL;
+        arrfree(keys);
+        reported_pause_release(&pause);
+        finding_release(&finding);
+        outcome_release(&outcome);
+    }
+    assert_true(diagnosed > 1000);
+    program_release(&program);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_summary_of_an_exit_quotes_the_telling_line),
+        cmocka_unit_test(sanitizer_reports_give_stacks_and_groups),
+        cmocka_unit_test(a_scribbled_log_is_explained_without_harm),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
