@@ -26,6 +26,11 @@ static void add_frames(struct scene *scene, struct place place, struct frame **f
         arrput(*frames, ((struct frame){.offset = place.offset, .system = true}));
     else if (!is_ours(scene, place))
         symbols_frames(program_symbols(scene->program, place.module), place.offset, frames);
+    /* A project's own wrappers round atomic operations say as little as the standard ones. */
+    for (long i = first; i < arrlen(*frames); i++) {
+        struct frame *frame = &(*frames)[i];
+        frame->system |= frame->inlined && frame->function && strstr(frame->function, "atomic_");
+    }
     /* A function that the compiler split appears inlined into itself. */
     for (long i = arrlen(*frames) - 1; i > first; i--) {
         struct frame *inner = &(*frames)[i - 1], *outer = inner + 1;
@@ -107,10 +112,15 @@ const struct frame *stack_at(struct scene *scene, const struct event *event, uin
     return keep_stack(scene, frames);
 }
 
-const struct frame *stack_at_site(struct scene *scene, int site)
+const struct frame *stack_at_site(struct scene *scene, int index)
 {
+    const struct site *site = index == NO_SITE ? NULL : &scene->program->sites[index];
     struct frame *frames = NULL;
-    program_site_frames(scene->program, site, &frames);
+    if (site && site->module != NO_MODULE)
+        add_frames(
+            scene,
+            (struct place){site->module, site->instruction.offset - (site->kind == SITE_CALL)},
+            &frames);
     return keep_stack(scene, frames);
 }
 
