@@ -113,7 +113,7 @@ static long choose_trials(const struct contest *contest, const struct frozen *se
 static void interleave(struct contest *contest, struct frozen *set, long count, long trials,
                        double deadline, struct outcome *example)
 {
-    struct tally *tallies[] = {&contest->comparison->old_tally, &contest->comparison->new_tally};
+    struct comparison *sums = contest->comparison;
     int jobs = common_jobs(contest);
     long batch = lround(fmax(1, fmin(2 * jobs, (double)trials / (double)(SIDES * count))));
     for (long round = 0, done = 0; done < trials; round++, done += batch) {
@@ -131,7 +131,7 @@ static void interleave(struct contest *contest, struct frozen *set, long count, 
                 .example = side == NEW ? example : NULL,
                 .fired = frozen->fired[side],
             };
-            add_tally(tallies[side],
+            add_tally(side == OLD ? &sums->old_tally : &sums->new_tally,
                       session_repeat(contest_turn(contest, side, false), &repetition));
         }
     }

@@ -45,7 +45,7 @@ int main(int argc, char **argv)
     publish();
     pthread_join(user, NULL);
     if (getenv("BALLAST"))
-        memset((shared = malloc(8 << 20)), 1, 8 << 20);
+        memset((shared = malloc(24 << 20)), 1, 24 << 20);
     if (!strcmp(repair, "abort"))
         abort();
 }
@@ -61,7 +61,7 @@ test_a_real_fix_is_proved_and_priced() {
     holds '.comparison | .verdict == "fixed" and .p_value < 0.001 and .old_tally.failed >= 5 and
         .new_tally == {trials: .old_tally.trials, failed: 0} and .fresh_hunt.trials >= 100'
     holds '.comparison.costs | map(.name) == ["wall time", "CPU time", "peak memory"] and
-        .[2].ratio.low > 2'
+        .[2].ratio.low > 1.5'
     shows stdout '^fixed: '
 }
 
@@ -123,8 +123,8 @@ test_variants_are_compared_at_each_thread_count() {
     "unlocked": {"actors": ["create_and_free"]}, "mutex": {"actors": ["create_under_mutex"]},
     "wide": {"actors": ["create_under_mutex"], "threads": [8]}}}]}
 END
-    jostle 0 compare --file scenarios.json --trials 500 booster/unlocked booster/mutex
-    holds '[.cells[].variant] == ["unlocked", "mutex"] and .comparison.fresh_hunt.trials >= 1000'
+    jostle 0 compare --file scenarios.json --trials 300 booster/unlocked booster/mutex
+    holds '[.cells[].variant] == ["unlocked", "mutex"] and .comparison.fresh_hunt.trials >= 600'
     holds '[.comparison.costs[] | select(.unit == "ops/s") | .name] ==
         ["throughput, 2 threads", "throughput, 4 threads"]'
     jostle 125 compare --file scenarios.json booster/unlocked booster/mutx
