@@ -24,13 +24,14 @@
 #include <unistd.h>
 
 typedef int main_function(int argc, char **argv, char **envp);
+int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
                       void *loader_fini, void *stack_end);
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X) \
     X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) \
-    X(__libc_start_main) X(exit) X(fork) X(syscall) X(getpid) \
+    X(__libc_start_main) X(exit) X(__cxa_atexit) X(fork) X(syscall) X(getpid) \
     X(execve) X(execvpe) X(fexecve) X(execv) X(execvp) X(posix_spawn) X(posix_spawnp) \
     X(pthread_create) X(pthread_join) X(pthread_setcanceltype) X(thrd_create) X(thrd_join) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) \

@@ -9,7 +9,6 @@ static main_function *program_main;
 /* Every sanitizer's runtime exports this. */
 extern void __sanitizer_set_report_path(const char *path)
     __attribute__((weak, visibility("default")));
-int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 
 bool runtime_is_sanitized(void)
 {
@@ -124,8 +123,8 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
     heap_prepare();
     threads_prepare();
     signals_install();
-    /* Registered first, so it runs last. */
-    __cxa_atexit(after_exit_handlers, NULL, NULL);
+    /* Registered first, so it runs last. A sanitizer linked into the program is not ready yet. */
+    REAL(__cxa_atexit)(after_exit_handlers, NULL, NULL);
 
     int32_t nobody = 0;
     if (SYSTEM(getppid) == arena->orders.guardian)

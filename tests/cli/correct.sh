@@ -59,6 +59,6 @@ test_python_passes() {
 
 test_sanitized_builds_pass() {
     "$CORRECT/software/gcc-address" >/dev/null || skip "gcc's AddressSanitizer does not work here"
-    passes software.json sanitized-gcc 12
+    passes software.json 'sanitized-*' 12
     each_cell_was_perturbed
 }

@@ -85,9 +85,9 @@ $(addprefix $(SOFTWARE)/,$(SANITIZED_GCC) $(SANITIZED_CLANG)): tests/correct/loc
 		echo "CC $@" && $(sanitizing) $(SUBJECT_FLAGS) $< -o $@; fi
 
 QUICK_SOFTWARE := $(CORRECT)/software.json $(SOFTWARE_COPIES) $(SOFTWARE)/numbers \
-	$(call if_installed,git,repository) $(call if_installed,gcc,$(SANITIZED_GCC))
-SLOW_SOFTWARE := $(call if_installed,clang,$(SANITIZED_CLANG)) \
-	$(call if_installed,javac,Pool.class) $(call if_installed,rustc,rust-test) \
+	$(call if_installed,git,repository) $(call if_installed,gcc,$(SANITIZED_GCC)) \
+	$(call if_installed,clang,$(SANITIZED_CLANG))
+SLOW_SOFTWARE := $(call if_installed,javac,Pool.class) $(call if_installed,rustc,rust-test) \
 	$(call if_installed,go,go-static go-cgo) \
 	$(call if_installed,micromamba,free-threaded/bin/python3)
 
