@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,20 +59,36 @@ static bool is_inner_channel(struct task task, int descriptor)
     return strcmp(target, "anon_inode:[eventfd]") == 0;
 }
 
-static enum wait poll_wait(struct task task, uint64_t address, uint64_t count)
+static bool read_memory(struct task task, uint64_t address, void *into, size_t bytes)
 {
-    struct pollfd polled[MOST_POLLED];
-    if (count > MOST_POLLED)
-        return WAIT_UNKNOWN;
     AUTO_FREE char *path = string_format("/proc/%d/task/%d/mem", task.pid, task.tid);
     int memory = open(path, O_RDONLY | O_CLOEXEC);
     if (memory < 0)
-        return WAIT_UNKNOWN;
-    size_t bytes = count * sizeof *polled;
-    bool inner = pread(memory, polled, bytes, (off_t)address) == (ssize_t)bytes;
+        return false;
+    bool whole = pread(memory, into, bytes, (off_t)address) == (ssize_t)bytes;
     close(memory);
+    return whole;
+}
+
+static enum wait poll_wait(struct task task, uint64_t address, uint64_t count)
+{
+    struct pollfd polled[MOST_POLLED];
+    bool inner = count <= MOST_POLLED && read_memory(task, address, polled, count * sizeof *polled);
     for (uint64_t i = 0; inner && i < count; i++)
         inner = polled[i].fd < 0 || is_inner_channel(task, polled[i].fd);
+    return inner ? WAIT_PASSIVE : WAIT_UNKNOWN;
+}
+
+/* `sets` holds the addresses of the three sets of descriptors, or 0. */
+static enum wait select_wait(struct task task, unsigned count, const uint64_t *sets)
+{
+    bool inner = count <= FD_SETSIZE;
+    for (int i = 0; inner && i < 3; i++) {
+        fd_set set = {0};
+        inner = !sets[i] || read_memory(task, sets[i], &set, (count + 7) / 8);
+        for (int descriptor = 0; inner && descriptor < (int)count; descriptor++)
+            inner = !FD_ISSET(descriptor, &set) || is_inner_channel(task, descriptor);
+    }
     return inner ? WAIT_PASSIVE : WAIT_UNKNOWN;
 }
 
@@ -82,7 +99,7 @@ enum wait task_wait(struct task task)
     long number = strtol(text, &rest, 10);
     if (rest == text)
         return WAIT_UNKNOWN;
-    uint64_t arguments[4];
+    uint64_t arguments[5];
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         arguments[i] = strtoull(rest, &rest, 16);
     switch (number) {
@@ -95,6 +112,12 @@ enum wait task_wait(struct task task)
         return is_inner_channel(task, (int)arguments[0]) ? WAIT_ENDLESS : WAIT_UNKNOWN;
     case SYS_ppoll:
         return arguments[2] ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1]);
+#ifdef SYS_select
+    case SYS_select:
+#endif
+    case SYS_pselect6:
+        return arguments[4] ? WAIT_UNKNOWN
+                            : select_wait(task, (unsigned)arguments[0], arguments + 1);
     case SYS_rt_sigtimedwait:
         return arguments[2] ? WAIT_UNKNOWN : WAIT_PASSIVE;
 #ifdef SYS_poll
