@@ -27,6 +27,8 @@ static const double QUIET_LOOK = 150e-6, FIRST_STALEMATE_LOOK = 2e-3, LONGEST_LO
 static const double STALEMATE_LASTS = 2e-3, STALEMATE_WITH_ZOMBIES_LASTS = 50e-3;
 /* Breakpoints may not use up a trial's time, however slow they are on this machine. */
 static const double TRAP_ALLOWANCE = 30e-6;
+/* So long between two looks means that the job was suspended, or the machine was. */
+static const double SUSPENSION = 1;
 
 enum { SERVER_PATIENCE_MS = 1000 };
 
@@ -47,7 +49,7 @@ static struct {
     struct request request;
     struct reply reply;
     pid_t child; /* 0 if the server forked it */
-    double began, last_stalemate_look, next_stalemate_look, stalemate_since;
+    double began, last_look, last_stalemate_look, next_stalemate_look, stalemate_since;
     uint64_t stalemate;
 } trial;
 
@@ -162,7 +164,7 @@ static void begin(enum launch launch, enum launch serve)
     arena->orders.serve = serve;
     output_begin(capture, launch != LAUNCH_FRESH);
     trial.reply.launch = launch;
-    trial.began = trial.last_stalemate_look = clock_seconds();
+    trial.began = trial.last_look = trial.last_stalemate_look = clock_seconds();
     trial.next_stalemate_look = trial.began + FIRST_STALEMATE_LOOK;
     trial.stalemate = 0;
     trial.child = 0;
@@ -288,6 +290,9 @@ static void look(void)
     if (!trial.running)
         return;
     double now = clock_seconds();
+    if (now - trial.last_look > SUSPENSION)
+        trial.request.timeout += now - trial.last_look;
+    trial.last_look = now;
     bool paused = trial.request.has_pauses && arena_next_in_turn(arena);
     if (trial.request.park && arena->state.parked_pid) {
         finish(ENDED_PARKED, 0);
