@@ -15,6 +15,13 @@ bool runtime_is_sanitized(void)
     return __sanitizer_set_report_path != NULL;
 }
 
+/* UBSan calls this with each report, also when it came in later with a library. */
+WRAPPER(void, __ubsan_on_report, void)
+{
+    if (process.arena)
+        log_fact(FACT_SANITIZER);
+}
+
 bool runtime_in_borrowed_memory(void)
 {
     return system_pid() != process.pid;
