@@ -82,6 +82,14 @@ WRAPPER(int, bind, int socket, const struct sockaddr *address, socklen_t length)
     return result;
 }
 
+/* A file that is only read can still be locked against other trials. */
+WRAPPER(int, flock, int file, int operation)
+{
+    if (process.arena && (operation & LOCK_EX))
+        log_fact(FACT_SHARED_NAMES);
+    return REAL(flock)(file, operation);
+}
+
 static void note_alarm(void)
 {
     if (!process.arena)
