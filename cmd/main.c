@@ -128,6 +128,7 @@ int main(int argc, char **argv)
         if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             return EXIT_UNTESTED;
     signal(SIGPIPE, SIG_IGN); /* `jostle run | head` must still clean up and store its results */
+    signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write fails with an error that we can show */
 
     struct error error = {0};
     int status = dispatch(argc - 1, argv + 1, &error);
