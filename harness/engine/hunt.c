@@ -80,9 +80,7 @@ bool session_begin(struct session *session)
         bool suspect = only_exited(&outcome) && !is_the_failure_named(session, &outcome);
         AUTO_FREE char *output = suspect ? string_copy(outcome.output) : NULL;
         int status = outcome.code;
-        if (!take(session, &outcome))
-            return false;
-        if (!suspect)
+        if (!take(session, &outcome) || !suspect)
             break;
         if (result->trials >= BROKEN_AFTER || !has_budget(session, cell->time, cell->trials)) {
             session_fail(session, output,
@@ -95,7 +93,7 @@ bool session_begin(struct session *session)
         }
     }
     take_pending(session);
-    return !runner_interrupted(&session->runner);
+    return result->verdict != VERDICT_ERROR && !runner_interrupted(&session->runner);
 }
 
 static struct trial next_trial(struct session *session)
