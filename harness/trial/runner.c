@@ -10,7 +10,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { MOST_JOBS = 256, USUAL_REARMS = 8, PADDINGS = 4 };
+enum { MOST_JOBS = 1024, USUAL_REARMS = 8, PADDINGS = 4 };
 static const double FIRST_TIMEOUT = 600, LEAST_TIMEOUT = 10, TIMEOUT_IN_TRIALS = 20;
 static const double LEAST_PAUSE_BUDGET = 0.25, LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2;
 /* New servers vary the address layout and the hash seeds, for a small share of the time. */
@@ -238,7 +238,7 @@ static void classify(const struct runner *runner, const struct slot *slot, struc
         outcome->kind = FAILURE_NONE;
 }
 
-static int choose_jobs(const struct runner *runner, const struct reply *alone)
+static int choose_jobs(struct runner *runner, const struct reply *alone)
 {
     double cpus = topology_usable_cpus(runner->topology), jobs = runner->wanted_jobs;
     /* A test that mostly sleeps leaves room for more copies than there are CPUs. */
@@ -251,7 +251,13 @@ static int choose_jobs(const struct runner *runner, const struct reply *alone)
         jobs = round(cpus / busy);
     /* Each worker also keeps a server, and a trial's heap may grow under quarantine. */
     double fitting = (double)topology_usable_memory() / (2.0 * (double)alone->peak_bytes + 1);
-    return (int)fmax(1, fmin(fmin(jobs, fitting), MOST_JOBS));
+    int chosen = (int)fmax(1, fmin(fmin(jobs, fitting), MOST_JOBS));
+    if (chosen < runner->wanted_jobs) {
+        AUTO_FREE char *note =
+            string_format("ran at most %d at a time: more would not fit in memory", chosen);
+        runner_note(runner, note);
+    }
+    return chosen;
 }
 
 /* Times, pids and addresses differ from run to run, so only the other letters are counted. */
