@@ -86,7 +86,7 @@ static double timeout_of(const struct runner *runner, const struct trial *trial)
 {
     if (trial->timeout > 0 || runner->cell->timeout > 0)
         return trial->timeout > 0 ? trial->timeout : runner->cell->timeout;
-    if (!runner->finished)
+    if (!runner->knows_length)
         return FIRST_TIMEOUT;
     return fmax(LEAST_TIMEOUT, TIMEOUT_IN_TRIALS * runner->usual_seconds);
 }
@@ -333,6 +333,9 @@ static void learn(struct runner *runner, struct slot *slot, struct outcome *outc
             runner->concurrent_seconds = concurrent_seconds_of(outcome);
         }
     }
+    if (!runner->knows_length && passed)
+        runner->usual_seconds = fmax(runner->usual_seconds, reply->seconds);
+    runner->knows_length |= passed || reply->ending == ENDED_TIMED_OUT;
     const struct trial *trial = &outcome->trial;
     if (passed && !arrlen(trial->plan.pauses) && !(trial->orders & ~ORDER_MODULES)) {
         uint64_t output = output_likeness(slot->worker->capture->output);

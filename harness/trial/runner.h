@@ -15,6 +15,7 @@ struct runner {
     int wanted_jobs; /* 0 to choose */
     int jobs;        /* 1 until a trial has run alone */
     bool keeps_output;
+    bool knows_length;  /* a trial that fails early does not show how long a whole one takes */
     enum launch launch; /* the fastest that has not proved unsafe */
     uint32_t facts;     /* of all trials so far */
     long started, finished;
