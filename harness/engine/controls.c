@@ -58,7 +58,8 @@ static bool could_collide(const struct session *session, const struct outcome *o
                                     outcome->kind == FAILURE_TIMEOUT);
 }
 
-static bool company_is_to_blame(struct session *session, const struct outcome *outcome)
+static bool company_is_to_blame(struct session *session, const struct outcome *outcome,
+                                struct outcome *alone_too)
 {
     struct runner *runner = &session->runner;
     if (!could_collide(session, outcome))
@@ -69,6 +70,7 @@ static bool company_is_to_blame(struct session *session, const struct outcome *o
     /* The pause that kept the port or the file busy may have been in the other trial. */
     struct repetition together = {.plan = &outcome->trial.plan,
                                   .mixed = !session->replayed,
+                                  .jobs = runner->jobs,
                                   .trials = 100 + 20 * session->result->trials,
                                   .failures = COLLISIONS,
                                   .timeout = session_short_timeout(session, outcome),
@@ -80,6 +82,8 @@ static bool company_is_to_blame(struct session *session, const struct outcome *o
     struct repetition alone = together;
     alone.jobs = 1;
     alone.failures = 1;
+    alone.fresh = true;
+    alone.example = alone_too;
     alone.trials = LONE_TRIALS + 5 * crowded.trials;
     alone.deadline = deadline_after(session, 2, (double)crowded.trials * 2);
     if (session_repeat(session, &alone).failed || runner_interrupted(runner))
@@ -90,19 +94,30 @@ static bool company_is_to_blame(struct session *session, const struct outcome *o
     return true;
 }
 
-bool session_is_to_blame(struct session *session, const struct outcome *outcome)
+bool session_is_to_blame(struct session *session, struct outcome *outcome)
 {
     if (outcome->reply.launch == LAUNCH_FRESH && !could_collide(session, outcome))
         return false;
     session_set_activity(session, "confirming");
+    bool doubtful = could_collide(session, outcome);
+    struct outcome alone = {0};
     struct repetition lone = {.plan = &outcome->trial.plan,
                               .fresh = true,
-                              .jobs = could_collide(session, outcome) ? 1 : 0,
+                              .jobs = doubtful ? 1 : 0,
                               .trials = LONE_TRIALS,
                               .failures = 1,
+                              .example = &alone,
                               .timeout = session_short_timeout(session, outcome),
                               .deadline = deadline_after(session, 1, 4)};
-    if (session_repeat(session, &lone).failed)
-        return false;
-    return forking_is_to_blame(session, outcome) || company_is_to_blame(session, outcome);
+    bool blamed =
+        !session_repeat(session, &lone).failed &&
+        (forking_is_to_blame(session, outcome) || company_is_to_blame(session, outcome, &alone));
+    /* A real bug that shows alone does not prove that what was seen in company was one too. */
+    if (doubtful && alone.kind) {
+        outcome_release(outcome);
+        *outcome = alone;
+    } else {
+        outcome_release(&alone);
+    }
+    return blamed;
 }

@@ -259,10 +259,14 @@ bool session_take_failure(struct session *session, struct outcome *outcome)
         const char *activity = session->activity;
         double began = clock_seconds();
         session_settle(session);
-        if (alike_finding >= 0 || !session_is_to_blame(session, outcome))
+        bool real = alike_finding >= 0 || !session_is_to_blame(session, outcome);
+        bool replaced = explain_signature(&session->runner.program, outcome) != signature;
+        if (real && !replaced)
             index = investigate(session, outcome, alike_finding);
         session->seconds_aside += clock_seconds() - began;
         session_set_activity(session, activity);
+        if (replaced)
+            return session_take_failure(session, outcome);
     }
     if (index < 0) {
         take_back(session);

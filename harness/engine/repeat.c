@@ -30,8 +30,8 @@ struct tally session_repeat(struct session *session, const struct repetition *re
     struct tally tally = {0};
     struct outcome outcome;
     for (long started = 0;;) {
-        int jobs =
-            repetition->jobs && repetition->jobs < runner->jobs ? repetition->jobs : runner->jobs;
+        int jobs = repetition->jobs ?: runner->facts & FACT_SHARED_NAMES ? 1 : runner->jobs;
+        jobs = jobs < runner->jobs ? jobs : runner->jobs;
         while (runner_busy(runner) < jobs && wants_more(repetition, tally, started) &&
                !runner_interrupted(runner))
             runner_start(runner, next_trial(session, repetition, started++));

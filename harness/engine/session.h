@@ -87,7 +87,7 @@ struct repetition {
     const struct plan *plan; /* NULL for whatever the search proposes */
     bool mixed;              /* every other trial is the search's */
     bool fresh;
-    int jobs;                /* 0 for as many as the runner allows */
+    int jobs;                /* 0 for as many as cannot collide */
     long trials;             /* at most */
     long failures, passes;   /* stop at so many of either; 0 for no limit */
     double deadline;         /* start none after it, but for the first; 0 for none */
@@ -111,8 +111,11 @@ bool expectation_is_met(const struct expectation *expect, const struct finding *
 /* replay.c: runs the recipes of the cell's folder. */
 void session_run_stored_recipes(struct session *session);
 
-/* controls.c: whether a failure comes of forking, or of running copies side by side. */
-bool session_is_to_blame(struct session *session, const struct outcome *outcome);
+/*
+ * controls.c: whether a failure comes of forking, or of running copies side by side. One that may
+ * be a collision is replaced by a failure of a lone trial, if the controls come upon one.
+ */
+bool session_is_to_blame(struct session *session, struct outcome *outcome);
 
 /* shrink.c */
 struct shrunk {
