@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Spoiled trials use up no budget of trials, so something else must end a run of them. */
+enum { MOST_SPOILED = 200 };
+
 static void report_progress(void *context)
 {
     const struct engine *engine = context;
@@ -174,8 +177,11 @@ bool session_count(struct session *session, const struct outcome *outcome)
         session_fail(session, outcome->output, "%s", outcome->trouble);
         return false;
     }
+    session->spoiled_in_a_row = outcome->spoiled ? session->spoiled_in_a_row + 1 : 0;
+    if (session->spoiled_in_a_row == MOST_SPOILED)
+        session_fail(session, NULL, "every trial dies at one of jostle's breakpoints");
     if (outcome->spoiled)
-        return true;
+        return session->spoiled_in_a_row < MOST_SPOILED;
     result->trials++;
     result->perturbed += outcome->perturbed;
     result->failed += outcome->kind != FAILURE_NONE;
