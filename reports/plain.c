@@ -17,6 +17,7 @@ enum {
     SOURCE_LINES = 2, /* in a stack */
     MESSAGE_LINES = 24,
     FINDING_OUTPUT_LINES = 8,
+    LEAD_IN_LINES = 5, /* of those, before the one that says what failed */
     BROKEN_OUTPUT_LINES = 20,
 };
 
@@ -109,9 +110,19 @@ static void write_list(const struct pen *pen, enum ink ink, const char *label, c
     count_the_rest(pen, arrlen(items), "more line");
 }
 
-/* The first `limit` lines of what a trial printed, or the last. */
+static bool ends_by_quoting(const char *summary, const char *line)
+{
+    AUTO_FREE char *quote = string_format(": %s", line + strspn(line, " \t"));
+    const char *found = summary ? strstr(summary, quote) : NULL;
+    return found && !found[strlen(quote)];
+}
+
+/*
+ * The first `limit` lines of what a trial printed, or the last. A test runner ends with its tally,
+ * so the tail moves back to take in the line that `summary` quotes.
+ */
 static void write_excerpt(const struct pen *pen, const char *title, const char *bytes, int limit,
-                          bool tail)
+                          bool tail, const char *summary)
 {
     AUTO_FREE char *text = text_clean(bytes);
     char **lines = NULL;
@@ -119,13 +130,19 @@ static void write_excerpt(const struct pen *pen, const char *title, const char *
         if (line[strspn(line, " \t")])
             arrput(lines, line);
     long count = arrlen(lines), shown = count < limit ? count : limit;
-    if (count > shown)
+    long first = tail ? count - shown : 0, quoted = count - 1;
+    while (quoted >= 0 && !ends_by_quoting(summary, lines[quoted]))
+        quoted--;
+    if (quoted >= 0 && first > 0 && quoted - LEAD_IN_LINES < first) {
+        first = quoted > LEAD_IN_LINES ? quoted - LEAD_IN_LINES : 0;
+        fprintf(pen->out, "\n  %s (around the failure):\n", title);
+    } else if (count > shown)
         fprintf(pen->out, "\n  %s (%s %ld lines):\n", title, tail ? "last" : "first", shown);
     else if (count)
         fprintf(pen->out, "\n  %s:\n", title);
     for (long i = 0; i < shown; i++) {
         pen_write(pen, INK_FAINT, "    | ");
-        write_clipped(pen, INK_NONE, lines[tail ? count - shown + i : i], MAX_LINE_COLUMNS);
+        write_clipped(pen, INK_NONE, lines[first + i], MAX_LINE_COLUMNS);
     }
     arrfree(lines);
 }
@@ -158,9 +175,18 @@ static void write_stack(const struct pen *pen, const char *title, const struct f
     arrfree(lines);
 }
 
+static bool output_is_only_the_message(const struct finding *finding)
+{
+    const char *message = finding->message, *output = finding->output;
+    if (!message || !output || strncmp(output, message, strlen(message)) != 0)
+        return false;
+    const char *rest = output + strlen(message);
+    return !rest[strspn(rest, "\n")];
+}
+
 static void write_evidence(const struct pen *pen, const struct finding *finding)
 {
-    write_excerpt(pen, "message", finding->message, MESSAGE_LINES, false);
+    write_excerpt(pen, "message", finding->message, MESSAGE_LINES, false, NULL);
     if (arrlen(finding->stack))
         write_stack(pen, "stack", finding->stack);
     FIRST_FEW(pause, finding->pauses)
@@ -176,7 +202,8 @@ static void write_evidence(const struct pen *pen, const struct finding *finding)
     FIRST_FEW(stack, finding->other_stacks)
     write_stack(pen, stack->title, stack->frames);
     count_the_rest(pen, arrlen(finding->other_stacks), "more stack");
-    write_excerpt(pen, "output", finding->output, FINDING_OUTPUT_LINES, true);
+    if (!output_is_only_the_message(finding))
+        write_excerpt(pen, "output", finding->output, FINDING_OUTPUT_LINES, true, finding->summary);
     if (finding->log) {
         AUTO_FREE char *path = path_join(pen->folder, finding->log);
         AUTO_FREE char *quoted = text_quote_word(path);
@@ -219,7 +246,7 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell)
         pen_paragraph(pen, INK_NONE, "       ", say_pause_fate(pause, cell->trials).text);
     }
     count_the_rest(pen, arrlen(cell->pauses), "more pause");
-    write_excerpt(pen, "output", cell->output, BROKEN_OUTPUT_LINES, true);
+    write_excerpt(pen, "output", cell->output, BROKEN_OUTPUT_LINES, true, NULL);
 }
 
 void plain_gone(const struct pen *pen, const struct cell_result *cell)

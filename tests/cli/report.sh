@@ -41,6 +41,16 @@ test_a_replay_says_which_pauses_fired() {
     shows stdout 'not found in this program'
 }
 
+test_the_excerpt_of_output_keeps_the_failed_check() {
+    variant in '.cells[0].findings[0] |= (.summary = "status 1: Expected: true"
+        | .output = "chatter\n" * 9 + "a.cc:3: Failure\n  Expected: true\n" + "tally\n" * 9)'
+    jostle 1 report in
+    shows stdout '\| a.cc:3: Failure'
+    variant same '.cells[0].findings[0] |= (.message = "said once" | .output = "said once\n")'
+    jostle 1 report same
+    [[ $(grep -c 'said once' stdout) == 1 ]]
+}
+
 test_a_wide_matrix_fits_80_columns() {
     variant in '.cells[1] as $cell | .cells = [("free", "spread", "packed", "single", "cross-numa")
         as $placement | $cell | .placement = $placement | .variant = "v" * 60]
