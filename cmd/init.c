@@ -30,6 +30,8 @@ static char *scenario_text(const struct workload *workload)
         cJSON_AddStringToObject(env, key, value);
         counts_threads = counts_threads || strstr(*variable, "{threads}");
     }
+    if (!workload->env)
+        cJSON_DeleteItemFromObjectCaseSensitive(scenario, "env");
     if (counts_threads)
         cJSON_AddItemToObject(scenario, "threads",
                               cJSON_CreateIntArray(thread_counts, COUNT_OF(thread_counts)));
