@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(queue CXX)
+find_package(GTest REQUIRED)
+add_executable(queue_test queue_test.cpp)
+target_link_libraries(queue_test GTest::gtest_main)
+enable_testing()
+add_test(NAME queue COMMAND queue_test)

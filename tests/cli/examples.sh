@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# The steps of docs/tutorial.md and docs/test-runners.md, on copies of the examples.
+
+copy_example() {
+    [[ $(uname -m) == x86_64 ]] || skip "the examples need pauses at instructions"
+    cp -r "$ROOT/examples/$1/." .
+}
+
+# finds TEXT ARG...: a hunt fails, and its summary has the text.
+finds() {
+    jostle 1 hunt --time 2m --no-shrink "${@:2}"
+    holds ".cells[0].findings[0].summary | contains(\"$1\")"
+}
+
+build_squares() {
+    cc -g -pthread squares_test.c -o squares_test
+}
+
+test_the_tutorial_ends_in_a_fix_that_is_kept() {
+    need patch
+    copy_example tutorial
+    build_squares
+    jostle 1 hunt -- ./squares_test
+    shows stdout 'SIGABRT in check_square'
+    mkdir recipes
+    cp out/recipes/squares_test-1.json recipes/
+    jostle 1 replay recipes/squares_test-1.json
+    jostle 1 run
+
+    mv squares_test squares_test_old
+    patch -p1 <fix.patch
+    build_squares
+    jostle 0 compare --trials 100 ./squares_test_old ./squares_test
+    jostle 0 run --trials 20
+}
+
+test_gtest_fails_alone_and_under_ctest() {
+    need cmake
+    [[ -e /usr/include/gtest/gtest.h ]] || skip "GoogleTest is not installed"
+    copy_example gtest
+    exits 0 cmake -B build -DCMAKE_BUILD_TYPE=Debug
+    exits 0 cmake --build build
+    finds 'Expected: true' -- build/queue_test --gtest_filter=Queue.TwoWorkersDrainIt
+    shows stdout 'queue_test.cpp:[0-9]+: Failure'
+    finds 'Expected: true' -- ctest --test-dir build -R queue --output-on-failure
+}
+
+test_a_rust_test_binary_fails() {
+    need cargo
+    copy_example cargo
+    export RUST_BACKTRACE=0 MAKEFLAGS=
+    exits 0 cargo test --offline --no-run --message-format=json
+    finds 'left != right' -- "$(jq -r '.executable // empty' stdout)" --exact ids_are_unique
+}
+
+test_pytest_fails_in_a_native_library() {
+    /usr/bin/python3 -c 'import pytest' || skip 'python3-pytest is not installed'
+    copy_example pytest
+    cc -g -shared -fPIC tickets.c -o libtickets.so
+    PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 finds 'status 1' --focus 'libtickets*' -- \
+        /usr/bin/python3 -m pytest -q -p no:cacheprovider test_tickets.py::test_tickets_differ
+    shows stdout 'assert 1 != 1'
+}
