@@ -26,7 +26,7 @@ struct patched_module {
     struct breakpoint *breakpoints;
 };
 
-enum { PATCHED_MODULES = 4 * ARENA_MODULES, PAGE_BYTES = 4096 };
+enum { PATCHED_MODULES = 4 * ARENA_MODULES };
 #define WRITABLE_CODE (PROT_READ | PROT_WRITE | PROT_EXEC)
 
 static struct patched_module patched[PATCHED_MODULES];

@@ -8,6 +8,8 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+enum { LARGE_CODE_BYTES = 512 << 10 };
+
 static struct loaded_module modules[ARENA_MODULES];
 static size_t module_count;
 static bool hooked, activated;
@@ -153,6 +155,42 @@ void modules_log(void)
     for (size_t i = 0; i < module_count; i++)
         if (!modules[i].logged)
             log_module(&modules[i]);
+}
+
+static void log_pages(const struct loaded_module *module, long page_map)
+{
+    static uint64_t entries[512];
+    uintptr_t first = module->text / PAGE_BYTES;
+    size_t words = (module->text_end / PAGE_BYTES - first) / 64 + 1;
+    uint32_t blob = log_reserve(words);
+    if (!blob)
+        return;
+    uint64_t *bits = memset(&process.arena->blobs[blob + 1], 0, words * sizeof *bits);
+    for (size_t page = 0; page < words * 64; page++) {
+        if (page % 512 == 0 && SYSTEM(pread64, page_map, entries, sizeof entries,
+                                      (first + page) * sizeof *entries) != sizeof entries)
+            return;
+        bits[page / 64] |= (entries[page % 512] >> 63) << page % 64; /* bit 63: present */
+    }
+    process.arena->blobs[blob] = words;
+    log_event(EVENT_PAGES, (struct event){.address = first * PAGE_BYTES - module->bias,
+                                          .value = module->key,
+                                          .blob = blob});
+}
+
+/* The kernel maps a page of code when it first runs, so its tables tell us about coverage free. */
+void modules_log_pages(void)
+{
+    long page_map = -1;
+    for (size_t i = 0; i < module_count; i++) {
+        if (modules[i].text_end - modules[i].text < LARGE_CODE_BYTES)
+            continue;
+        if (page_map < 0)
+            page_map = SYSTEM(openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
+        log_pages(&modules[i], page_map);
+    }
+    if (page_map >= 0)
+        SYSTEM(close, page_map);
 }
 
 bool modules_is_loader(uintptr_t address)

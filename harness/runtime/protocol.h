@@ -29,7 +29,8 @@ enum {
     ARENA_EVENTS = 1 << 18,
     ARENA_BLOB_WORDS = 1 << 20,
     STACK_DEPTH = 128,
-    TRAP_COST_US = 3, /* what a breakpoint hit is charged against the pause budget */
+    PAGE_BYTES = 4096, /* wherever there are breakpoints */
+    TRAP_COST_US = 3,  /* what a breakpoint hit is charged against the pause budget */
 };
 
 /* What poisoned blocks hold. As pointers, both patterns are outside the address space. */
@@ -115,8 +116,9 @@ struct probed_module {
 
 enum event_kind {
     EVENT_NONE,
-    EVENT_MODULE,    /* address: load bias; value: key; size: extent; flag: main; blob: path */
-    EVENT_ENTRY,     /* address: a function that ran */
+    EVENT_MODULE, /* address: load bias; value: key; size: extent; flag: main; blob: path */
+    EVENT_PAGES, /* value: a module's key; address: offset of its code; blob: a bit for each page */
+    EVENT_ENTRY, /* address: a function that ran */
     EVENT_ACCESS,    /* site; address; for a named call its arguments are address, value and size */
     EVENT_CALL,      /* call; address: its object; value: return address; size; blob: stack */
     EVENT_POINT,     /* call: a site_kind without an address; flag: after; blob: stack */

@@ -104,6 +104,7 @@ void modules_watch(void); /* only while the process has one thread */
 void modules_begin_trial(void);
 void modules_activate(void);
 void modules_log(void);
+void modules_log_pages(void); /* only as the process ends: it needs a descriptor */
 bool modules_is_loader(uintptr_t address);
 
 /* breakpoints.c */

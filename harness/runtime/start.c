@@ -71,6 +71,8 @@ static void after_exit_handlers(void *unused)
         return;
     point_of_life(SITE_EXIT, true);
     heap_check_quarantine();
+    if (process.concurrent && (process.orders & ORDER_MODULES) && (process.orders & ORDER_PATCHING))
+        modules_log_pages();
     crash_wait_for_report();
 }
 

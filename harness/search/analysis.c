@@ -20,6 +20,8 @@ enum {
 };
 
 static const double PROBABLY_LOCKED = 0.1;
+/* Two threads at one heap address may only have had the memory in turn; a global they do share. */
+static const double GLOBAL_PROMISE = 2;
 
 /* One thread's accesses to a granule from one site. */
 struct record {
@@ -38,6 +40,7 @@ struct analysis {
         uint64_t key;
         int value;
     } * granules;
+    double promise_of_place; /* of the memory being touched */
     int threads;
     int *clocks; /* [a][b]: steps of thread b below this number come before all that a does next */
 };
@@ -109,18 +112,28 @@ static double promise_of(const struct traced_step *a, const struct traced_step *
     return a->atomic && b->atomic ? 0.5 : 1;
 }
 
+static bool is_initialising(const struct analysis *analysis, const struct traced_step *step)
+{
+    for (int i = 0; i < step->lock_count; i++)
+        if (analysis->steps[step->locks[i]].guards_once)
+            return true;
+    return false;
+}
+
 /* Accesses under one lock cannot meet, but the stretches that hold them can change places. */
 static void note_access(struct analysis *analysis, const struct traced_step *a,
                         const struct traced_step *b)
 {
     const struct log_thread *threads = analysis->log->threads;
-    double promise = promise_of(a, b);
+    double promise = promise_of(a, b) * analysis->promise_of_place;
     if (threads[a->thread].pid != threads[b->thread].pid) {
         /* Processes share descriptors and files, and memory only if they ask to. */
         if (a->touch == TOUCH_FREE || b->touch == TOUCH_FREE)
             return;
         promise /= 8;
     }
+    if (is_initialising(analysis, a))
+        promise *= PROBABLY_LOCKED;
     for (int i = 0; i < a->lock_count; i++) {
         for (int j = 0; j < b->lock_count; j++) {
             const struct traced_step *left = &analysis->steps[a->locks[i]];
@@ -184,6 +197,9 @@ static void touch_granule(struct analysis *analysis, int index, uint64_t granule
 static void touch_range(struct analysis *analysis, int index)
 {
     const struct traced_step *step = &analysis->steps[index];
+    const struct site *site = &analysis->search->program->sites[step->begin.site];
+    bool global = site->kind == SITE_INSTRUCTION && site->instruction.base == REGISTER_NEXT_PC;
+    analysis->promise_of_place = global ? GLOBAL_PROMISE : 1;
     bool block = step->touch == TOUCH_FREE || step->touch == TOUCH_ALLOCATE;
     uint64_t left = (uint64_t)fmin(step->size, block ? BLOCK_BYTES : ACCESS_BYTES);
     for (uint64_t at = step->address, taken; left; at += taken, left -= taken) {

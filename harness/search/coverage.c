@@ -5,6 +5,7 @@
 #include "harness/search/knowledge.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Decoding this much outright is quicker than one more trial. */
 enum { SMALL_MODULE_BYTES = 48 << 10 };
@@ -70,6 +71,42 @@ void coverage_learn(struct search *search, const struct log *log)
                                                 arrlen(search->covered) > modules);
 }
 
+void coverage_note_pages(struct search *search, const struct log *log)
+{
+    EACH (event, log->events) {
+        size_t count = 0;
+        const uint64_t *bits = event->kind == EVENT_PAGES ? log_words(log, event, &count) : NULL;
+        if (!bits || arrlen(search->used_pages) == ARENA_MODULES)
+            continue;
+        struct used_pages pages = {event->value, event->address, NULL};
+        memcpy(arraddnptr(pages.bits, count), bits, count * sizeof *bits);
+        arrput(search->used_pages, pages);
+    }
+}
+
+void coverage_forget_pages(struct search *search)
+{
+    search->watched_is_stale |= search->used_pages != NULL;
+    EACH (pages, search->used_pages)
+        arrfree(pages->bits);
+    arrfree(search->used_pages);
+}
+
+/* A breakpoint costs a copy of its page, so at first only pages known to run get entries. */
+static bool may_run(const struct search *search, uint64_t module, uint32_t offset)
+{
+    bool known = false;
+    EACH (pages, search->used_pages) {
+        uint64_t page = (offset - pages->first_offset) / PAGE_BYTES;
+        if (pages->module != module || page / 64 >= arrlenu(pages->bits))
+            continue;
+        if (pages->bits[page / 64] >> page % 64 & 1)
+            return true;
+        known = true;
+    }
+    return !known;
+}
+
 static int by_offset(const void *left, const void *right)
 {
     uint32_t a = ((const struct watched *)left)->probe.instruction.offset;
@@ -86,7 +123,8 @@ static void list_module(struct search *search, int module)
         qsort(covered->sites, (size_t)count, sizeof *covered->sites, by_offset);
     for (long i = 0; i < arrlen(functions); i++) {
         struct probe entry = {{.offset = functions[i].offset, .length = 1}, .entry = true};
-        if (!covered->decoded[i])
+        if (!covered->decoded[i] &&
+            may_run(search, search->program->modules[module]->key, functions[i].offset))
             arrput(search->watched_with_entries, ((struct watched){module, entry}));
         for (; next < count && covered->sites[next].probe.instruction.offset <
                                    functions[i].offset + functions[i].size;
@@ -121,6 +159,7 @@ void coverage_release(struct search *search)
         free(covered->decoded);
         arrfree(covered->sites);
     }
+    coverage_forget_pages(search);
     arrfree(search->covered);
     arrfree(search->watched);
     arrfree(search->watched_with_entries);

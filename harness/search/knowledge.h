@@ -61,6 +61,13 @@ struct covered_module {
     struct watched *sites;
 };
 
+/* Which pages of a large module's code an undisturbed trial ran. */
+struct used_pages {
+    uint64_t module; /* a key */
+    uint64_t first_offset;
+    uint64_t *bits; /* an stb_ds array */
+};
+
 struct account {
     double seconds; /* spent, and promised to running trials */
     long trials, failures;
@@ -76,6 +83,7 @@ struct search {
     int spoiled;
 
     struct covered_module *covered; /* in step with the program's modules */
+    struct used_pages *used_pages;
     struct watched *watched, *watched_with_entries;
     bool watched_is_stale, learning;
     long watched_count;
@@ -115,6 +123,8 @@ void trace_if_cheap(struct search *search, struct trial *trial);
 
 /* coverage.c */
 void coverage_learn(struct search *search, const struct log *log);
+void coverage_note_pages(struct search *search, const struct log *log);
+void coverage_forget_pages(struct search *search);
 void coverage_release(struct search *search);
 
 /* analysis.c */

@@ -8,17 +8,20 @@ static const struct {
     struct call_effect effect;
 } families[] = {
     {" memcpy memmove mempcpy strncpy __memcpy_chk __memmove_chk __strncpy_chk ",
-     {true, TOUCH_WRITE, TOUCH_READ, true, NULL}},
-    {" memset __memset_chk ", {true, TOUCH_WRITE, TOUCH_NOTHING, true, NULL}},
+     {true, .first = TOUCH_WRITE, .second = TOUCH_READ, .sized = true}},
+    {" memset __memset_chk ", {true, .first = TOUCH_WRITE, .sized = true}},
     {" strcpy stpcpy strcat strncat __strcpy_chk __strcat_chk ",
-     {true, TOUCH_WRITE, TOUCH_READ, false, NULL}},
+     {true, .first = TOUCH_WRITE, .second = TOUCH_READ}},
     {" sprintf snprintf vsnprintf vsprintf __sprintf_chk __snprintf_chk __vsnprintf_chk strftime"
      " qsort ",
-     {true, TOUCH_WRITE, TOUCH_NOTHING, false, NULL}},
-    {" memcmp bcmp strncmp ", {true, TOUCH_READ, TOUCH_READ, true, NULL}},
-    {" strcmp strcasecmp strstr strspn strcspn ", {true, TOUCH_READ, TOUCH_READ, false, NULL}},
+     {true, .first = TOUCH_WRITE}},
+    {" memcmp bcmp strncmp ", {true, .first = TOUCH_READ, .second = TOUCH_READ, .sized = true}},
+    {" strcmp strcasecmp strstr strspn strcspn ",
+     {true, .first = TOUCH_READ, .second = TOUCH_READ}},
     {" strlen strnlen strdup strndup strchr strrchr memchr atoi atol strtol strtoul strtod puts ",
-     {true, TOUCH_READ, TOUCH_NOTHING, false, NULL}},
+     {true, .first = TOUCH_READ}},
+    {" __cxa_guard_acquire ", {true, .once = ONCE_BEGINS}},
+    {" __cxa_guard_release __cxa_guard_abort ", {true, .once = ONCE_ENDS}},
     {" strtok ", {true, .state = "strtok"}},
     {" localtime gmtime ctime asctime tzset ", {true, .state = "time"}},
     {" rand srand random srandom drand48 lrand48 srand48 ", {true, .state = "random"}},
@@ -40,7 +43,7 @@ static const struct {
      " pthread_self pthread_getspecific pthread_setspecific sem_wait sem_post syscall getenv setenv"
      " close fork dlclose usleep nanosleep sleep sched_yield clock_gettime gettimeofday time"
      " __errno_location __ctype_* printf __printf_chk omp_get_* ",
-     {true, TOUCH_NOTHING, TOUCH_NOTHING, false, NULL}},
+     {true, .first = TOUCH_NOTHING}},
 };
 
 static bool is_listed(const char *list, const char *name)
@@ -59,5 +62,5 @@ struct call_effect call_effect(const char *callee)
         if (is_listed(families[i].names, callee))
             return families[i].effect;
     /* The first argument is usually the object, the stream or the descriptor. */
-    return (struct call_effect){true, TOUCH_GUESS, TOUCH_NOTHING, false, NULL};
+    return (struct call_effect){true, .first = TOUCH_GUESS};
 }

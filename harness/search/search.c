@@ -108,6 +108,8 @@ void search_learn(struct search *search, const struct outcome *outcome)
     const struct trial *trial = &outcome->trial;
     if (outcome->spoiled && outcome->reply.ending != ENDED_CANCELLED)
         avoid_breakpoints_of(search, trial);
+    if ((trial->orders & ORDER_MODULES) && !search->surveys_started)
+        coverage_note_pages(search, &outcome->log);
     if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
         coverage_learn(search, &outcome->log);
         analysis_learn(search, outcome);

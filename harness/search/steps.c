@@ -115,6 +115,11 @@ static void read_named_call(struct reader *reader, const struct event *event,
             call_effect(image_callee(program_image(program, site->module), &site->instruction));
         hmput(reader->effects, event->site, effect);
     }
+    struct traced_step *guard = effect.once == ONCE_ENDS ? release_lock(reader, &step) : NULL;
+    if (guard)
+        guard->guards_once = true;
+    if (effect.once == ONCE_BEGINS)
+        take_lock(reader, step.thread);
     step.size = effect.sized ? event->size : WORD;
     add(reader, step, effect.state ? TOUCH_WRITE : effect.first,
         effect.state ? address_of_state(effect.state) : address_of_argument(event->address));

@@ -25,6 +25,7 @@ struct traced_step {
     enum touch touch;
     bool atomic, shared_lock;
     bool inline_lock; /* an exchange that the same thread later undid, as it would a lock */
+    bool guards_once; /* starts the one initialisation of a C++ local static */
     uint64_t address;
     uint32_t size;
     int lock_count;
@@ -40,5 +41,6 @@ struct call_effect {
     enum touch first, second; /* to what its first two arguments point at */
     bool sized;               /* by its third */
     const char *state;        /* names hidden state that it changes, if any */
+    enum { ONCE_NOT, ONCE_BEGINS, ONCE_ENDS } once;
 };
 struct call_effect call_effect(const char *callee);

@@ -60,6 +60,8 @@ static void propose(struct search *search, struct trial *trial)
               WHO_ALL_BUT, NULL);
     trial->pause_budget = 0;
     trial->plan.poison = number % 3 != 2;
+    if (number == 2 * MOST_URGENT_SURVEYS)
+        coverage_forget_pages(search);
     search_trace(search, trial);
     if (search->deep_survey_due || (search->probes_ran_out && number % 4 == 1))
         trial->hits = (uint16_t)(trial->hits * (DEEP_HITS / 48));
