@@ -53,11 +53,10 @@ test_a_rust_test_binary_fails() {
     finds 'left != right' -- "$(jq -r '.executable // empty' stdout)" --exact ids_are_unique
 }
 
-test_pytest_fails_in_a_native_library() {
+test_the_pytest_example_fails_as_a_script() {
     /usr/bin/python3 -c 'import pytest' || skip 'python3-pytest is not installed'
     copy_example pytest
     cc -g -shared -fPIC tickets.c -o libtickets.so
-    PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 finds 'status 1' --focus 'libtickets*' -- \
-        /usr/bin/python3 -m pytest -q -p no:cacheprovider test_tickets.py::test_tickets_differ
-    shows stdout 'assert 1 != 1'
+    exits 0 /usr/bin/python3 -m pytest -q --collect-only test_tickets.py::test_tickets_differ
+    finds AssertionError --focus 'libtickets*' -- /usr/bin/python3 test_tickets.py
 }
