@@ -91,6 +91,11 @@ static void note_what_was_not_done(struct session *session)
     if (runner->facts & FACT_WAITS_HIDDEN)
         runner_note(runner, "a deadlock shows only as a timeout: reading what threads wait for "
                             "is denied, as ptrace is");
+    if (session->filtered) {
+        AUTO_FREE char *note = string_format(
+            "failed trials that `failure` or `ignore` left out: %ld", session->filtered);
+        runner_note(runner, note);
+    }
     if (search_missed_focus(session->search))
         runner_note(runner, "the focus matches none of the code that ran");
 }
@@ -183,6 +188,7 @@ bool session_count(struct session *session, const struct outcome *outcome)
     if (outcome->spoiled)
         return session->spoiled_in_a_row < MOST_SPOILED;
     result->trials++;
+    session->filtered += outcome->filtered;
     result->perturbed += outcome->perturbed;
     result->failed += outcome->kind != FAILURE_NONE;
     if (outcome->kind && !result->first_failure_trial) {

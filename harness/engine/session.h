@@ -40,6 +40,7 @@ struct session {
     struct recognised *recognised;
     struct outcome *pending; /* counted failures that ended while another was being looked into */
     int spoiled_in_a_row;
+    long filtered;
     bool keep_going;
     bool exit_is_named; /* a command that always exits non-zero is then failing, not broken */
     /* If set, the search runs only this plan, in fresh processes, and counts what fires. */
