@@ -188,7 +188,7 @@ static void classify_exit(const struct runner *runner, struct outcome *outcome)
         outcome->kind = hosted && outcome->code == HOST_EXIT_LEAK ? FAILURE_LEAK : FAILURE_EXIT;
 }
 
-static void classify(const struct runner *runner, const struct slot *slot, struct outcome *outcome)
+static void classify(struct runner *runner, const struct slot *slot, struct outcome *outcome)
 {
     const struct capture *capture = slot->worker->capture;
     const struct log *log = &outcome->log;
@@ -221,6 +221,10 @@ static void classify(const struct runner *runner, const struct slot *slot, struc
         (outcome->kind || (log->facts & FACT_SANITIZER) || !(log->facts & FACT_LOADED))) {
         outcome->kind = FAILURE_SANITIZER;
         outcome->sanitizer_report = string_copy(capture->sanitizer_report);
+    } else if (*capture->sanitizer_report && !outcome->spoiled) {
+        runner_note(runner,
+                    "a passing trial printed a sanitizer's report, but no sanitizer was seen; "
+                    "for a statically linked one, set UBSAN_OPTIONS=halt_on_error=1");
     }
     bool trapped = (log->facts & FACT_CHILD_TRAPPED) ||
                    (outcome->kind == FAILURE_CRASH && outcome->code == SIGTRAP) ||
