@@ -79,10 +79,18 @@ static void kill_trial_tree(void)
         struct task *tasks = tree_list(server.pid);
         if (!tasks)
             break;
-        EACH (task, tasks)
-            if (task == tasks || task[-1].pid != task->pid)
-                kill(task->pid, SIGKILL);
+        bool refused = false, dying = false;
+        EACH (task, tasks) {
+            if (task != tasks && task[-1].pid == task->pid)
+                continue;
+            if (kill(task->pid, SIGKILL) == 0)
+                dying = dying || task_state(*task) != 'Z';
+            else
+                refused |= errno == EPERM;
+        }
         arrfree(tasks);
+        if (refused && !dying && !first) /* one that became another user, as through sudo */
+            break;
         if (!first)
             usleep(100);
         reap_quietly();

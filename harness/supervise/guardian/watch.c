@@ -108,7 +108,7 @@ static bool takes_trap(struct task task)
     const char *status = task_read(task, "status");
     const char *blocked = strstr(status, "SigBlk:"), *caught = strstr(status, "SigCgt:");
     uint64_t trap = UINT64_C(1) << (SIGTRAP - 1);
-    return blocked && caught && !strstr(status, "State:\tZ") &&
+    return blocked && caught && !strstr(status, "State:\tZ") && !strstr(status, "State:\tT") &&
            (strtoull(caught + 7, NULL, 16) & ~strtoull(blocked + 7, NULL, 16) & trap);
 }
 
