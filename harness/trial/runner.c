@@ -360,7 +360,7 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     slot->trouble = NULL;
     slot->occupied = false;
     runner->finished++;
-    if (outcome->trouble)
+    if (!slot->worker)
         return;
     outcome->reply = slot->worker->reply;
     log_read(&outcome->log, slot->worker->arena, &runner->program);
