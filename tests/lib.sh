@@ -47,3 +47,23 @@ lacks() {
     [[ -e $1 ]] || die "$1 is missing"
     ! grep -Eaq -- "$2" "$1" || die "$1 has: $2"
 }
+
+# finds FILTER ARG...: a hunt with time to spare fails, and the jq filter is true of its finding.
+finds() {
+    jostle 1 hunt --time 2m "${@:2}"
+    holds ".cells[0].findings[0] | $1"
+}
+
+# noted REGEX: a note beside the first cell's verdict matches.
+noted() {
+    holds "any(.cells[0].notes[]?; test(\"$1\"))"
+}
+
+# eventually COMMAND...: waits until it succeeds, for a minute at most.
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || die "never came true: $*"
+        sleep 0.02
+    done
+}

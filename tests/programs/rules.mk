@@ -1,0 +1,5 @@
+test-programs: $(addprefix $(BUILD)/tests/programs/,race.so placed.so)
+
+$(BUILD)/tests/programs/%.so: tests/programs/%.c
+	@mkdir -p $(@D)
+	@$(CC) $(SUBJECT_FLAGS) -shared -fPIC $< -o $@
