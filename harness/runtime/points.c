@@ -1,7 +1,12 @@
 /* Matching the places that a thread passes against the plan. May run in a signal handler. */
 #include "harness/runtime/runtime.h"
 
-enum { MOST_TURNS = 6000, LOGGED_CALLS_PER_SITE = 2048, CALL_COUNTERS = 1 << 14 };
+enum {
+    MOST_TURNS = 6000,
+    LOGGED_CALLS_PER_SITE = 2048,
+    LOGGED_BLOCKS_PER_SITE = 16384,
+    CALL_COUNTERS = 1 << 14
+};
 
 static uintptr_t addresses[PLAN_MAX_PAUSES]; /* of the pauses, in this process */
 static uint32_t paused_calls;                /* a bit for each enum call in the plan */
@@ -137,7 +142,8 @@ void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t s
         return;
     /* One hot call must not fill the log. A lost update of a count does no harm. */
     uint16_t *count = &counts[hash_mix(caller, thread_index()) % CALL_COUNTERS];
-    if (*count >= LOGGED_CALLS_PER_SITE)
+    if (*count >=
+        (call == CALL_MALLOC || call == CALL_FREE ? LOGGED_BLOCKS_PER_SITE : LOGGED_CALLS_PER_SITE))
         return;
     ++*count;
     log_event(EVENT_CALL, (struct event){.call = call,

@@ -106,7 +106,7 @@ static double promise_of(const struct traced_step *a, const struct traced_step *
     if (a->touch == TOUCH_FREE || b->touch == TOUCH_FREE)
         return 1.5;
     if (a->touch == TOUCH_GUESS || b->touch == TOUCH_GUESS)
-        return 0.3;
+        return a->begin.site == b->begin.site ? 0.1 : 0.3;
     if (a->touch == TOUCH_LOCK && b->touch == TOUCH_LOCK)
         return a->lock_count || b->lock_count ? 1 : 0.3;
     return a->atomic && b->atomic ? 0.5 : 1;
@@ -184,7 +184,7 @@ static void touch_granule(struct analysis *analysis, int index, uint64_t granule
     if (own) {
         own->last = index;
         own->bytes |= bytes;
-    } else if (alike >= 2 || (step->touch == TOUCH_FREE && slot < 0)) {
+    } else if (alike >= 2 || step->touch == TOUCH_FREE) {
         return; /* two threads stand for all that are alike */
     } else if (count >= RECORDS_PER_GRANULE) {
         *oldest = (struct record){index, index, oldest->next, bytes};
@@ -205,10 +205,11 @@ static void touch_range(struct analysis *analysis, int index)
     for (uint64_t at = step->address, taken; left; at += taken, left -= taken) {
         taken = left < GRANULE - at % GRANULE ? left : GRANULE - at % GRANULE;
         uint64_t granule = at / GRANULE;
-        if (step->touch == TOUCH_ALLOCATE)
-            (void)hmdel(analysis->granules, granule);
-        else
+        if (step->touch != TOUCH_ALLOCATE)
             touch_granule(analysis, index, granule, (uint8_t)(((1u << taken) - 1) << at % GRANULE));
+        /* At either end of a block's life, since a hot call is not always logged. */
+        if (block)
+            (void)hmdel(analysis->granules, granule);
     }
 }
 

@@ -88,18 +88,20 @@ void conflicts_release(struct search *search)
  */
 static double prospect(struct search *search, const struct conflict *conflict)
 {
-    double weight = 1, partners = 0, crowd = 0;
+    double weight = 0, partners = 0, crowd = 0;
     for (int i = 0; i < 2; i++) {
         int site = conflict->meetings[MEETING_FIRST].sides[i].begin.site;
-        weight *= site_weight(search, site);
+        if (!site_weight(search, site))
+            return 0;
+        weight = fmax(weight, site_weight(search, site));
         partners += (double)arrlen(search->sites[site].conflicts);
         bool has_module = search->program->sites[site].module != NO_MODULE;
         crowd += has_module ? (double)*conflicts_in_module_of(search, site)
                             : (double)arrlen(search->conflicts);
     }
     const struct conflict_group *group = &search->groups[conflict->group];
-    return conflict->promise * (conflict->context.pauses ? UNUSUAL_BONUS : 1) *
-           sqrt(weight / partners / (crowd + 200)) /
+    return conflict->promise * (conflict->context.pauses ? UNUSUAL_BONUS : 1) * weight /
+           sqrt(partners * (crowd + 200)) /
            (1 + 4.0 * group->misses / (1 + group->tries - group->misses));
 }
 
@@ -107,7 +109,7 @@ static double worth_aiming(struct search *search, const struct conflict *conflic
 {
     const struct conflict_group *group = &search->groups[conflict->group];
     return prospect(search, conflict) / (1 + conflict->tries + 2 * conflict->misses) /
-           sqrt(1 + group->tries);
+           (1 + group->tries / 2.0);
 }
 
 static double worth_shuffling(struct search *search, const struct conflict *conflict)

@@ -27,6 +27,9 @@ struct reader {
         int key;
         struct call_effect value;
     } * effects;
+    struct guard {
+        uint64_t key;
+    } * guards; /* of local statics, which the C++ runtime gets right */
 };
 
 /* Hidden state and descriptors get addresses that no real memory has. */
@@ -118,8 +121,10 @@ static void read_named_call(struct reader *reader, const struct event *event,
     struct traced_step *guard = effect.once == ONCE_ENDS ? release_lock(reader, &step) : NULL;
     if (guard)
         guard->guards_once = true;
-    if (effect.once == ONCE_BEGINS)
+    if (effect.once == ONCE_BEGINS) {
         take_lock(reader, step.thread);
+        hmputs(reader->guards, (struct guard){event->address});
+    }
     step.size = effect.sized ? event->size : WORD;
     add(reader, step, effect.state ? TOUCH_WRITE : effect.first,
         effect.state ? address_of_state(effect.state) : address_of_argument(event->address));
@@ -143,6 +148,8 @@ static void read_access(struct reader *reader, const struct event *event)
         read_named_call(reader, event, step);
         return;
     }
+    if (reader->guards && hmgeti(reader->guards, step.address) >= 0)
+        return;
     step.size = instruction.size;
     step.atomic = instruction.flags & INSTRUCTION_ATOMIC;
     if ((instruction.flags & INSTRUCTION_WRITES) && step.size <= LOCK_BYTES)
@@ -245,5 +252,6 @@ struct traced_step *steps_read(struct search *search, const struct log *log)
     hmfree(reader.visits);
     hmfree(reader.call_sites);
     hmfree(reader.effects);
+    hmfree(reader.guards);
     return reader.steps;
 }

@@ -8,7 +8,7 @@
 
 enum { FEW_EVENTS = 5000, FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
 
-static const double LONG_TEST = 0.2, EVENT_SECONDS = 4e-6;
+static const double LONG_TEST = 0.2, EVENT_SECONDS = 4e-6, FORK_SECONDS = 3e-4;
 
 static double share(const struct search *search)
 {
@@ -74,7 +74,7 @@ void trace_if_cheap(struct search *search, struct trial *trial)
 {
     /* In a long test, tracing is cheap beside one more trial. */
     double cost = (double)(search->survey_events + search->watched_count / 8) * EVENT_SECONDS;
-    double chance = fmin(0.5, search->runner->concurrent_seconds / cost / 4);
+    double chance = fmin(1, pow((search->runner->concurrent_seconds + FORK_SECONDS) / cost, 2)) / 2;
     if (!search->instructions || !random_chance(&search->random, chance))
         return;
     search_trace(search, trial);
