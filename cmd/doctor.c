@@ -33,11 +33,11 @@ static void show_machine(const struct topology *topology)
     printf("  allowed: CPUs %d, cores %d, packages %d, NUMA nodes %d, memory %.1f GB\n",
            machine->cpus, machine->cores, machine->packages, machine->numa_nodes,
            (double)topology_usable_memory() / 0x1p30);
-    double quota = topology_cpu_quota("");
+    double quota = topology_cpu_limit();
     if (isinf(quota))
-        puts("  no cgroup CPU quota");
+        puts("  no CPU quota from a cgroup or Slurm");
     else
-        printf("  a cgroup quota of %.3g CPUs, so jostle keeps %d busy\n", quota,
+        printf("  a quota of %.3g CPUs, so jostle keeps %d busy\n", quota,
                topology_usable_cpus(topology));
     result_release(&holder);
 

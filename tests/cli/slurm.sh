@@ -167,3 +167,9 @@ test_mistakes_are_refused_before_submitting() {
     shows stderr "cannot run Slurm's sbatch"
     [[ -z $(ls jostle-out) ]] || die "a refusal left a folder"
 }
+
+test_an_allotment_holds_where_nothing_enforces_it() {
+    exits 0 env SLURM_CPUS_ON_NODE=1 SLURM_MEM_PER_CPU=512 "$JOSTLE" doctor
+    shows stdout ' 0\.5 G'
+    shows stdout 'jostle keeps 1 busy'
+}
