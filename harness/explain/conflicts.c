@@ -40,6 +40,11 @@ static int cost_of(const struct sweep *sweep, const struct touch *own, const str
 {
     if (!touch_changes(own) && !touch_changes(other))
         return own->effect == TOUCH_LOCK && other->effect == TOUCH_LOCK ? COST_LOCK : COST_NONE;
+    /* Short of destroying it, what is written over a lock is a later use of the same stack. */
+    const struct touch *writer = touch_changes(own) ? own : other;
+    if ((own->effect == TOUCH_LOCK || other->effect == TOUCH_LOCK) &&
+        writer->effect != TOUCH_FREE && !writer->callee)
+        return COST_LOCK;
     bool remote = !is_last_word(sweep, own) && !is_last_word(sweep, other);
     return remote * COST_REMOTE + (own->atomic && other->atomic) * COST_ATOMIC +
            !touch_changes(other);
@@ -104,12 +109,18 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
     }
 }
 
+bool is_two_sided(const struct conflict *conflict)
+{
+    const struct touch *before = conflict->before.own, *after = conflict->after.own;
+    return before && after && touches_overlap(before, after);
+}
+
 static struct conflict pair_up(const struct hold *hold, struct clash before, struct clash after)
 {
     struct conflict conflict = {.hold = hold, .before = before, .after = after};
     int low = before.cost < after.cost ? before.cost : after.cost;
     int high = before.cost + after.cost - low;
-    if (before.own && after.own && touches_overlap(before.own, after.own)) {
+    if (is_two_sided(&conflict)) {
         conflict.cost = SCALE * (low + high) / 2 - SCALE * BONUS_BOTH_SIDES;
         return conflict;
     }
@@ -139,6 +150,17 @@ static struct conflict best_conflict(struct sweep *sweep, const struct hold *hol
     arrfree(befores);
     arrfree(afters);
     return best;
+}
+
+/* Among the thousands of holds of a shuffle, some have a harmless clash nearby by chance. */
+static bool stands_out(const struct sweep *sweep, const struct conflict *conflict)
+{
+    const struct clash *before = &conflict->before, *after = &conflict->after;
+    const struct touch *touches[] = {before->own, before->other, after->own, after->other};
+    for (size_t i = 0; i < COUNT_OF(touches); i++)
+        if (touches[i] && is_last_word(sweep, touches[i]))
+            return true;
+    return is_two_sided(conflict) && touch_changes(after->other);
 }
 
 static int cost_of_hold(const struct scene *scene, const struct hold *hold)
@@ -210,20 +232,27 @@ static const struct touch *find_last_words(const struct inquiry *inquiry, const 
     return end;
 }
 
-static bool shares_object(const struct touch *touch, const struct conflict *conflict)
+static bool same_object(struct scene *scene, const struct touch *a, const struct touch *b)
 {
-    return touch && ((conflict->before.own && touches_overlap(touch, conflict->before.own)) ||
-                     (conflict->after.own && touches_overlap(touch, conflict->after.own)));
+    if (!a || !b)
+        return false;
+    const char *variable = say_object(scene, a->event, a->address, NULL);
+    return touches_overlap(a, b) ||
+           (variable && string_equal(variable, say_object(scene, b->event, b->address, NULL)));
 }
 
 /* Next to the best conflict, one more is told if it is close, and about something else. */
-static bool is_minor(const struct conflict *conflict, const struct conflict *better)
+static bool is_minor(struct scene *scene, const struct conflict *conflict,
+                     const struct conflict *better)
 {
     if (!better)
         return false;
-    return arrlen(better) > 1 || conflict->cost > SCALE * COST_SECOND ||
-           shares_object(conflict->before.own, better) ||
-           shares_object(conflict->after.own, better);
+    const struct touch *own[] = {conflict->before.own, conflict->after.own};
+    bool minor = arrlen(better) > 1 || conflict->cost > SCALE * COST_SECOND;
+    for (size_t i = 0; i < COUNT_OF(own) && !minor; i++)
+        minor = same_object(scene, own[i], better->before.own) ||
+                same_object(scene, own[i], better->after.own);
+    return minor;
 }
 
 struct conflict *conflicts_find(const struct inquiry *inquiry)
@@ -235,8 +264,11 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     struct conflict *all = NULL, *chosen = NULL;
     for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;) {
         const struct hold *hold = &inquiry->holds[i];
-        arrput(all, best_conflict(&sweep, hold));
-        arrlast(all).cost += SCALE * cost_of_hold(inquiry->scene, hold);
+        struct conflict conflict = best_conflict(&sweep, hold);
+        if (pauses[hold->index].visit == EVERY_VISIT && !stands_out(&sweep, &conflict))
+            conflict = (struct conflict){.hold = hold, .cost = SCALE * COST_NONE};
+        conflict.cost += SCALE * cost_of_hold(inquiry->scene, hold);
+        arrput(all, conflict);
     }
     if (all)
         qsort(all, arrlenu(all), sizeof *all, by_cost);
@@ -245,9 +277,10 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     EACH (conflict, all) {
         int index = conflict->hold->index;
         bool *slot = &taken[pauses[index].visit == EVERY_VISIT ? PLAN_MAX_PAUSES : index];
-        conflict->minor = is_minor(conflict, chosen);
-        if (!*slot && arrlen(chosen) < MOST_DRAWN)
+        if (!*slot && arrlen(chosen) < MOST_DRAWN) {
+            conflict->minor = is_minor(inquiry->scene, conflict, chosen);
             arrput(chosen, *conflict);
+        }
         *slot = true;
     }
     arrfree(all);

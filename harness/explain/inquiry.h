@@ -61,6 +61,9 @@ const struct touch *block_history(const struct inquiry *inquiry, const struct ev
 /* conflicts.c */
 struct conflict *conflicts_find(const struct inquiry *inquiry);
 
+/* Whether the held thread touched one object on both sides of the pause. */
+bool is_two_sided(const struct conflict *conflict);
+
 /* story.c. Adds a sentence to the cause. */
 __attribute__((format(printf, 2, 3))) void tell(struct inquiry *inquiry, const char *format, ...);
 

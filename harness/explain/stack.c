@@ -114,7 +114,8 @@ const struct frame *stack_at(struct scene *scene, const struct event *event, uin
 
 const struct frame *stack_at_site(struct scene *scene, int index)
 {
-    const struct site *site = index == NO_SITE ? NULL : &scene->program->sites[index];
+    const struct site *site =
+        index >= 0 && index < arrlen(scene->program->sites) ? &scene->program->sites[index] : NULL;
     struct frame *frames = NULL;
     if (site && site->module != NO_MODULE)
         add_frames(

@@ -7,6 +7,8 @@
 
 enum { LOOK_BACK = 256 }; /* of a thread's own events, for the user's code behind a library's */
 
+enum { MOST_PLACES = 6 };
+
 struct note {
     const struct event *event;
     struct step step;
@@ -237,6 +239,26 @@ static void tell_progress(struct inquiry *inquiry, const struct hold *hold)
     }
 }
 
+/* A shuffle has too many holds to tell, but its places are few. */
+static void tell_shuffle(struct inquiry *inquiry)
+{
+    const struct pause *pauses = inquiry->scene->outcome->trial.plan.pauses;
+    char *places = NULL;
+    int count = 0;
+    EACH (pause, pauses) {
+        const struct frame *stack =
+            pause->visit == EVERY_VISIT && log_fired(inquiry->scene->log, (int)(pause - pauses))
+                ? stack_at_site(inquiry->scene, pause->site)
+                : NULL;
+        const char *place = stack ? say_place(inquiry->scene, stack) : NULL;
+        if (place && !(places && strstr(places, place)) && count++ < MOST_PLACES)
+            string_append(&places, "%s%s", places ? ", " : " in ", place);
+    }
+    tell(inquiry, "the threads were made to take turns%s%s", places ? places : "",
+         count > MOST_PLACES ? " and elsewhere" : "");
+    free(places);
+}
+
 static void tell_conflict(struct inquiry *inquiry, const struct conflict *conflict)
 {
     struct scene *scene = inquiry->scene;
@@ -249,6 +271,11 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
     if (!conflict->hold) {
         tell_touch(inquiry, "a data race was seen:", before->own, NULL);
         tell_touch(inquiry, "with no synchronisation in between,", before->other, "it");
+        return;
+    }
+    if (!first->own &&
+        scene->outcome->trial.plan.pauses[conflict->hold->index].visit == EVERY_VISIT) {
+        tell_shuffle(inquiry);
         return;
     }
     if (!first->own) {

@@ -26,12 +26,11 @@ bool diagnose_timing_assumption(struct inquiry *inquiry)
     struct scene *scene = inquiry->scene;
     const struct event *sleeping = NULL;
     EACH (conflict, inquiry->conflicts) {
-        const struct touch *before = conflict->before.own, *after = conflict->after.own;
         if (conflict->minor)
             continue;
         /* Two steps that another thread can come between are a race, however late that thread is.
          */
-        if (before && after && touches_overlap(before, after))
+        if (is_two_sided(conflict))
             return false;
         sleeping = sleeping ? sleeping : find_sleep(scene, conflict);
     }
