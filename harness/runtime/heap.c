@@ -87,7 +87,8 @@ static void *born(void *block, size_t size, size_t initialised, uintptr_t caller
 static void log_death(void *block, size_t size, uintptr_t caller)
 {
     const struct birth *birth = birth_of(block);
-    if ((process.orders & ORDER_DETAIL) && process.concurrent && birth->block == block)
+    if ((process.orders & ORDER_DETAIL) && process.concurrent && birth->block == block &&
+        log_has_room_for_blocks())
         log_event(EVENT_BIRTH, (struct event){.address = (uintptr_t)block,
                                               .size = (uint32_t)birth->thread,
                                               .blob = log_words(birth->frames + 1,

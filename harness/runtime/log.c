@@ -10,11 +10,25 @@ void log_fact(enum fact fact)
         process.arena->state.facts |= fact;
 }
 
+/* The failure may use all of the log, and the rare events that explain it more than a flood may. */
+static uint32_t rooms_left_by(enum event_kind kind, enum call call)
+{
+    if (kind == EVENT_MODULE || kind >= EVENT_MESSAGE)
+        return 0;
+    if (kind == EVENT_CALL)
+        return call == CALL_SETENV || call == CALL_DLCLOSE || call == CALL_FORK ? 1 : 2;
+    return kind == EVENT_ACCESS || kind == EVENT_BIRTH ? 2 : 1;
+}
+
+bool log_has_room_for_blocks(void)
+{
+    return process.arena->state.blob_words < ARENA_BLOB_WORDS - BLOB_WORDS_KEPT_BACK * 3 / 2;
+}
+
 void log_event(enum event_kind kind, struct event event)
 {
     struct arena *arena = process.arena;
-    bool vital = kind == EVENT_MODULE || kind >= EVENT_MESSAGE;
-    if (arena->state.events >= ARENA_EVENTS - (vital ? 0 : EVENTS_KEPT_BACK))
+    if (arena->state.events >= ARENA_EVENTS - rooms_left_by(kind, event.call) * EVENTS_KEPT_BACK)
         return;
     event.thread = thread_index();
     uint32_t index = arena->state.events++;

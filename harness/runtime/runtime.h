@@ -59,6 +59,7 @@ void log_fact(enum fact fact);
 void log_event(enum event_kind kind, struct event event);
 uint32_t log_words(const uint64_t *words, size_t count);
 uint32_t log_text(const char *prefix, const char *text);
+bool log_has_room_for_blocks(void); /* for the stacks that allocate and free them */
 uint32_t log_reserve(size_t words);
 uint32_t log_stack(const ucontext_t *interrupted);
 uint32_t log_stack_if_detailed(const ucontext_t *interrupted);
