@@ -146,6 +146,8 @@ void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t s
         (call == CALL_MALLOC || call == CALL_FREE ? LOGGED_BLOCKS_PER_SITE : LOGGED_CALLS_PER_SITE))
         return;
     ++*count;
+    if (process.orders & ORDER_DETAIL)
+        signals_notice_unseen();
     explains = explains && (call != CALL_FREE || log_has_room_for_blocks());
     log_event(EVENT_CALL, (struct event){.call = call,
                                          .address = object,

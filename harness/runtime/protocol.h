@@ -125,7 +125,7 @@ enum event_kind {
     EVENT_PAUSE,     /* site: index in the plan; size: visit; address, if known; blob: stack */
     EVENT_RESUME,    /* site: index in the plan; size: microseconds; flag: out of time */
     EVENT_BIRTH,     /* address: a block being freed; size: its allocator's record; blob: stack */
-    EVENT_HANDLER,   /* site: signal; address: old handler; value: new one; blob: stack */
+    EVENT_HANDLER,   /* site: signal; address: old; value: new; flag: found later; blob: stack */
     EVENT_MESSAGE,   /* blob: text; address: the block that it is about, if any */
     EVENT_REGISTERS, /* blob: the crashing thread's */
     EVENT_CRASH, /* site: signal; address: of the fault; size: pid; flag: a fault; blob: stack */

@@ -121,6 +121,7 @@ void breakpoints_leave_copy(ucontext_t *context);
 
 /* signals.c, masks.c */
 void signals_install(void);
+void signals_notice_unseen(void);
 void signals_restore_default(int number);
 void masks_adopt_thread(void);
 bool masks_make_real(void); /* blocks SIGTRAP if the program thinks it is, and says so */

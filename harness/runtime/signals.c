@@ -139,6 +139,26 @@ static void disguise(struct sigaction *action, const struct sigaction *set)
     }
 }
 
+/* A library opened with RTLD_DEEPBIND reaches libc's sigaction without passing ours. */
+void signals_notice_unseen(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS};
+    static sighandler_t noticed[NSIG];
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        struct sigaction set = actions[faults[i]], found;
+        if (!is_function(&set) || __sigaction(faults[i], NULL, &found) != 0)
+            continue;
+        disguise(&found, &set);
+        if (found.sa_handler == set.sa_handler || found.sa_handler == noticed[faults[i]])
+            continue;
+        noticed[faults[i]] = found.sa_handler;
+        log_event(EVENT_HANDLER, (struct event){.site = faults[i],
+                                                .flag = true,
+                                                .address = (uintptr_t)set.sa_handler,
+                                                .value = (uintptr_t)found.sa_handler});
+    }
+}
+
 static int set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (!process.arena || number < 1 || number >= NSIG)

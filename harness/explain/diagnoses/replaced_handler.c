@@ -20,6 +20,13 @@ static bool is_in_handler(struct scene *scene, const struct event *event, uint64
     return false;
 }
 
+/* A change that was only found later has no stack, so the new handler must stand for its author. */
+static const struct frame *thief_of(struct scene *scene, const struct event *change)
+{
+    return frames_culprit(change->flag ? stack_at(scene, change, change->value)
+                                       : stack_of(scene, change));
+}
+
 static const struct event *find_theft(struct scene *scene)
 {
     const struct event *theft = NULL, *crash = scene->victim;
@@ -30,11 +37,12 @@ static const struct event *find_theft(struct scene *scene)
             continue;
         int owner = log_place(scene->log, event, event->address).module;
         if (theft) {
-            if (event->value == theft->address && !is_in_handler(scene, event, theft->value))
+            if (event->value == theft->address && !theft->flag &&
+                !is_in_handler(scene, event, theft->value))
                 theft = NULL;
         } else if (owner != NO_MODULE &&
                    owner != log_place(scene->log, event, event->value).module) {
-            const struct frame *thief = frames_culprit(stack_of(scene, event));
+            const struct frame *thief = thief_of(scene, event);
             if (thief && !string_equal(thief->module, scene->program->modules[owner]->name))
                 theft = event;
         }
@@ -64,16 +72,22 @@ bool diagnose_replaced_handler(struct inquiry *inquiry)
     const struct event *theft = find_theft(scene);
     if (!theft)
         return false;
-    const struct frame *thief = frames_culprit(stack_of(scene, theft));
-    const char *signal = signal_name(scene, crash->site), *place = say_doer(scene, theft);
+    const char *signal = signal_name(scene, crash->site);
+    const char *successor = say_handler(scene, theft, theft->value);
     tell_pauses(inquiry);
     tell(inquiry, "the handler of %s was %s", signal, say_handler(scene, theft, theft->address));
-    tell(inquiry, "thread %s replaced it with %s, in %s", name_of(scene, theft),
-         say_handler(scene, theft, theft->value), place);
+    if (theft->flag) {
+        tell(inquiry, "it was replaced with %s", successor);
+    } else {
+        const char *place = say_doer(scene, theft);
+        tell(inquiry, "thread %s replaced it with %s, in %s", name_of(scene, theft), successor,
+             place);
+        note(inquiry, theft, STEP_ACTION,
+             say(scene, "replaces the handler of %s in %s", signal, place));
+        show_stack(inquiry, "the handler was replaced", theft);
+    }
     tell(inquiry, "then thread %s got %s, and the process died", name_of(scene, crash), signal);
-    note(inquiry, theft, STEP_ACTION,
-         say(scene, "replaces the handler of %s in %s", signal, place));
-    show_stack(inquiry, "the handler was replaced", theft);
-    add_key(inquiry, "handler", hash_mix((uint64_t)crash->site, hash_text(thief->module)));
+    add_key(inquiry, "handler",
+            hash_mix((uint64_t)crash->site, hash_text(thief_of(scene, theft)->module)));
     return true;
 }
