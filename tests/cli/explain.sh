@@ -74,6 +74,13 @@ test_a_sleep_in_place_of_a_wait() {
     finding '.diagnosis == "timing-assumption"'
 }
 
+test_a_handler_replaced_by_a_library_that_bypasses_the_wrappers() {
+    THIEF=$BUILD/lib/jostle/scenarios/transport.so hunt_bug deep_bound_thief
+    finding '.diagnosis == "replaced-handler"'
+    shows told 'the handler of SIGSEGV was forgive_fault'
+    shows told 'replaced with report_fatal_signal .* of transport.so'
+}
+
 test_a_null_call_names_its_caller_and_blames_no_race() {
     hunt_bug null_call
     finding '.diagnosis == null'

@@ -1,6 +1,8 @@
 /* One small bug for each diagnosis. The argument names the one to run. */
 #include <assert.h>
+#include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -246,6 +248,19 @@ static void endless(void)
     together(add_pear, spin);
 }
 
+static void forgive_fault(int number)
+{
+    _exit(number != SIGSEGV);
+}
+
+static void deep_bound_thief(void)
+{
+    signal(SIGSEGV, forgive_fault);
+    dlopen(getenv("THIEF"), RTLD_NOW | RTLD_DEEPBIND);
+    together(lock_forwards, add_pear);
+    raise(SIGSEGV);
+}
+
 int main(int argc, char **argv)
 {
 #define BUG(name)                                                                                  \
@@ -255,10 +270,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } bugs[] = {BUG(lost_update),    BUG(two_bugs),    BUG(check_then_act), BUG(two_symptoms),
-                BUG(use_after_free), BUG(double_free), BUG(uninitialised),  BUG(lock_cycle),
-                BUG(abandoned_lock), BUG(lost_wakeup), BUG(timing),         BUG(null_call),
-                BUG(child_crash),    BUG(endless)};
+    } bugs[] = {BUG(lost_update),    BUG(two_bugs),    BUG(check_then_act),  BUG(two_symptoms),
+                BUG(use_after_free), BUG(double_free), BUG(uninitialised),   BUG(lock_cycle),
+                BUG(abandoned_lock), BUG(lost_wakeup), BUG(timing),          BUG(null_call),
+                BUG(child_crash),    BUG(endless),     BUG(deep_bound_thief)};
     for (size_t i = 0; argc == 2 && i < sizeof bugs / sizeof *bugs; i++) {
         if (!strcmp(argv[1], bugs[i].name)) {
             bugs[i].run();

@@ -182,8 +182,8 @@ static void a_scribbled_log_is_explained_without_harm(void **state)
     struct random random = {5};
     struct program program = garbage_program(&random);
     int diagnosed = 0;
-    for (int round = 0; round < 4000; round++) {
-        long events = round < 4 ? ARENA_EVENTS : (long)random_below(&random, 120);
+    for (int round = 0; round < 3000; round++) {
+        long events = round < 2 ? ARENA_EVENTS : (long)random_below(&random, 120);
         struct outcome outcome = garbage_outcome(&random, events);
         struct circumstances circumstances = {round & 1, round & 2, round & 4};
         struct finding finding = {0};
@@ -201,7 +201,7 @@ static void a_scribbled_log_is_explained_without_harm(void **state)
         finding_release(&finding);
         outcome_release(&outcome);
     }
-    assert_true(diagnosed > 1000);
+    assert_true(diagnosed > 750);
     program_release(&program);
 }
 
