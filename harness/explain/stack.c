@@ -27,7 +27,7 @@ static void add_frames(struct scene *scene, struct place place, struct frame **f
     else if (!is_ours(scene, place))
         symbols_frames(program_symbols(scene->program, place.module), place.offset, frames);
     /* A project's own wrappers round atomic operations say as little as the standard ones. */
-    for (long i = first; i < arrlen(*frames); i++) {
+    for (long i = first; *frames && i < arrlen(*frames); i++) {
         struct frame *frame = &(*frames)[i];
         frame->system |= frame->inlined && frame->function && strstr(frame->function, "atomic_");
     }

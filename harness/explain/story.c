@@ -268,11 +268,6 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
     bool freed =
         apart && after->other->effect == TOUCH_FREE && *say_touched(inquiry, before->own) != '`';
     const struct clash *first = before->own && !freed ? before : after;
-    if (!conflict->hold) {
-        tell_touch(inquiry, "a data race was seen:", before->own, NULL);
-        tell_touch(inquiry, "with no synchronisation in between,", before->other, "it");
-        return;
-    }
     if (!first->own &&
         scene->outcome->trial.plan.pauses[conflict->hold->index].visit == EVERY_VISIT) {
         tell_shuffle(inquiry);
@@ -357,10 +352,15 @@ static void add_conflict_keys(struct inquiry *inquiry)
 void tell_conflicts(struct inquiry *inquiry)
 {
     EACH (conflict, inquiry->conflicts) {
-        if (!conflict->minor)
-            tell_conflict(inquiry, conflict);
-        else
+        if (!conflict->hold) {
+            tell_touch(inquiry, "a data race was seen:", conflict->before.own, NULL);
+            tell_touch(inquiry, "with no synchronisation in between,", conflict->before.other,
+                       "it");
+        } else if (conflict->minor) {
             note_hold(inquiry, conflict->hold);
+        } else {
+            tell_conflict(inquiry, conflict);
+        }
     }
     add_conflict_keys(inquiry);
 }

@@ -9,6 +9,8 @@ static bool follows(const struct touch *touch, const struct event *leaving)
 /* A thread that was running in a clash with the handlers, or NULL. */
 static const struct event *rival_in(const struct clash *clash, const struct event *leaving)
 {
+    if (!clash->own)
+        return NULL;
     return follows(clash->own, leaving)     ? clash->other->event
            : follows(clash->other, leaving) ? clash->own->event
                                             : NULL;

@@ -14,7 +14,7 @@ static bool is_in_handler(struct scene *scene, const struct event *event, uint64
         int caller = log_place(scene->log, event, addresses[i]).module;
         if (caller != NO_MODULE && scene->program->modules[caller]->ours &&
             log_place(scene->log, event, addresses[i - 1]).module == module &&
-            event->thread == scene->victim->thread)
+            (!scene->victim || event->thread == scene->victim->thread))
             return true;
     }
     return false;
@@ -27,13 +27,13 @@ static const struct frame *thief_of(struct scene *scene, const struct event *cha
                                        : stack_of(scene, change));
 }
 
-static const struct event *find_theft(struct scene *scene)
+static const struct event *find_theft(struct scene *scene, int number)
 {
     const struct event *theft = NULL, *crash = scene->victim;
     int left = 256;
     EACH (event, scene->log->events) {
-        if (event->kind != EVENT_HANDLER || event->site != crash->site || event > crash ||
-            !same_process(scene, event, crash) || left-- <= 0)
+        if (event->kind != EVENT_HANDLER || event->site != number ||
+            (crash && (event > crash || !same_process(scene, event, crash))) || left-- <= 0)
             continue;
         int owner = log_place(scene->log, event, event->address).module;
         if (theft) {
@@ -65,14 +65,16 @@ bool diagnose_replaced_handler(struct inquiry *inquiry)
 {
     struct scene *scene = inquiry->scene;
     const struct event *crash = scene->victim;
+    /* A library that goes round our wrappers can end the process without our seeing the crash. */
+    int number = crash ? crash->site : scene->outcome->code;
     /* An abort or a null pointer is a failure whoever handles it. */
-    if (!crash || crash->kind != EVENT_CRASH || crash->site == SIGABRT ||
-        (crash->flag && crash->address < FIRST_FUNCTION))
+    if ((!crash && scene->outcome->kind != FAILURE_CRASH) || number == SIGABRT ||
+        (crash && (crash->kind != EVENT_CRASH || (crash->flag && crash->address < FIRST_FUNCTION))))
         return false;
-    const struct event *theft = find_theft(scene);
+    const struct event *theft = find_theft(scene, number);
     if (!theft)
         return false;
-    const char *signal = signal_name(scene, crash->site);
+    const char *signal = signal_name(scene, number);
     const char *successor = say_handler(scene, theft, theft->value);
     tell_pauses(inquiry);
     tell(inquiry, "the handler of %s was %s", signal, say_handler(scene, theft, theft->address));
@@ -86,8 +88,9 @@ bool diagnose_replaced_handler(struct inquiry *inquiry)
              say(scene, "replaces the handler of %s in %s", signal, place));
         show_stack(inquiry, "the handler was replaced", theft);
     }
-    tell(inquiry, "then thread %s got %s, and the process died", name_of(scene, crash), signal);
+    tell(inquiry, "then %s got %s, and the process died",
+         crash ? say(scene, "thread %s", name_of(scene, crash)) : "a thread", signal);
     add_key(inquiry, "handler",
-            hash_mix((uint64_t)crash->site, hash_text(thief_of(scene, theft)->module)));
+            hash_mix((uint64_t)number, hash_text(thief_of(scene, theft)->module)));
     return true;
 }
