@@ -32,7 +32,7 @@ static void add_frames(struct scene *scene, struct place place, struct frame **f
         frame->system |= frame->inlined && frame->function && strstr(frame->function, "atomic_");
     }
     /* A function that the compiler split appears inlined into itself. */
-    for (long i = arrlen(*frames) - 1; i > first; i--) {
+    for (long i = arrlen(*frames) - 1; *frames && i > first; i--) {
         struct frame *inner = &(*frames)[i - 1], *outer = inner + 1;
         if (string_equal(inner->function, outer->function)) {
             inner->inlined = outer->inlined;
