@@ -172,13 +172,14 @@ static int investigate(struct session *session, const struct outcome *outcome, i
     struct program *program = &session->runner.program;
     bool at_leisure = has_time_aside(session) && !runner_interrupted(&session->runner);
     bool shrinks = at_leisure && !session->engine->options.no_shrink && !session->replayed;
-    struct shrunk shrunk = shrinks ? session_shrink(session, outcome)
-                                   : (struct shrunk){.plan = plan_copy(&outcome->trial.plan)};
+    bool explains =
+        shrinks || (at_leisure && (session->replayed || session->cell->expect.diagnosis));
+    struct shrunk shrunk =
+        shrinks ? session_shrink(session, outcome)
+                : (struct shrunk){plan_copy(&outcome->trial.plan), {.pauses_unproven = !explains}};
     if (!shrinks)
         shrunk.plan.variables = outcome->reply.variables;
     struct outcome observed = {0};
-    bool explains =
-        shrinks || (at_leisure && (session->replayed || session->cell->expect.diagnosis));
     if (explains && !observe(session, &shrunk.plan, outcome, &observed))
         session_repeat(session,
                        &(struct repetition){.plan = &shrunk.plan,

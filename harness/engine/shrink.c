@@ -7,8 +7,8 @@
 #include <limits.h>
 #include <math.h>
 
-static const double RELIABLE = 0.9;
-static const double LEAST_BUDGET = 3, MOST_BUDGET = 120, BUDGET_IN_TRIALS = 60;
+static const double RELIABLE = 0.9, SURE = 0.96, TELLING = 0.3;
+static const double LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
 static const double CHEAP_START = 0.015; /* below this, every trial may as well be fresh */
 enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
@@ -250,25 +250,39 @@ static struct plan with_limits(const struct plan *plan, uint32_t least, uint32_t
     return changed;
 }
 
+/* Each cut was judged by a small sample, so the survivor may only have been lucky. */
+static void cut_and_check(struct shrinker *shrinker)
+{
+    double rate = shrinker->rate;
+    long sample = shrinker->sample;
+    struct plan whole = plan_copy(&shrinker->best);
+    cut_pauses(shrinker);
+    shrinker->sample *= 2;
+    bool lucky = plan_length(&shrinker->best) < plan_length(&whole) && rate >= RELIABLE &&
+                 !try_plan(shrinker, plan_copy(&shrinker->best), SURE) && has_time(shrinker);
+    if (lucky && try_plan(shrinker, plan_copy(&whole), SURE))
+        cut_pauses(shrinker);
+    shrinker->sample = sample;
+    plan_release(&whole);
+}
+
 static void settle_limits(struct shrinker *shrinker, struct circumstances *circumstances)
 {
-    uint32_t longest = 0;
-    EACH (event, shrinker->example.log.events)
-        if (event->kind == EVENT_RESUME && event->size > longest)
-            longest = event->size;
-    bool timed = shrinker->example.log.facts & FACT_LIMIT_REACHED;
-    if (longest > LONG_PAUSE_US ||
-        shrinker->example.reply.seconds >
-            2 * shrinker->session->runner.usual_seconds + LONG_PAUSE_US * 1e-6) {
-        bool short_will_do = try_smaller(shrinker, with_limits(&shrinker->best, 0, SHORT_PAUSE_US));
-        circumstances->needs_long_pause = !short_will_do && has_time(shrinker) &&
-                                          shrinker->original->kind != FAILURE_TIMEOUT &&
-                                          longest > LONG_PAUSE_US;
-        if (short_will_do)
-            return;
+    const struct outcome *example = &shrinker->example;
+    bool may_be_long =
+        example->kind != FAILURE_TIMEOUT && example->log.concurrent_since &&
+        example->reply.ended_at - example->log.concurrent_since > LONG_PAUSE_US * 1e-6;
+    if (may_be_long && !try_smaller(shrinker, with_limits(&shrinker->best, 0, SHORT_PAUSE_US))) {
+        /* Failing less often is not the same as not failing. */
+        struct plan brief = with_limits(&shrinker->best, 0, SHORT_PAUSE_US);
+        struct repetition look = repetition_of(shrinker, &brief, NULL);
+        look.failures = 1;
+        circumstances->needs_long_pause =
+            has_time(shrinker) && !session_repeat(shrinker->session, &look).failed;
+        plan_release(&brief);
     }
     /* A pause that ends on an event can afford to wait for it on a slower machine. */
-    if (!timed)
+    if (!(example->log.facts & FACT_LIMIT_REACHED))
         try_smaller(shrinker, with_limits(&shrinker->best, STURDY_LIMIT_US, UINT32_MAX));
 }
 
@@ -276,9 +290,10 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
 {
     const struct runner *runner = &session->runner;
     double trial_seconds = outcome->kind == FAILURE_TIMEOUT ? 0.5 : outcome->reply.seconds;
-    double budget = fmin(
-        fmax(LEAST_BUDGET, BUDGET_IN_TRIALS * fmin(trial_seconds, runner->usual_seconds + 0.1)),
-        MOST_BUDGET);
+    double budget =
+        fmin(fmax(LEAST_BUDGET, BUDGET_IN_TRIALS * (runner->usual_seconds ? runner->usual_seconds
+                                                                          : trial_seconds)),
+             MOST_BUDGET);
     struct shrinker shrinker = {
         .session = session,
         .original = outcome,
@@ -295,10 +310,11 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         consider(&shrinker, outcome);
         find_again(&shrinker, shrinker.deadline - budget * (shrinker.rate < RELIABLE ? 0.4 : 0.7));
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
-            cut_pauses(&shrinker);
+            cut_and_check(&shrinker);
             settle_limits(&shrinker, &circumstances);
         }
     }
+    circumstances.pauses_unproven = shrinker.rate < TELLING;
     outcome_release(&shrinker.example);
     return (struct shrunk){shrinker.best, circumstances};
 }

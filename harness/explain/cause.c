@@ -51,13 +51,18 @@ uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
     struct inquiry inquiry = {.scene = &scene, .circumstances = circumstances, .finding = finding};
     inquiry.holds = holds_find(&scene);
     inquiry.touches = touches_find(&scene, inquiry.holds);
-    inquiry.conflicts = conflicts_find(&inquiry);
+    /* Near any pause there is some harmless clash, so only a pause that matters may be blamed. */
+    bool guessing = circumstances->pauses_unproven && arrlen(inquiry.holds);
+    inquiry.conflicts = guessing ? NULL : conflicts_find(&inquiry);
     for (size_t i = 0; i < COUNT_OF(diagnoses) && !finding->diagnosis; i++)
         if (diagnoses[i].fits(&inquiry))
             finding->diagnosis = string_copy(diagnoses[i].name);
     if (circumstances->needs_no_pause && outcome->kind != FAILURE_LEAK)
         tell(&inquiry, "it fails without any pause%s",
              circumstances->needs_poison ? ", once new and freed blocks are filled with junk" : "");
+    if (guessing && !finding->cause)
+        tell(&inquiry,
+             "not isolated: the pauses below were in force, but may have had no part in it");
     finish_story(&inquiry);
     report_pauses(&inquiry);
     uint64_t identity = inquiry.keys ? inquiry.keys[0] : scene_signature(&scene);

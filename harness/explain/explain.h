@@ -22,6 +22,7 @@ struct circumstances {
     bool needs_no_pause;   /* it fails reliably without any */
     bool needs_poison;     /* ... but only on a poisoned heap */
     bool needs_long_pause; /* it does not fail if the pauses are short */
+    bool pauses_unproven;  /* nothing shows that they had a part in the failure */
 };
 
 /*
