@@ -105,13 +105,12 @@ static bool late_fork_is_safe(void)
            !any_line("/proc/self/maps", is_shared_writable_mapping);
 }
 
-static void tell_guardian(int guardian, int value)
+static bool tell_guardian(int guardian, int value)
 {
     siginfo_t info = {.si_signo = SERVER_SIGNAL, .si_code = SI_QUEUE};
     info.si_pid = process.pid;
     info.si_value.sival_int = value;
-    if (SYSTEM(rt_sigqueueinfo, guardian, SERVER_SIGNAL, &info) != 0)
-        SYSTEM(exit_group, 1);
+    return SYSTEM(rt_sigqueueinfo, guardian, SERVER_SIGNAL, &info) == 0;
 }
 
 static void await_guardian(int guardian)
@@ -137,8 +136,9 @@ void server_run(enum launch launch)
     SYSTEM(rt_sigaction, SIGCHLD, default_action, program_action, sizeof program_mask);
     SYSTEM(prctl, PR_SET_PDEATHSIG, SIGKILL);
 
-    for (int status = SERVER_READY;;) {
-        tell_guardian(guardian, status);
+    /* If the guardian cannot be reached, as after a change of user, this is a fresh trial. */
+    for (bool serving = tell_guardian(guardian, SERVER_READY); serving;) {
+        int status;
         await_guardian(guardian);
         SYSTEM(lseek, STDIN_FILENO, input_offset, SEEK_SET); /* all trials share the offset */
         pid_t trial = _Fork(); /* which runs none of the program's fork handlers */
@@ -146,6 +146,8 @@ void server_run(enum launch launch)
             break;
         if (trial < 0 || SYSTEM(wait4, trial, &status, 0, NULL) != trial)
             status = SERVER_CANNOT_FORK;
+        if (!tell_guardian(guardian, status))
+            SYSTEM(kill, process.pid, SIGKILL);
     }
     process.arena->state.top_pid = system_pid();
     if (program_action[0] | program_action[1])
