@@ -84,12 +84,11 @@ struct thread_record {
     uint16_t parent; /* the record of its creator */
     uint32_t rank;   /* when nothing else can run, the lowest goes first */
     int16_t until;
-    bool patient;
-    bool forked;
-    uint64_t object;      /* what it waits for */
-    uint64_t handle;      /* its pthread_t */
-    uint64_t routine;     /* where it started */
-    uint64_t alarm_until; /* monotonic nanoseconds up to which a SIGALRM may come */
+    uint8_t patient, forked; /* not bool, which may not hold just any byte */
+    uint64_t object;         /* what it waits for */
+    uint64_t handle;         /* its pthread_t */
+    uint64_t routine;        /* where it started */
+    uint64_t alarm_until;    /* monotonic nanoseconds up to which a SIGALRM may come */
     struct thread_name name;
 };
 

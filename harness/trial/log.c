@@ -23,7 +23,7 @@ static void read_threads(struct log *log, const struct arena *arena)
                                     .tid = record->tid,
                                     .image = image <= i ? image : i,
                                     .parent = parent <= i ? parent : i,
-                                    .forked = *(const uint8_t *)&record->forked != 0,
+                                    .forked = record->forked,
                                     .routine = record->routine,
                                     .handle = record->handle};
         for (int at = 0; at < THREAD_NAME_BYTES - 1; at++) {
