@@ -154,8 +154,8 @@ static void on_link_handle_closed(uv_handle_t *handle)
 
 static void on_guardian_exit(uv_process_t *process, int64_t status, int signal)
 {
-    (void)status;
-    if (signal) /* it had no chance to clear up; what stayed in its group can still be reached */
+    if (signal ||
+        status) /* it had no chance to clear up; what stayed in its group can still be reached */
         kill(-process->pid, SIGKILL);
     uv_close((uv_handle_t *)process, on_link_handle_closed);
 }
