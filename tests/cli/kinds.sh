@@ -61,6 +61,7 @@ address heap-buffer-overflow
 thread data race
 undefined signed integer overflow
 END
+    [[ -d out ]] || skip "no sanitizer of $1 works here"
 }
 
 test_sanitizers_of_gcc() {
