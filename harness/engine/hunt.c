@@ -62,12 +62,22 @@ static bool take(struct session *session, struct outcome *outcome)
     return tested;
 }
 
+/* The search must hear of each trial that it proposed, or it would wait for a survey for ever. */
+static void abandon(struct session *session)
+{
+    runner_cancel(&session->runner);
+    for (struct outcome outcome; runner_next(&session->runner, INFINITY, &outcome);) {
+        search_learn(session->search, &outcome);
+        outcome_release(&outcome);
+    }
+}
+
 void session_settle(struct session *session)
 {
     struct outcome outcome;
     while (session->keep_going && runner_next(&session->runner, INFINITY, &outcome))
         take(session, &outcome);
-    runner_abandon(&session->runner);
+    abandon(session);
 }
 
 bool session_begin(struct session *session)
@@ -125,7 +135,7 @@ void session_search(struct session *session, double seconds, long trials, bool k
     }
     result->seconds = session_seconds(session);
     if (!runner_interrupted(runner))
-        runner_abandon(runner);
+        abandon(session);
 }
 
 void engine_hunt(struct engine *engine, const struct cell *cell, struct cell_result *result)

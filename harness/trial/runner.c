@@ -426,13 +426,11 @@ bool runner_run_on(struct runner *runner, int worker, bool renew, struct trial t
     return runner_next(runner, INFINITY, outcome);
 }
 
-void runner_abandon(struct runner *runner)
+void runner_cancel(struct runner *runner)
 {
     /* A killed trial could leave a lock file behind, and fail every later one. */
     if (!(runner->facts & FACT_SHARED_NAMES))
         EACH (slot, runner->slots)
             if (slot->occupied && slot->worker)
                 worker_cancel(slot->worker);
-    for (struct outcome outcome; runner_next(runner, INFINITY, &outcome);)
-        outcome_release(&outcome);
 }

@@ -51,8 +51,8 @@ bool runner_run(struct runner *runner, struct trial trial, struct outcome *outco
 bool runner_run_on(struct runner *runner, int worker, bool renew, struct trial trial,
                    struct outcome *outcome);
 
-/* Ends what is running and forgets it. */
-void runner_abandon(struct runner *runner);
+/* Ends what is running, if that is safe. The outcomes must still be taken. */
+void runner_cancel(struct runner *runner);
 
 /* Seconds for which the threads of one trial may be paused. */
 double runner_pause_budget(const struct runner *runner);
