@@ -96,10 +96,10 @@ collides() {
 }
 
 test_a_fixed_port_or_file_is_run_one_at_a_time() {
-    collides "$HABITS" "port=$("$HABITS" port=0)" thread nap=20
-    collides sh -c 'mkdir held || exit 1; sleep 0.02; rmdir held'
+    collides "$HABITS" "port=$("$HABITS" port=0)" thread nap=10
+    collides sh -c 'mkdir held || exit 1; sleep 0.01; rmdir held'
     touch database
-    collides "$HABITS" lock_file=database thread nap=20
+    collides "$HABITS" lock_file=database thread nap=10
 }
 
 test_a_race_beside_a_fixed_port_is_still_found() {
