@@ -149,9 +149,12 @@ void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t s
     if (process.orders & ORDER_DETAIL)
         signals_notice_unseen();
     explains = explains && (call != CALL_FREE || log_has_room_for_blocks());
+    /* The functions on this stack were entered before there were breakpoints to tell of them. */
+    bool first_thread = (call == CALL_CREATE || call == CALL_FORK) && *count == 1;
+    uint32_t stack = first_thread ? log_stack(NULL) : explains ? log_stack_if_detailed(NULL) : 0;
     log_event(EVENT_CALL, (struct event){.call = call,
                                          .address = object,
                                          .value = caller,
                                          .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
-                                         .blob = explains ? log_stack_if_detailed(NULL) : 0});
+                                         .blob = stack});
 }

@@ -72,11 +72,13 @@ static struct side side_of(const struct analysis *analysis, const struct traced_
     return (struct side){analysis->log->threads[step->thread].name, step->begin, step->end};
 }
 
-static struct conflict *note(struct analysis *analysis, const struct traced_step *earlier,
-                             const struct traced_step *later, double promise)
+/* `site` and `other` tell this conflict from others; most often they are those of the steps. */
+static struct conflict *note_as(struct analysis *analysis, int site, int other,
+                                const struct traced_step *earlier, const struct traced_step *later,
+                                double promise)
 {
     struct search *search = analysis->search;
-    struct conflict *conflict = conflict_between(search, earlier->begin.site, later->begin.site);
+    struct conflict *conflict = conflict_between(search, site, other);
     if (!conflict)
         return NULL;
     struct meeting meeting = {{side_of(analysis, earlier), side_of(analysis, later)}};
@@ -99,6 +101,23 @@ static struct conflict *note(struct analysis *analysis, const struct traced_step
         conflict->meetings[MEETING_FIRST] = meeting;
     }
     return conflict;
+}
+
+static struct conflict *note(struct analysis *analysis, const struct traced_step *earlier,
+                             const struct traced_step *later, double promise)
+{
+    return note_as(analysis, earlier->begin.site, later->begin.site, earlier, later, promise);
+}
+
+/* Among many turns of one lock, the one that does something new deserves an aim of its own. */
+static void note_locked(struct analysis *analysis, const struct traced_step *a,
+                        const struct traced_step *a_lock, const struct traced_step *b,
+                        const struct traced_step *b_lock, double promise)
+{
+    bool a_is_new = a->begin.visit == 1 && a_lock->begin.visit > 2;
+    bool b_is_new = b->begin.visit == 1 && b_lock->begin.visit > 2;
+    note_as(analysis, (a_is_new ? a : a_lock)->begin.site, (b_is_new ? b : b_lock)->begin.site,
+            a_lock, b_lock, promise);
 }
 
 static double promise_of(const struct traced_step *a, const struct traced_step *b)
@@ -141,12 +160,12 @@ static void note_access(struct analysis *analysis, const struct traced_step *a,
             if (left->address != right->address || (left->shared_lock && right->shared_lock))
                 continue;
             if (left->touch == TOUCH_LOCK) {
-                note(analysis, left, right, promise);
+                note_locked(analysis, a, left, b, right, promise);
                 return;
             }
             /* If it was no lock after all, the two can still meet. */
             if (left->inline_lock && right->inline_lock) {
-                note(analysis, left, right, promise);
+                note_locked(analysis, a, left, b, right, promise);
                 note(analysis, a, b, promise * PROBABLY_LOCKED);
                 return;
             }

@@ -94,7 +94,7 @@ static double prospect(struct search *search, const struct conflict *conflict)
         if (!site_weight(search, site))
             return 0;
         weight = fmax(weight, site_weight(search, site));
-        partners += (double)arrlen(search->sites[site].conflicts);
+        partners += fmax(1, (double)arrlen(search->sites[site].conflicts));
         bool has_module = search->program->sites[site].module != NO_MODULE;
         crowd += has_module ? (double)*conflicts_in_module_of(search, site)
                             : (double)arrlen(search->conflicts);

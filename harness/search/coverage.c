@@ -62,9 +62,12 @@ void coverage_learn(struct search *search, const struct log *log)
     EACH (event, log->events) {
         if (event->kind == EVENT_ENTRY)
             decode_at(search, log_place(log, event, event->address));
-        /* The functions that start the threads were entered before there were breakpoints. */
         if (event->kind == EVENT_CALL && event->value != last_caller)
             decode_at(search, log_place(log, event, (last_caller = event->value) - 1));
+        size_t depth = 0;
+        const uint64_t *stack = event->kind == EVENT_CALL ? log_words(log, event, &depth) : NULL;
+        for (size_t i = 0; i < depth && i < STACK_DEPTH; i++)
+            decode_at(search, log_place(log, event, stack[i]));
     }
     /* A few more sites are not worth putting off the search for. */
     search->learning = search->instructions && ((search->watched_count - sites) * 20 > sites ||

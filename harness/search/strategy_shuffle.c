@@ -4,6 +4,9 @@
  */
 #include "harness/search/knowledge.h"
 
+#include <math.h>
+
+enum { SHORTEST_TURN_US = 100 };
 enum { MOST_SITES = 80, MOST_PAUSES = 120, MOST_GROUPS = 40, GROUP_CONFLICTS = 64 };
 
 static double share(const struct search *search)
@@ -40,8 +43,9 @@ static int *choose_sites(struct search *search)
     int *sites = NULL;
     for (int round = 0; round < MOST_GROUPS && arrlen(sites) < wanted; round++) {
         struct conflict_group *group;
-        if (sites && random_chance(random, 0.4)) {
-            const int *near = search->sites[sites[random_below(random, arrlenu(sites))]].conflicts;
+        const int *near =
+            sites ? search->sites[sites[random_below(random, arrlenu(sites))]].conflicts : NULL;
+        if (near && random_chance(random, 0.4)) {
             group =
                 &search->groups[search->conflicts[near[random_below(random, arrlenu(near))]].group];
         } else {
@@ -57,10 +61,15 @@ static void propose(struct search *search, struct trial *trial)
     static const enum shuffle kinds[] = {SHUFFLE_BY_VISIT, SHUFFLE_LOCKSTEP,  SHUFFLE_BY_VISIT,
                                          SHUFFLE_BY_SITE,  SHUFFLE_BY_THREAD, SHUFFLE_BY_VISIT};
     struct pause like = pause_like(search);
+    /* With threads that spin or poll, many short turns try more than a few long ones. */
+    struct pause turn = like;
+    if (search->limits_matter && random_chance(&search->random, 0.6))
+        turn.limit_us = (uint32_t)(SHORTEST_TURN_US * pow((double)like.limit_us / SHORTEST_TURN_US,
+                                                          random_unit(&search->random)));
     int *sites = choose_sites(search);
     EACH (site, sites) {
         const struct site *place = &search->program->sites[*site];
-        pause_add(&trial->plan, like, (struct moment){*site, EVERY_VISIT, false}, WHO_ALL_BUT,
+        pause_add(&trial->plan, turn, (struct moment){*site, EVERY_VISIT, false}, WHO_ALL_BUT,
                   NULL);
         /* The end of a window may be in no conflict, or in none of those chosen. */
         bool has_after = place->kind == SITE_CALL ||
@@ -68,7 +77,7 @@ static void propose(struct search *search, struct trial *trial)
                           !(place->instruction.flags & (INSTRUCTION_CALLS | INSTRUCTION_JUMPS)));
         if (has_after && arrlen(trial->plan.pauses) + arrlen(sites) < MOST_PAUSES &&
             random_chance(&search->random, 0.3))
-            pause_add(&trial->plan, like, (struct moment){*site, EVERY_VISIT, true}, WHO_ALL_BUT,
+            pause_add(&trial->plan, turn, (struct moment){*site, EVERY_VISIT, true}, WHO_ALL_BUT,
                       NULL);
     }
     arrfree(sites);
