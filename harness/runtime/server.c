@@ -135,6 +135,8 @@ void server_run(enum launch launch)
     uint64_t default_action[4] = {0}, program_action[4] = {0};
     SYSTEM(rt_sigaction, SIGCHLD, default_action, program_action, sizeof program_mask);
     SYSTEM(prctl, PR_SET_PDEATHSIG, SIGKILL);
+    static cpu_set_t program_cpus; /* the guardian may pin the server */
+    long cpu_bytes = SYSTEM(sched_getaffinity, 0, sizeof program_cpus, &program_cpus);
 
     /* If the guardian cannot be reached, as after a change of user, this is a fresh trial. */
     for (bool serving = tell_guardian(guardian, SERVER_READY); serving;) {
@@ -150,6 +152,8 @@ void server_run(enum launch launch)
             SYSTEM(kill, process.pid, SIGKILL);
     }
     process.arena->state.top_pid = system_pid();
+    if (cpu_bytes > 0)
+        SYSTEM(sched_setaffinity, 0, cpu_bytes, &program_cpus);
     if (program_action[0] | program_action[1])
         SYSTEM(rt_sigaction, SIGCHLD, program_action, NULL, sizeof program_mask);
     system_mask(SIG_SETMASK, program_mask);

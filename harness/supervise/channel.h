@@ -27,6 +27,7 @@ struct request {
     enum launch launch;
     int variables; /* pad the environment to this many; if 0, by `padding` */
     int padding;
+    int home_cpu; /* for the guardian and its server, but not the trials; or -1 */
     double timeout, pause_budget;
 };
 

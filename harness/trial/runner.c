@@ -19,6 +19,7 @@ static const double SERVER_LIFE_IN_STARTS = 40, LEAST_SERVER_LIFE = 0.03;
 struct slot {
     struct worker *worker;
     int *cpus;
+    int home_cpu;
     bool occupied, accompanied, has_breakpoints;
     struct trial trial;
     enum launch asked;
@@ -91,6 +92,17 @@ static double timeout_of(const struct runner *runner, const struct trial *trial)
     return fmax(LEAST_TIMEOUT, TIMEOUT_IN_TRIALS * runner->usual_seconds);
 }
 
+/* Only when our workers fill the machine; otherwise the kernel knows better where there is room. */
+static int home_cpu(const struct runner *runner, long worker)
+{
+    int *all = NULL;
+    struct error unused;
+    topology_place(runner->topology, PLACEMENT_PACKED, 0, &all, &unused);
+    int cpu = arrlen(all) > 1 && runner->jobs == arrlen(all) ? all[worker % arrlen(all)] : -1;
+    arrfree(all);
+    return cpu;
+}
+
 static bool open_slot(struct runner *runner, struct slot *slot)
 {
     const struct cell *cell = runner->cell;
@@ -147,9 +159,12 @@ static void start_in(struct runner *runner, struct slot *slot, struct trial tria
     if (trial.pause_budget > 0)
         pause_budget = fmin(pause_budget, trial.pause_budget);
     write_orders(runner, slot, pause_budget);
+    if (renew)
+        slot->home_cpu = home_cpu(runner, slot - runner->slots);
     worker_start(slot->worker,
                  &(struct request){.launch = slot->asked,
                                    .new_server = renew,
+                                   .home_cpu = slot->home_cpu,
                                    .has_pauses = arrlen(trial.plan.pauses) > 0,
                                    .park = trial.orders & ORDER_PARK,
                                    .variables = trial.plan.variables,
@@ -165,7 +180,7 @@ void runner_start(struct runner *runner, struct trial trial)
     while (index < arrlen(runner->slots) && runner->slots[index].occupied)
         index++;
     if (index == arrlen(runner->slots))
-        arrput(runner->slots, (struct slot){0});
+        arrput(runner->slots, (struct slot){.home_cpu = -1});
     struct slot *slot = &runner->slots[index];
     start_in(runner, slot, trial, clock_seconds() - slot->server_born > slot->server_life);
 }

@@ -10,6 +10,7 @@
 bool launch_prepare(char **arguments, int output, struct error *error);
 int launch_variables(const struct request *request);
 pid_t launch_process(int variables, struct error *error); /* 0 on failure */
+void launch_stay_on(int cpu, pid_t server);
 void launch_reset_scratch(void);
 void launch_remove_scratch(void);
 

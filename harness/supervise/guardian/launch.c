@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -20,6 +21,8 @@ static const char *input;
 static int output, own_variables;
 static char *scratch;
 static DIR *scratch_listing;
+static cpu_set_t allowed_cpus;
+static bool pinned;
 
 static void add_to_variable(const char *name, const char *value, bool in_front)
 {
@@ -88,8 +91,21 @@ int launch_variables(const struct request *request)
     return wanted >= own_variables ? wanted : own_variables + (own_variables - wanted) % 2;
 }
 
+/* Passing a small trial from CPU to CPU costs a fifth of its time in interrupts and cold caches. */
+void launch_stay_on(int cpu, pid_t server)
+{
+    if (cpu < 0 || (!pinned && sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus) != 0))
+        return;
+    cpu_set_t only = {0};
+    CPU_SET(cpu, &only);
+    sched_setaffinity(server, sizeof only, &only);
+    pinned = sched_setaffinity(0, sizeof only, &only) == 0 || pinned;
+}
+
 pid_t launch_process(int variables, struct error *error)
 {
+    if (pinned)
+        pinned = sched_setaffinity(0, sizeof allowed_cpus, &allowed_cpus) != 0;
     char **padding = NULL, **environment = NULL;
     for (int i = own_variables; i < variables; i++)
         arrput(padding, string_format("JOSTLE_PAD%d=", i - own_variables));

@@ -223,6 +223,7 @@ static void on_server_message(pid_t sender, int value)
         server.variables = trial.reply.variables;
         trial.reply.server_seconds = clock_seconds() - trial.began;
         output_keep_as_server_start();
+        launch_stay_on(trial.request.home_cpu, sender);
         fork_trial();
     } else if (sender == server.pid && server.busy) {
         server.busy = false;
