@@ -41,6 +41,17 @@ static struct meeting choose_meeting(struct search *search, const struct conflic
     return meeting;
 }
 
+/* If two threads write here, the other site is likely a check that goes stale: hold that first. */
+static bool has_two_writers(const struct search *search, int site)
+{
+    EACH (index, search->sites[site].conflicts) {
+        const struct side *sides = search->conflicts[*index].meetings[MEETING_FIRST].sides;
+        if (sides[0].begin.site == sides[1].begin.site)
+            return true;
+    }
+    return false;
+}
+
 static struct variation choose_variation(struct search *search, const struct conflict *conflict)
 {
     const struct side *last = conflict->meetings[MEETING_LAST].sides;
@@ -72,6 +83,8 @@ void aim(struct search *search, struct trial *trial, struct pause like)
     struct conflict *conflict = &search->conflicts[trial->choice];
     struct meeting meeting = choose_meeting(search, conflict);
     struct variation variation = choose_variation(search, conflict);
+    if (!conflict->one_way && has_two_writers(search, meeting.sides[0].begin.site))
+        variation.first = !variation.first;
     conflict->tries++;
     search->groups[conflict->group].tries++;
     const struct side *first = &meeting.sides[variation.first];

@@ -8,7 +8,8 @@
 
 enum { FEW_EVENTS = 5000, FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
 
-static const double LONG_TEST = 0.2, EVENT_SECONDS = 4e-6, FORK_SECONDS = 3e-4;
+static const double LONG_TEST = 0.2, EVENT_SECONDS = 4e-6, PROBE_SECONDS = 5e-7,
+                    FORK_SECONDS = 3e-4;
 
 static double share(const struct search *search)
 {
@@ -72,13 +73,15 @@ static void propose(struct search *search, struct trial *trial)
 
 void trace_if_cheap(struct search *search, struct trial *trial)
 {
-    /* In a long test, tracing is cheap beside one more trial. */
-    double cost = (double)(search->survey_events + search->watched_count / 8) * EVENT_SECONDS;
+    double cost = (double)search->survey_events * EVENT_SECONDS +
+                  (double)search->watched_count * PROBE_SECONDS;
     double chance = fmin(1, pow((search->runner->concurrent_seconds + FORK_SECONDS) / cost, 2)) / 2;
-    if (!search->instructions || !random_chance(&search->random, chance))
+    bool learning = is_long(search) && search->learning;
+    if (!search->instructions || !(learning || random_chance(&search->random, chance)))
         return;
     search_trace(search, trial);
-    trial->watched = search->watched;
+    if (!is_long(search))
+        trial->watched = search->watched;
     EACH (pause, trial->plan.pauses)
         pause->limit_us += (uint32_t)(cost * 1e6);
 }
@@ -94,7 +97,9 @@ static void learn(struct search *search, const struct outcome *outcome)
         if (search->survey_events < FEW_EVENTS && !is_long(search))
             search->surveys_wanted = search->surveys_started + 1;
     }
-    if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS)
+    /* A long test with something to aim at goes on learning in the trials that aim. */
+    if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS &&
+        !(is_long(search) && arrlen(search->conflicts)))
         search->surveys_wanted = search->surveys_started + (is_long(search) ? 1 : FIRST_SURVEYS);
 }
 

@@ -12,6 +12,7 @@
 
 enum { MOST_JOBS = 1024, USUAL_REARMS = 8, PADDINGS = 4 };
 static const double FIRST_TIMEOUT = 600, LEAST_TIMEOUT = 10, TIMEOUT_IN_TRIALS = 20;
+static const double NEGLIGIBLE_START = 0.02;
 static const double LEAST_PAUSE_BUDGET = 0.25, LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2;
 /* New servers vary the address layout and the hash seeds, for a small share of the time. */
 static const double SERVER_LIFE_IN_STARTS = 40, LEAST_SERVER_LIFE = 0.03;
@@ -347,6 +348,10 @@ static void learn(struct runner *runner, struct slot *slot, struct outcome *outc
         runner->launch = LAUNCH_FRESH;
     if (runner->finished == 1) {
         runner->jobs = choose_jobs(runner, reply);
+        /* Forking would save a long test nothing, and its failures would need confirming. */
+        if (reply->seconds > LONG_TRIAL && (outcome->log.facts & FACT_THREADS) &&
+            concurrent_seconds_of(outcome) > reply->seconds * (1 - NEGLIGIBLE_START))
+            runner->launch = LAUNCH_FRESH;
         if (reply->ending != ENDED_TIMED_OUT) {
             runner->usual_seconds = reply->seconds;
             runner->concurrent_seconds = concurrent_seconds_of(outcome);

@@ -185,7 +185,7 @@ static void a_scribbled_log_is_explained_without_harm(void **state)
     for (int round = 0; round < 3000; round++) {
         long events = round < 2 ? ARENA_EVENTS : (long)random_below(&random, 120);
         struct outcome outcome = garbage_outcome(&random, events);
-        struct circumstances circumstances = {round & 1, round & 2, round & 4};
+        struct circumstances circumstances = {round & 1, round & 2, round & 4, round & 8};
         struct finding finding = {0};
         uint64_t signature = explain_signature(&program, &outcome);
         explain_symptom(&program, &outcome, &finding);
