@@ -67,3 +67,7 @@ eventually() {
         sleep 0.02
     done
 }
+
+needs_instruction_pauses() {
+    [[ $(uname -m) == x86_64 ]] || skip "this needs pauses at instructions, which are for x86-64"
+}

@@ -10,6 +10,7 @@
 #include <math.h>
 
 enum { LONE_TRIALS = 20, SERVER_TRIALS = 6, COLLISIONS = 3 };
+static const double MOST_SECONDS = 6;
 
 static double deadline_after(const struct session *session, double least, double trials)
 {
@@ -67,23 +68,36 @@ static bool company_is_to_blame(struct session *session, const struct outcome *o
     /* Side by side it was stopped already, and a second sighting from then needs no new proof. */
     if (runner->jobs == 1)
         return true;
+    struct outcome again = {0};
     /* The pause that kept the port or the file busy may have been in the other trial. */
-    struct repetition together = {.plan = &outcome->trial.plan,
-                                  .mixed = !session->replayed,
-                                  .jobs = runner->jobs,
-                                  .trials = 100 + 20 * session->result->trials,
-                                  .failures = COLLISIONS,
-                                  .timeout = session_short_timeout(session, outcome),
-                                  .deadline =
-                                      deadline_after(session, 1 + 6 * session_seconds(session), 8)};
-    struct tally crowded = session_repeat(session, &together);
-    if (crowded.failed < COLLISIONS - 1)
-        return false;
+    struct repetition together = {
+        .plan = &outcome->trial.plan,
+        .mixed = !session->replayed,
+        .jobs = runner->jobs,
+        .trials = 100 + 20 * session->result->trials,
+        .failures = COLLISIONS,
+        .timeout = session_short_timeout(session, outcome),
+        .example = &again,
+        .deadline =
+            deadline_after(session, fmin(1 + 6 * session_seconds(session), MOST_SECONDS), 8)};
+    struct tally crowded = session_repeat(session, &together), lone = {0};
     struct repetition alone = together;
     alone.jobs = 1;
     alone.failures = 1;
     alone.fresh = true;
     alone.example = alone_too;
+    /* The search may have come upon a plan that needs no company. */
+    if (again.kind) {
+        struct repetition same = alone;
+        same.plan = &again.trial.plan;
+        same.mixed = false;
+        same.trials = COLLISIONS;
+        same.deadline = 0;
+        lone = session_repeat(session, &same);
+    }
+    outcome_release(&again);
+    if (lone.failed || crowded.failed < COLLISIONS - 1)
+        return false;
     alone.trials = LONE_TRIALS + 5 * crowded.trials;
     alone.deadline = deadline_after(session, 2, (double)crowded.trials * 2);
     if (session_repeat(session, &alone).failed || runner_interrupted(runner))

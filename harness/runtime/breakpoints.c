@@ -18,10 +18,10 @@ struct breakpoint {
 };
 
 struct patched_module {
-    _Atomic bool present;
     uintptr_t bias, text, text_end;
     const struct probe *probes;
     uint32_t count;
+    _Atomic bool present;
     uint8_t *copies; /* COPY_BYTES for each probe */
     struct breakpoint *breakpoints;
 };

@@ -185,7 +185,7 @@ static void touch_granule(struct analysis *analysis, int index, uint64_t granule
     long slot = hmgeti(analysis->granules, granule);
     int head = slot < 0 ? -1 : analysis->granules[slot].value, count = 0, alike = 0;
     struct record *own = NULL, *oldest = NULL;
-    for (int at = head; at >= 0; at = analysis->records[at].next, count++) {
+    for (int at = head; at >= 0 && analysis->records; at = analysis->records[at].next, count++) {
         struct record *record = &analysis->records[at];
         const struct traced_step *other = &analysis->steps[record->last];
         alike += other->begin.site == step->begin.site;

@@ -236,8 +236,9 @@ static void read_point(struct reader *reader, const struct event *event)
 struct traced_step *steps_read(struct search *search, const struct log *log)
 {
     struct reader reader = {.search = search, .log = log};
+    reader.threads = allocate(arrlenu(log->threads) * sizeof *reader.threads);
     for (long i = 0; i < arrlen(log->threads); i++)
-        arrput(reader.threads, ((struct thread_state_in_log){NULL, -1}));
+        reader.threads[i].open_step = -1;
     EACH (event, log->events) {
         if (event->kind == EVENT_ACCESS)
             read_access(&reader, event);
@@ -246,9 +247,9 @@ struct traced_step *steps_read(struct search *search, const struct log *log)
         else if (event->kind == EVENT_POINT)
             read_point(&reader, event);
     }
-    EACH (thread, reader.threads)
-        arrfree(thread->locks);
-    arrfree(reader.threads);
+    for (long i = 0; i < arrlen(log->threads); i++)
+        arrfree(reader.threads[i].locks);
+    free(reader.threads);
     hmfree(reader.visits);
     hmfree(reader.call_sites);
     hmfree(reader.effects);

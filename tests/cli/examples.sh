@@ -2,7 +2,7 @@
 # The steps of docs/tutorial.md and docs/test-runners.md, on copies of the examples.
 
 copy_example() {
-    [[ $(uname -m) == x86_64 ]] || skip "the examples need pauses at instructions"
+    needs_instruction_pauses
     cp -r "$ROOT/examples/$1/." .
 }
 

@@ -79,7 +79,8 @@ test_a_sanitizer_counts_in_a_library_but_not_in_a_quotation() {
     jostle 1 run --no-shrink --trials 3
     holds '.cells[0].findings[0].kind == "sanitizer"'
     jostle 0 hunt --trials 3 -- echo 'a.c:1:2: runtime error: as in the manual'
-    noted 'no sanitizer was seen'
+    gcc -fsanitize=undefined -static-libubsan -x c - -o linked <<<'int main(int n) { return (n << 40) & 0; }'
+    finds '.kind == "sanitizer"' --no-shrink -- ./linked
 }
 
 test_each_trial_has_its_own_output_and_an_empty_scratch_folder() {

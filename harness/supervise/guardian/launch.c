@@ -44,6 +44,9 @@ static bool preload(const char *runtime, struct error *error)
     AUTO_FREE char *alias = string_format("/proc/%d/fd/%d", (int)getpid(), file);
     add_to_variable("LD_PRELOAD", strpbrk(runtime, " :") ? alias : runtime, true);
     add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0", false);
+    /* Linked in statically, it cannot be told from a program that quotes it, except by its status.
+     */
+    add_to_variable("UBSAN_OPTIONS", "halt_on_error=1", true);
     return true;
 }
 
@@ -107,10 +110,12 @@ pid_t launch_process(int variables, struct error *error)
     if (pinned)
         pinned = sched_setaffinity(0, sizeof allowed_cpus, &allowed_cpus) != 0;
     char **padding = NULL, **environment = NULL;
-    for (int i = own_variables; i < variables; i++)
-        arrput(padding, string_format("JOSTLE_PAD%d=", i - own_variables));
-    for (int i = 0; i < variables; i++)
-        arrput(environment, i < own_variables ? environ[i] : padding[i - own_variables]);
+    for (int i = 0; i < own_variables; i++)
+        arrput(environment, environ[i]);
+    for (int i = 0; i < variables - own_variables; i++) {
+        arrput(padding, string_format("JOSTLE_PAD%d=", i));
+        arrput(environment, arrlast(padding));
+    }
     arrput(environment, NULL);
 
     posix_spawnattr_t attributes;

@@ -1,0 +1,73 @@
+/* From how a trial ended to whether, and how, it failed. */
+#include "harness/trial/judging.h"
+
+#include "harness/common/memory.h"
+#include "harness/host/host.h"
+
+static const struct event *crash_in(const struct log *log, int pid, int signal)
+{
+    EACH (event, log->events)
+        if (event->kind == EVENT_CRASH && event->site > 0 && event->site < NSIG &&
+            (!pid || (int)event->size == pid) && (!signal || event->site == signal))
+            return event;
+    return NULL;
+}
+
+static void classify_exit(const struct runner *runner, struct outcome *outcome)
+{
+    bool hosted = runner->cell->workload.hosted;
+    if (hosted && outcome->code == HOST_EXIT_UNUSABLE)
+        outcome->trouble = string_copy("the library workload cannot be loaded");
+    else if (outcome->code)
+        outcome->kind = hosted && outcome->code == HOST_EXIT_LEAK ? FAILURE_LEAK : FAILURE_EXIT;
+}
+
+void outcome_classify(struct runner *runner, const struct capture *capture, bool has_breakpoints,
+                      struct outcome *outcome)
+{
+    const struct log *log = &outcome->log;
+    enum ending ending = outcome->reply.ending;
+    outcome->code = outcome->reply.code;
+    /* While one thread records its crash, another may get to end the process in some other way. */
+    const struct event *crash = log->top_pid ? crash_in(log, log->top_pid, 0) : NULL;
+    if (ending == ENDED_CANCELLED) {
+        outcome->spoiled = true;
+    } else if (ending == ENDED_UNLAUNCHED) {
+        outcome->trouble = string_copy(capture->output);
+        return;
+    } else if (crash) {
+        outcome->kind = FAILURE_CRASH;
+        outcome->code = crash->site;
+    } else if (ending == ENDED_SIGNALLED && outcome->code == SIGKILL) {
+        outcome->trouble = string_copy("a trial was killed from outside by SIGKILL, as happens "
+                                       "when the machine runs out of memory");
+    } else if (ending == ENDED_EXITED) {
+        classify_exit(runner, outcome);
+    } else {
+        static const enum failure_kind kinds[] = {[ENDED_SIGNALLED] = FAILURE_CRASH,
+                                                  [ENDED_DEADLOCKED] = FAILURE_DEADLOCK,
+                                                  [ENDED_TIMED_OUT] = FAILURE_TIMEOUT,
+                                                  [ENDED_PARKED] = FAILURE_EXIT};
+        outcome->kind = kinds[ending];
+    }
+    /* A passing program without a sanitizer is only quoting one. */
+    if (*capture->sanitizer_report && !outcome->spoiled &&
+        (outcome->kind || (log->facts & FACT_SANITIZER) || !(log->facts & FACT_LOADED))) {
+        outcome->kind = FAILURE_SANITIZER;
+        outcome->sanitizer_report = string_copy(capture->sanitizer_report);
+    }
+    bool trapped = (log->facts & FACT_CHILD_TRAPPED) ||
+                   (outcome->kind == FAILURE_CRASH && outcome->code == SIGTRAP) ||
+                   (outcome->kind == FAILURE_EXIT && outcome->code == 128 + SIGTRAP);
+    if (trapped && has_breakpoints && !crash_in(log, 0, SIGTRAP)) {
+        outcome->spoiled = true;
+        outcome->kind = FAILURE_NONE;
+    }
+    if (outcome->kind || outcome->trouble || runner->keeps_output)
+        outcome->output = string_copy(capture->output);
+    outcome->filtered =
+        outcome->kind && ((runner->cell->failure && !outcome->reply.matches_failure) ||
+                          outcome->reply.matches_ignore);
+    if (outcome->filtered)
+        outcome->kind = FAILURE_NONE;
+}

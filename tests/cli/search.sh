@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What the search can reach. Budgets are in trials, far above what each needs.
+
+test_a_large_program_is_watched_up_the_stack_that_starts_its_threads() {
+    needs_instruction_pauses
+    finds '.pauses | any(.function == "main" and .line > 0)' --trials 3000 -- "$PROGRAMS/large"
+}
+
+hunt_benchmark() {
+    local source=$1
+    shift
+    cc -O2 -g -pthread "$ROOT/bench/programs/tuning/$source" -o program
+    finds '.replay.failed > 0' "$@" -- ./program
+}
+
+test_a_bug_that_needs_three_pauses_is_found() {
+    needs_instruction_pauses
+    hunt_benchmark replica_failover.c
+}
+
+test_a_bug_on_a_late_visit_is_found() {
+    needs_instruction_pauses
+    hunt_benchmark batch_last_row.c
+}
+
+test_focus_says_when_it_matches_nothing() {
+    hunt_benchmark account_balance.c --focus 'charge_*'
+    holds '.cells[0].notes | length == 0'
+    cc -O2 -g -pthread -DFIXED "$ROOT/bench/programs/tuning/account_balance.c" -o program
+    jostle 0 hunt --trials 40 --focus no_such_function -- ./program
+    noted 'the focus matches none'
+}
