@@ -108,6 +108,8 @@ static const char *say_moment(struct scene *scene, const struct site *site, cons
     case SITE_EXIT:
         return after ? "after the exit handlers" : "before the exit handlers";
     default:
+        if (!after && (site->instruction.flags & INSTRUCTION_DIVISIBLE))
+            return say(scene, "halfway through %s", say_deed(scene, site, hold, after));
         return say(scene, "just %s %s", after ? "after" : "before",
                    say_deed(scene, site, hold, after));
     }

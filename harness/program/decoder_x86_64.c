@@ -96,6 +96,19 @@ static uint8_t register_number(ZydisRegister name)
                                         : (uint8_t)ZydisRegisterGetId(name);
 }
 
+static bool loads_then_stores(ZydisMnemonic mnemonic)
+{
+    static const ZydisMnemonic updates[] = {
+        ZYDIS_MNEMONIC_ADD, ZYDIS_MNEMONIC_ADC, ZYDIS_MNEMONIC_SUB,  ZYDIS_MNEMONIC_SBB,
+        ZYDIS_MNEMONIC_INC, ZYDIS_MNEMONIC_DEC, ZYDIS_MNEMONIC_AND,  ZYDIS_MNEMONIC_OR,
+        ZYDIS_MNEMONIC_XOR, ZYDIS_MNEMONIC_NOT, ZYDIS_MNEMONIC_NEG,  ZYDIS_MNEMONIC_SHL,
+        ZYDIS_MNEMONIC_SHR, ZYDIS_MNEMONIC_SAR, ZYDIS_MNEMONIC_XADD, ZYDIS_MNEMONIC_CMPXCHG};
+    for (size_t i = 0; i < sizeof updates / sizeof *updates; i++)
+        if (updates[i] == mnemonic)
+            return true;
+    return false;
+}
+
 static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operand,
                             struct instruction *instruction)
 {
@@ -106,6 +119,8 @@ static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecod
         (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? INSTRUCTION_READS : 0) |
         (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? INSTRUCTION_WRITES : 0) |
         (atomic ? INSTRUCTION_ATOMIC : 0) | (atomic && exchanges ? INSTRUCTION_EXCHANGES : 0);
+    if (!atomic && (instruction->flags & INSTRUCTION_WRITES) && loads_then_stores(raw->mnemonic))
+        instruction->flags |= INSTRUCTION_DIVISIBLE;
     instruction->base = register_number(operand->mem.base);
     instruction->index = register_number(operand->mem.index);
     instruction->scale = operand->mem.scale;

@@ -322,6 +322,8 @@ static void visit(struct patched_module *module, uint32_t index, ucontext_t *con
     bool tracing = process.orders & ORDER_TRACE;
     if (!self.busy && !(probe->instruction.flags & INSTRUCTION_NAMED))
         self.touching = machine_address(context, &probe->instruction, pc);
+    struct update update =
+        self.busy ? (struct update){0} : update_begin(&probe->instruction, self.touching);
     bool wanted = point(SITE_INSTRUCTION, CALL_NONE, pc, false, context) || tracing;
     if (tracing && !self.busy)
         log_access(probe, pc, context);
@@ -333,6 +335,7 @@ static void visit(struct patched_module *module, uint32_t index, ucontext_t *con
         return;
     if (!wanted || spent)
         lift_one(module, index, !wanted);
+    update_finish(&update);
     machine_enter_copy(context, &probe->instruction, pc, copy_of(module, index));
 }
 

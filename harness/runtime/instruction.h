@@ -7,10 +7,11 @@ enum instruction_flag {
     INSTRUCTION_READS = 1,
     INSTRUCTION_WRITES = 2,
     INSTRUCTION_ATOMIC = 4,
-    INSTRUCTION_CALLS = 8,      /* pushes a return address and leaves */
-    INSTRUCTION_JUMPS = 16,     /* a tail call */
-    INSTRUCTION_NAMED = 32,     /* the call or jump goes to an imported function */
-    INSTRUCTION_EXCHANGES = 64, /* atomically, as taking a lock does */
+    INSTRUCTION_CALLS = 8,       /* pushes a return address and leaves */
+    INSTRUCTION_JUMPS = 16,      /* a tail call */
+    INSTRUCTION_NAMED = 32,      /* the call or jump goes to an imported function */
+    INSTRUCTION_EXCHANGES = 64,  /* atomically, as taking a lock does */
+    INSTRUCTION_DIVISIBLE = 128, /* loads and stores one word, and another CPU can come between */
 };
 
 /* Other registers go by their number in the instruction set's encoding. */

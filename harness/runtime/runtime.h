@@ -34,7 +34,7 @@ struct thread {
     uint8_t waiting_in;           /* enum call */
     uintptr_t waiting_for;
     uintptr_t touching; /* the address of the instruction being visited, if any */
-    uint32_t threads_made, forks_made;
+    uint32_t threads_made, forks_made, pauses;
     stack_t own_signal_stack;
     bool has_program_signal_stack;
 };
@@ -118,6 +118,16 @@ void breakpoints_spare_libc(void);
 void breakpoints_after_fork(void);
 bool breakpoints_handle(const siginfo_t *info, ucontext_t *context); /* false if not ours */
 void breakpoints_leave_copy(ucontext_t *context);
+
+/* updates.c */
+struct update {
+    uintptr_t address;
+    size_t size; /* 0 if the instruction is of another kind */
+    uint64_t loaded;
+    uint32_t pauses;
+};
+struct update update_begin(const struct instruction *instruction, uintptr_t address);
+void update_finish(const struct update *update);
 
 /* signals.c, masks.c */
 void signals_install(void);

@@ -103,6 +103,7 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
                                           .address = self.touching,
                                           .size = visit,
                                           .blob = log_stack_if_detailed(interrupted)});
+    self.pauses++;
     uint64_t began = system_nanoseconds();
     if (state->paused++ == 0)
         state->paused_since_ns = began;

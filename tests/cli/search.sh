@@ -30,3 +30,9 @@ test_focus_says_when_it_matches_nothing() {
     jostle 0 hunt --trials 40 --focus no_such_function -- ./program
     noted 'the focus matches none'
 }
+
+test_a_race_inside_one_instruction_is_found() {
+    needs_instruction_pauses
+    objdump -d "$PROGRAMS/increment" | grep -E '(add|inc)l.*<counter>' >/dev/null || skip "this compiler uses several"
+    finds '(.cause | join(" ") | test("counter")) and .replay.failed >= 18' -- "$PROGRAMS/increment"
+}

@@ -62,7 +62,8 @@ static const struct {
     {".cfi_undefined 16; mov (%rax),%eax", {0}},
     /* Data among the code. */
     {"ret;" DECOY, {0}},
-    {"jmp 1f;" DECOY "1: incl (%rax)", SITE(UPDATES, RAX, NONE, 0, 4, 0, 0)},
+    {"jmp 1f;" DECOY "1: incl (%rax)",
+     SITE(UPDATES | INSTRUCTION_DIVISIBLE, RAX, NONE, 0, 4, 0, 0)},
     {"call 1f;" DECOY "1: pop %rax", {0}},
     {"lea 1f(%rip),%rax; jmp *%rcx; 1:" DECOY, {0}},
     {"jmp *%rcx;" DECOY ".byte 0x06", {0}},

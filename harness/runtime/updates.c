@@ -1,0 +1,55 @@
+/*
+ * `counter++` compiles to one instruction, which loads and then stores: the race is inside it. So a
+ * pause before such an instruction counts as coming after its load. If another thread writes the
+ * word meanwhile, which is a data race, the loaded value is put back for the instruction to use.
+ * Runs in the trap handler.
+ */
+#include "harness/runtime/runtime.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+/* A fault here would be fatal, though the program may have a handler ready for its own. */
+static bool is_readable(uintptr_t address, size_t size)
+{
+    uintptr_t word = address & ~(uintptr_t)3;
+    return address % PAGE_BYTES + size <= PAGE_BYTES &&
+           SYSTEM(futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) != -EFAULT;
+}
+
+static uint64_t load(uintptr_t address, size_t size)
+{
+    return size == 1   ? *(volatile uint8_t *)address
+           : size == 2 ? *(volatile uint16_t *)address
+           : size == 4 ? *(volatile uint32_t *)address
+                       : *(volatile uint64_t *)address;
+}
+
+static void store(uintptr_t address, size_t size, uint64_t value)
+{
+    if (size == 1)
+        *(volatile uint8_t *)address = (uint8_t)value;
+    else if (size == 2)
+        *(volatile uint16_t *)address = (uint16_t)value;
+    else if (size == 4)
+        *(volatile uint32_t *)address = (uint32_t)value;
+    else
+        *(volatile uint64_t *)address = value;
+}
+
+struct update update_begin(const struct instruction *instruction, uintptr_t address)
+{
+    if (!(instruction->flags & INSTRUCTION_DIVISIBLE) || !process.arena->orders.pauses ||
+        !is_readable(address, instruction->size))
+        return (struct update){0};
+    return (struct update){address, instruction->size, load(address, instruction->size),
+                           self.pauses};
+}
+
+void update_finish(const struct update *update)
+{
+    if (update->size && update->pauses != self.pauses &&
+        is_readable(update->address, update->size) &&
+        load(update->address, update->size) != update->loaded)
+        store(update->address, update->size, update->loaded);
+}
