@@ -85,15 +85,16 @@ static void measure(struct session *session, const struct plan *plan, const stru
         session, &(struct repetition){.plan = plan,
                                       .fresh = true,
                                       .trials = REPLAYS,
-                                      .deadline = clock_seconds() + fmax(4, 30 * usual)});
+                                      .deadline = clock_seconds() + fmin(fmax(4, 30 * usual), 60)});
     struct plan bare = {.variables = plan->variables};
     if (plan_length(plan) || plan->poison)
         finding->control = session_repeat(
-            session, &(struct repetition){.plan = &bare,
-                                          .fresh = true,
-                                          .trials = CONTROLS,
-                                          .timeout = session_short_timeout(session, seen),
-                                          .deadline = clock_seconds() + fmax(0.25, 4 * usual)});
+            session,
+            &(struct repetition){.plan = &bare,
+                                 .fresh = true,
+                                 .trials = CONTROLS,
+                                 .timeout = session_short_timeout(session, seen),
+                                 .deadline = clock_seconds() + fmin(fmax(0.25, 4 * usual), 10)});
 }
 
 static char *file_name_of(struct session *session)

@@ -67,13 +67,23 @@ static bool try_plan(struct shrinker *shrinker, struct plan plan, double needed)
 {
     struct outcome example = {0};
     struct tally tally = {0};
+    long fired[PLAN_MAX_PAUSES] = {0}, length = arrlen(plan.pauses);
     struct repetition repetition = repetition_of(shrinker, &plan, &example);
+    repetition.fired = fired;
     repetition.passes = 1 + (long)((1 - needed) * (double)shrinker->sample + 1e-9);
     if (has_time(shrinker))
         tally = session_repeat(shrinker->session, &repetition);
     /* A sample that the deadline cut short proves little. */
     double rate = (double)tally.failed / (double)shrinker->sample;
     bool kept = tally.failed && rate >= needed - 1e-9;
+    /* The breakpoint of a pause that never fires can still slow a thread, but explains nothing. */
+    for (int i = (int)length; kept && i--;)
+        if (!fired[i])
+            plan_remove(&plan, i);
+    if (arrlen(plan.pauses) < length) {
+        outcome_release(&example);
+        return try_plan(shrinker, plan, needed);
+    }
     plan_release(kept ? &shrinker->best : &plan);
     outcome_release(kept ? &shrinker->example : &example);
     if (kept) {
@@ -231,8 +241,8 @@ static void cut_pauses(struct shrinker *shrinker)
                 at += chunk;
     /* One that only tells another when to go on need hold nobody; and may have freed others. */
     for (long at = arrlen(shrinker->best.pauses); at-- && has_time(shrinker);) {
-        if (plan_length(&shrinker->best) < 2 || try_without(shrinker, at, 1) ||
-            !is_awaited(&shrinker->best, at))
+        if (at >= arrlen(shrinker->best.pauses) || plan_length(&shrinker->best) < 2 ||
+            try_without(shrinker, at, 1) || !is_awaited(&shrinker->best, at))
             continue;
         struct plan plan = plan_copy(&shrinker->best);
         plan.pauses[at].limit_us = 0;
