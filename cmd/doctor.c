@@ -64,8 +64,7 @@ static void show_abilities(void)
     puts("\nAbilities");
     show(PAUSES_AT_INSTRUCTIONS, "instruction pauses", "a thread can be paused anywhere",
          "they need x86-64; threads are paused only at calls");
-    show(can.ptrace, "ptrace", "any thread's stack can be read",
-         "failures are still found, but may lack stacks");
+    show(can.ptrace, "ptrace", "a debugger can attach to a trial", "only replay --gdb needs it");
     show(can.proc_syscall, "/proc/PID/syscall", "deadlocks are recognised at once",
          "a deadlock may show only as a timeout");
     show(can.proc_children, "/proc children", "a trial's descendants can be listed",
