@@ -4,7 +4,7 @@
 static void note_status(int status)
 {
     if (process.arena && WIFSIGNALED(status) && WTERMSIG(status) == SIGTRAP)
-        log_fact(FACT_CHILD_TRAPPED);
+        log_fact(FACT_TRAP_ASTRAY);
 }
 
 static pid_t wait_for(pid_t wanted, int *status, int options, struct rusage *used)

@@ -255,6 +255,8 @@ WRAPPER(long, syscall, long number, ...)
     va_end(list);
     if (number == SYS_futex)
         return futex(arguments, CALLER);
+    if (number == SYS_tgkill)
+        masks_note_sending((int)arguments[2], arguments[1] != system_tid());
     if (number == SYS_getpid)
         process.tainted = true;
     /* Behind our back, the program may block or take over the signal that breakpoints need. */

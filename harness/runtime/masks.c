@@ -127,3 +127,28 @@ WRAPPER(int, timer_create, clockid_t clock, struct sigevent *event, timer_t *tim
         breakpoints_retire();
     return REAL(timer_create)(clock, &redirected, timer);
 }
+
+/* The kernel drops a SIGTRAP sent to a thread that is just hitting one of our breakpoints. */
+void masks_note_sending(int number, bool to_another)
+{
+    if (number == SIGTRAP && to_another && process.arena)
+        log_fact(FACT_TRAP_ASTRAY);
+}
+
+WRAPPER(int, pthread_kill, pthread_t thread, int number)
+{
+    masks_note_sending(number, thread != pthread_self());
+    return REAL(pthread_kill)(thread, number);
+}
+
+WRAPPER(int, pthread_sigqueue, pthread_t thread, int number, union sigval value)
+{
+    masks_note_sending(number, thread != pthread_self());
+    return REAL(pthread_sigqueue)(thread, number, value);
+}
+
+WRAPPER(int, tgkill, pid_t pid, pid_t tid, int number)
+{
+    masks_note_sending(number, tid != system_tid());
+    return REAL(tgkill)(pid, tid, number);
+}

@@ -65,7 +65,7 @@ enum fact {
     FACT_SLEEPER_MISSED = 128, /* a pause ended while another thread slept with a time limit */
     FACT_LIMIT_REACHED = 256,  /* a pause ran out of time */
     FACT_PROBE_SPENT = 512,    /* a probe was hit more often than it is allowed */
-    FACT_CHILD_TRAPPED = 1024, /* a parent saw its child die of SIGTRAP */
+    FACT_TRAP_ASTRAY = 1024,   /* a child died of SIGTRAP, or one sent may have been lost */
     FACT_WAITS_HIDDEN = 2048,  /* the guardian may not read what a thread waits for */
 };
 

@@ -48,7 +48,8 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
     X(epoll_pwait) X(timer_create) X(alarm) X(ualarm) X(setitimer) \
     X(open) X(open64) X(openat) X(openat64) X(creat) X(creat64) X(fopen) X(fopen64) \
     X(mkdir) X(mkdirat) X(mkfifo) X(symlink) X(link) X(rename) X(mkdtemp) X(mkstemp) X(mkstemp64) \
-    X(shm_open) X(flock) X(bind) X(wait4) X(waitid) X(system)
+    X(shm_open) X(flock) X(bind) X(pthread_kill) X(pthread_sigqueue) X(tgkill) \
+    X(wait4) X(waitid) X(system)
 /* clang-format on */
 
 #define REAL_MEMBER(name) __typeof__(name) *(name);

@@ -134,6 +134,7 @@ void signals_install(void);
 void signals_notice_unseen(void);
 void signals_restore_default(int number);
 void masks_adopt_thread(void);
+void masks_note_sending(int number, bool to_another);
 bool masks_make_real(void); /* blocks SIGTRAP if the program thinks it is, and says so */
 void signal_stack_install(void);
 void signal_stack_release(void);

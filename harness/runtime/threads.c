@@ -118,8 +118,9 @@ static void *run_thread(void *argument)
     struct thread_record *record = argument;
     struct start *slot = &starts[record - process.arena->threads], start = *slot;
     slot->argument = NULL; /* or a leak checker would find it here */
-    take_record(record);
     self.trap_blocked = start.trap_blocked;
+    atomic_signal_fence(memory_order_seq_cst); /* a thread with a record knows its mask */
+    take_record(record);
     masks_adopt_thread();
     signal_stack_install();
     pin(start.position);

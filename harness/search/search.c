@@ -92,8 +92,9 @@ static void avoid_breakpoints_of(struct search *search, const struct trial *tria
         return;
     search->instructions = false;
     search->learning = true;
-    runner_note(search->runner,
-                "paused only at calls: the program blocks SIGTRAP, which breakpoints need");
+    runner_note(
+        search->runner,
+        "paused only at calls: the program blocks or sends SIGTRAP, which breakpoints need");
 }
 
 static void charge(struct account *account, const struct outcome *outcome, double advanced)

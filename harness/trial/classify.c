@@ -56,7 +56,7 @@ void outcome_classify(struct runner *runner, const struct capture *capture, bool
         outcome->kind = FAILURE_SANITIZER;
         outcome->sanitizer_report = string_copy(capture->sanitizer_report);
     }
-    bool trapped = (log->facts & FACT_CHILD_TRAPPED) ||
+    bool trapped = (log->facts & FACT_TRAP_ASTRAY) ||
                    (outcome->kind == FAILURE_CRASH && outcome->code == SIGTRAP) ||
                    (outcome->kind == FAILURE_EXIT && outcome->code == 128 + SIGTRAP);
     if (trapped && has_breakpoints && !crash_in(log, 0, SIGTRAP)) {
