@@ -63,10 +63,18 @@ static void run_stored(struct session *session, const char *path)
     long before = session->result->trials, trials = before + STORED_TRIALS;
     /* A folder may be shared between scenarios; another's recipe runs only if all of it fits. */
     bool own = is_for(&recipe, cell);
+    long failed = session->result->failed, known = arrlen(session->result->findings);
     if (own || complete)
         run_plan(session, &plan, 0, cell->trials && cell->trials < trials ? cell->trials : trials,
                  session->engine->options.keep_going);
-    if (own && session->result->trials > before && !applied(session, &plan)) {
+    for (long i = known; i < arrlen(session->result->findings); i++) {
+        struct finding *finding = &session->result->findings[i];
+        finding->replay = (struct tally){session->result->trials - before, finding->count};
+    }
+    if (session->result->failed > failed) {
+        AUTO_FREE char *note = string_format("failed under the stored recipe %s", basename(path));
+        runner_note(&session->runner, note);
+    } else if (own && session->result->trials > before && !applied(session, &plan)) {
         AUTO_FREE char *note = string_format("stale recipe %s: its pauses %s", basename(path),
                                              complete ? "never fired" : "were not found");
         runner_note(&session->runner, note);

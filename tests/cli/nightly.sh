@@ -66,6 +66,7 @@ test_a_bug_that_comes_back_fails_at_once() {
     compile
     jostle 1 run --baseline first
     holds '.cells[0] | .first_failure_trial <= 4 and .findings[0].novelty == "known"'
+    noted 'failed under the stored recipe counter-1.json'
     holds ".seed != $(jq .seed first/result.json)"
     shows stdout "^seed: $(jq -r .seed out/result.json)"
 }
