@@ -31,6 +31,6 @@ test_each_program_has_its_header_and_a_twin() {
         for key in bug functions flags; do
             shows "$source" "^( \*|//) $key: [^ ]"
         done
-        shows "$source" 'def FIXED|cfg\(fixed\)'
+        shows "$source" 'def FIXED|\(fixed\)'
     done
 }
