@@ -150,6 +150,8 @@ test_many_trials_leave_memory_descriptors_and_disk_flat() {
 }
 
 test_throttling_causes_no_false_deadlock() {
+    # The leak check stops a guardian's threads as it exits, and our SIGCONT would hang it there.
+    export ASAN_OPTIONS=detect_leaks=0
     "$JOSTLE" hunt --out out --trials 60 --jobs 4 --timeout 1h -- "$HABITS" child rally >stdout 2>stderr &
     local driver=$! guardian guardians
     while [[ ! -e out/result.json ]] && kill -0 "$driver"; do
