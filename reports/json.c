@@ -93,16 +93,6 @@ void write_json(FILE *out, const struct result *result, const char *folder)
 static bool read_record(struct json *json, const cJSON *item, const struct record *record,
                         void *object);
 
-static bool read_offset(struct json *json, const cJSON *item, uint64_t *offset)
-{
-    AUTO_FREE char *digits = NULL;
-    if (!json_string(json, item, &digits) || !digits)
-        return !json->failed;
-    char *end;
-    *offset = strtoull(digits, &end, 16);
-    return (end > digits && !*end) || json_fail(json, item, "expected a hexadecimal offset");
-}
-
 /* `item` is NULL where the file has no value. */
 static bool read_field(struct json *json, const cJSON *item, const struct field *field,
                        void *member)
@@ -120,7 +110,7 @@ static bool read_field(struct json *json, const cJSON *item, const struct field 
         *(double *)member = field->nullable ? -1 : 0;
         return json_number(json, item, -HUGE_VAL, HUGE_VAL, member);
     case FIELD_OFFSET:
-        return read_offset(json, item, member);
+        return json_hex(json, item, member);
     case FIELD_ENUM:
         return json_choice(json, item, field->names, member);
     case FIELD_RECORD:

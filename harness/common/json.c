@@ -3,6 +3,7 @@
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/common/names.h"
+#include "harness/common/values.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -11,6 +12,7 @@
 
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdefABCDEF"
 
 static const char *first_character(const struct json *json)
 {
@@ -57,7 +59,7 @@ static bool check_string(struct json *json, const char *token, const char *end)
             continue;
         if (!strncmp(at, "u0000", 5))
             return fail_at(json, at - 1, "a string cannot hold \\u0000");
-        if (*at == 'u' ? strspn(at + 1, DIGITS "abcdefABCDEF") < 4 : !strchr("\"\\/bfnrt", *at))
+        if (*at == 'u' ? strspn(at + 1, HEX_DIGITS) < 4 : !strchr("\"\\/bfnrt", *at))
             return fail_at(json, at - 1, "unknown escape; write a backslash as \\\\");
     }
     return true;
@@ -300,6 +302,28 @@ bool json_int(struct json *json, const cJSON *item, int low, int high, int *valu
     long number = 0;
     if (item && json_long(json, item, low, high, &number))
         *value = (int)number;
+    return !json->failed;
+}
+
+bool json_hex(struct json *json, const cJSON *item, uint64_t *value)
+{
+    if (!present_as(json, item, cJSON_String))
+        return !json->failed;
+    const char *text = item->valuestring;
+    size_t digits = strncmp(text, "0x", 2) ? 0 : strspn(text + 2, HEX_DIGITS);
+    if (digits < 1 || digits > 16 || text[2 + digits])
+        return json_fail(json, item, "expected a hexadecimal number such as \"0x1a2b\"");
+    *value = strtoull(text, NULL, 16);
+    return true;
+}
+
+bool json_duration(struct json *json, const cJSON *item, double *seconds)
+{
+    struct error why;
+    if (cJSON_IsNumber(item))
+        return json_number(json, item, SHORTEST_DURATION, LONGEST_DURATION, seconds);
+    if (present_as(json, item, cJSON_String) && !parse_duration(item->valuestring, seconds, &why))
+        json_fail(json, item, "%s", why.text);
     return !json->failed;
 }
 

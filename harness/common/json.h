@@ -9,6 +9,7 @@
 
 #include <cjson/cJSON.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { JSON_FORMAT = 1 }; /* of every file that jostle stores */
 
@@ -50,6 +51,12 @@ bool json_bool(struct json *json, const cJSON *item, bool *value);
 bool json_number(struct json *json, const cJSON *item, double low, double high, double *value);
 bool json_long(struct json *json, const cJSON *item, long low, long high, long *value);
 bool json_int(struct json *json, const cJSON *item, int low, int high, int *value);
+
+/* A string such as "0x1a2b", since a JSON number cannot hold 64 bits. */
+bool json_hex(struct json *json, const cJSON *item, uint64_t *value);
+
+/* A number of seconds, or a string such as "250ms". */
+bool json_duration(struct json *json, const cJSON *item, double *seconds);
 
 /* Frees the old `*value` and puts a heap copy there. */
 bool json_string(struct json *json, const cJSON *item, char **value);

@@ -55,7 +55,7 @@ bool parse_duration(const char *text, double *seconds, struct error *error)
     } while (rest && *rest);
     if (!rest)
         return fail(error, "\"%.80s\" is not a duration such as 250ms, 5s, 2m or 1h", text);
-    if (total < 1e-6 || total > 366 * 86400.0)
+    if (total < SHORTEST_DURATION || total > LONGEST_DURATION)
         return fail(error, "\"%.80s\" must be more than zero and at most a year", text);
     *seconds = total;
     return true;

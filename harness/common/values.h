@@ -3,6 +3,9 @@
 
 #include "harness/common/error.h"
 
+#define SHORTEST_DURATION 1e-6
+#define LONGEST_DURATION (366 * 86400.0)
+
 /* "250ms", "5s", "2m", "1h", "1m30s" or bare seconds. More than zero, and at most a year. */
 bool parse_duration(const char *text, double *seconds, struct error *error);
 

@@ -23,15 +23,6 @@ static const char *text_of(struct json *json, const cJSON *item)
     return json_string(json, item, &checked) && item ? item->valuestring : "";
 }
 
-static void read_hex(struct json *json, const cJSON *item, uint64_t *value)
-{
-    const char *text = text_of(json, item);
-    size_t digits = strncmp(text, "0x", 2) ? 0 : strspn(text + 2, "0123456789abcdefABCDEF");
-    if (digits < 1 || digits > 16 || text[2 + digits])
-        json_fail(json, item, "expected a hexadecimal number such as \"0x1a2b\"");
-    *value = strtoull(text, NULL, 16);
-}
-
 static void read_rank(struct json *json, const cJSON *item, struct rank *rank)
 {
     char *rest;
@@ -64,7 +55,7 @@ static void read_value(struct json *json, const cJSON *item, const struct key *k
         json_int(json, item, key->low, key->high, value);
         break;
     case KEY_HEX:
-        read_hex(json, item, value);
+        json_hex(json, item, value);
         break;
     case KEY_CHOICE:
         json_choice(json, item, key->names, value);
@@ -91,17 +82,6 @@ static void read_keys(struct json *json, const cJSON *object, const struct key *
     for (const struct key *key = keys; key->name && !json->failed; key++)
         if (json_get(object, key->name))
             read_value(json, json_get(object, key->name), key, record);
-}
-
-static double read_seconds(struct json *json, const cJSON *item)
-{
-    double seconds = 0;
-    struct error why;
-    if (cJSON_IsNumber(item))
-        json_number(json, item, 0, 366 * 86400.0, &seconds);
-    else if (item && !parse_duration(text_of(json, item), &seconds, &why))
-        json_fail(json, item, "%s", why.text);
-    return seconds;
 }
 
 static void read_thread(struct json *json, const cJSON *item, struct pause *pause)
@@ -152,11 +132,11 @@ static struct pause read_pause(struct json *json, const cJSON *object, int pause
         json_long(json, item, 1, UINT32_MAX, &visit);
     pause.visit = visit;
 
-    double limit = round(read_seconds(json, json_get(object, "limit")) * 1e6);
-    if (limit > UINT32_MAX)
-        json_fail(json, json_get(object, "limit"), "a pause cannot last more than 71 minutes");
-    else
-        pause.limit_us = (uint32_t)limit;
+    double limit = 0;
+    item = json_get(object, "limit");
+    if (json_duration(json, item, &limit) && limit * 1e6 > UINT32_MAX)
+        json_fail(json, item, "a pause cannot last more than 71 minutes");
+    pause.limit_us = (uint32_t)lround(limit * 1e6);
     return pause;
 }
 
@@ -217,7 +197,7 @@ bool recipe_from_json(struct json *json, struct recipe *recipe)
     read_keys(json, json->root, recipe_keys, recipe);
     json_long(json, json_get(json->root, "seed"), 0, UINT32_MAX, &seed);
     recipe->plan.seed = seed;
-    recipe->cell.timeout = read_seconds(json, json_get(json->root, "timeout"));
+    json_duration(json, json_get(json->root, "timeout"), &recipe->cell.timeout);
     read_pauses(json, json_get(json->root, "pauses"), recipe);
     read_workload(json, &recipe->cell.workload);
     if (json->failed)

@@ -48,11 +48,7 @@ static bool read_pattern(struct json *json, const cJSON *item, void *field)
 
 static bool read_duration(struct json *json, const cJSON *item, void *field)
 {
-    struct error why;
-    if (cJSON_IsNumber(item))
-        return json_number(json, item, 1e-6, 366 * 86400.0, field);
-    AUTO_FREE char *text = text_or_number(json, item);
-    return text && (parse_duration(text, field, &why) || json_fail(json, item, "%s", why.text));
+    return json_duration(json, item, field);
 }
 
 static bool read_bytes(struct json *json, const cJSON *item, void *field)
