@@ -1,6 +1,7 @@
 #include "cmd/flow.h"
 
 #include "harness/common/json.h"
+#include "harness/common/json_layout.h"
 #include "harness/common/memory.h"
 
 #include <errno.h>
@@ -37,7 +38,7 @@ static char *scenario_text(const struct workload *workload)
                               cJSON_CreateIntArray(thread_counts, COUNT_OF(thread_counts)));
     cJSON_AddStringToObject(scenario, "placement", "free");
     cJSON_AddStringToObject(scenario, "time", "5s");
-    char *text = cJSON_Print(file);
+    char *text = json_layout(file);
     cJSON_Delete(file);
     return text;
 }
@@ -48,7 +49,7 @@ static bool write_new_file(const struct workload *workload, struct error *error)
     if (!file)
         return fail(error, "cannot create " DEFAULT_SCENARIO_FILE ": %s", strerror(errno));
     AUTO_FREE char *text = scenario_text(workload);
-    bool written = fprintf(file, "%s\n", text) > 0;
+    bool written = fputs(text, file) >= 0;
     if (fclose(file) == 0 && written)
         return true;
     fail(error, "cannot write " DEFAULT_SCENARIO_FILE ": %s", strerror(errno));

@@ -1,6 +1,7 @@
 /* result.json, written and read by walking the tables of harness/result/schema.c. */
 #include "harness/common/json.h"
 #include "harness/common/files.h"
+#include "harness/common/json_layout.h"
 #include "harness/common/memory.h"
 #include "harness/result/schema.h"
 #include "reports/formats.h"
@@ -85,8 +86,8 @@ void write_json(FILE *out, const struct result *result, const char *folder)
     (void)folder;
     cJSON *root = cJSON_CreateObject();
     cJSON_AddNumberToObject(root, "format", JSON_FORMAT);
-    AUTO_FREE char *text = cJSON_Print(add_fields(root, &result_record, result));
-    fprintf(out, "%s\n", text);
+    AUTO_FREE char *text = json_layout(add_fields(root, &result_record, result));
+    fputs(text, out);
     cJSON_Delete(root);
 }
 

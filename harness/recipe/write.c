@@ -1,5 +1,6 @@
 #include "harness/common/files.h"
 #include "harness/common/json.h"
+#include "harness/common/json_layout.h"
 #include "harness/common/memory.h"
 #include "harness/recipe/format.h"
 #include "harness/recipe/portable.h"
@@ -141,8 +142,7 @@ bool recipe_write(const struct recipe *recipe, const char *path, struct error *e
     cJSON *pauses = cJSON_AddArrayToObject(object, "pauses");
     for (long i = 0; i < arrlen(recipe->anchors); i++)
         cJSON_AddItemToArray(pauses, write_pause(&recipe->plan.pauses[i], &recipe->anchors[i]));
-    AUTO_FREE char *text = cJSON_Print(object);
+    AUTO_FREE char *text = json_layout(object);
     cJSON_Delete(object);
-    string_append(&text, "\n");
     return file_replace(path, text, strlen(text), error);
 }

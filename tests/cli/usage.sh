@@ -70,6 +70,7 @@ test_init_writes_a_working_file_once() {
     holds '[.cells[] | .command] == [["echo", "2"], ["echo", "8"]]'
     exits 125 "$JOSTLE" init -- true
     holds '.scenarios[0].env.MODE == "a \"b\""' scenarios.json
+    shows scenarios.json '^ {6}"threads": \[2, 8\],$'
 }
 
 test_doctor_follows_the_affinity() {
