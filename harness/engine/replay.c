@@ -3,6 +3,7 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/common/text.h"
 #include "harness/recipe/recipe.h"
 
 #include <dirent.h>
@@ -125,14 +126,33 @@ static void report_pauses(struct session *session, const struct recipe *recipe,
     }
 }
 
+/* A gdb command that goes to the failure's first frame outside the standard library. */
+static char *frame_command(struct session *session, const struct outcome *outcome)
+{
+    struct finding seen = {0};
+    explain_symptom(&session->runner.program, outcome, &seen);
+    const struct frame *frame = frames_culprit(seen.stack);
+    /* Only a signal makes gdb choose the thread, so otherwise it shows those that are there. */
+    const char *threads = outcome->kind == FAILURE_CRASH ? "" : "thread apply all -s ";
+    AUTO_FREE char *command =
+        frame && frame->file && frame->line
+            ? string_format("%sframe function '%s':%d", threads, frame->file, frame->line)
+            : string_format("%sbacktrace", threads);
+    finding_release(&seen);
+    return text_clean_line(command);
+}
+
 static void attach_debugger(struct session *session, const struct outcome *outcome)
 {
     AUTO_FREE char *pid = string_format("%d", outcome->reply.stuck_pid);
+    AUTO_FREE char *show = frame_command(session, outcome);
     /* A parked crash goes on to raise its signal again, where it came from. */
-    char *argv[] = {"gdb", "-q",       "-p", pid, "-ex", "handle SIGSTOP nostop noprint nopass",
-                    "-ex", "continue", NULL};
-    if (outcome->kind != FAILURE_CRASH)
-        argv[4] = NULL;
+    char *argv[] = {"gdb", "-q",       "-p",  pid,  "-ex", "handle SIGSTOP nostop noprint nopass",
+                    "-ex", "continue", "-ex", show, NULL};
+    if (outcome->kind != FAILURE_CRASH) {
+        argv[5] = show;
+        argv[6] = NULL;
+    }
     struct error error;
     if (!supervisor_run_attended(session->engine->supervisor, argv, &error))
         runner_note(&session->runner, error.text);

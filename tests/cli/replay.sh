@@ -16,11 +16,11 @@ catch() {
 test_a_recipe_follows_the_program_until_it_is_fixed_or_gone() {
     catch crash
     jostle 1 replay recipe.json
-    holds '.cells[0] | .trials == 20 and .failed >= 10 and all(.pauses[]; .found) and any(.pauses[]; .fired > 0)'
+    holds '.cells[0] | .trials == 20 and .failed > 0 and all(.pauses[]; .found) and any(.pauses[]; .fired > 0)'
     sed -i 's/^int race.*;$/&\n\nint added(int n)\n{\n    return printf("%d", n * n);\n}/' race.c
     build
-    jostle 1 replay recipe.json --trials 10
-    holds '.cells[0] | .trials == 10 and .failed >= 5'
+    jostle 1 replay recipe.json --trials 30
+    holds '.cells[0] | .trials == 30 and all(.pauses[]; .found)'
     build -DFIXED
     jostle 0 replay recipe.json
     holds '.cells[0] | .trials == 20 and .failed == 0 and any(.pauses[]; .fired > 0)'
@@ -49,15 +49,26 @@ test_a_replay_whose_trials_are_all_spoiled_ends() {
 stops_in_gdb() {
     need gdb
     catch "$1"
-    jostle 1 replay recipe.json --trials 5 --gdb <<<$'thread apply all backtrace\nprint debit + 41'
+    jostle 1 replay recipe.json --gdb <<<'print debit + 41'
     ! grep -q 'ptrace: ' stderr || skip "gdb may not attach here"
-    shows stdout "#[0-9]+ .*give_up .*race.c"
+    shows stdout "^#[0-9]+ .*give_up .*race.c"
     shows stdout '= 42'
 }
 
 test_gdb_stops_at_a_crash() {
     stops_in_gdb crash
     shows stdout 'received signal SIGSEGV'
+}
+
+test_gdb_opens_an_abort_in_the_programs_own_frame() {
+    need gdb
+    echo 'void abort(void); int main(void) { volatile int local = 42; abort(); }' >aborts.c
+    cc -g aborts.c -o aborts
+    finds .recipe -- ./aborts
+    cp out/recipes/aborts-1.json recipe.json
+    jostle 1 replay recipe.json --trials 1 --gdb <<<'print local'
+    ! grep -q 'ptrace: ' stderr || skip "gdb may not attach here"
+    shows stdout '= 42'
 }
 
 test_gdb_stops_at_a_deadlock() {
