@@ -28,6 +28,8 @@ static bool run_step(struct session *session, char **command, double timeout, ch
         supervisor_wait(supervisor, INFINITY);
     bool ok = !worker->busy && worker->reply.ending == ENDED_EXITED && worker->reply.code == 0;
     *output = string_copy(worker->busy ? NULL : worker->capture->output);
+    if (!worker->busy && worker->reply.ending == ENDED_UNLAUNCHED)
+        arrput(session->result->notes, string_copy(*output));
     worker_close(worker);
     return ok;
 }

@@ -72,3 +72,14 @@ END
     wait "$pid" || [[ $? == 143 ]]
     holds '.interrupted == "SIGTERM" and .cells[1].verdict == "skip"'
 }
+
+test_a_probe_that_cannot_start_says_why() {
+    cat >scenarios.json <<'END'
+{"format": 1, "defaults": {"command": "true"}, "scenarios": [
+  {"name": "typo", "requires": {"probe": "./has-gup", "reason": "no GPU"}},
+  {"name": "lacking", "requires": {"probe": "false", "reason": "no GPU"}}]}
+END
+    jostle 125 run
+    holds 'all(.cells[]; .verdict == "skip" and .reason == "no GPU") and .cells[1].notes == []'
+    shows stdout 'has-gup.*No such file'
+}
