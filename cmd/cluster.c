@@ -145,14 +145,14 @@ static char *describe_dead_task(const struct cluster_run *run, int number)
 }
 
 /* Adds to `result`, which holds only what we know ourselves, all that the tasks have left. */
-static void gather(const struct cluster_run *run, struct result *result)
+static void gather(const struct cluster_run *run, bool interrupted, struct result *result)
 {
     char **folders = NULL;
     for (int number = 1; number <= run->options->slurm; number++) {
         AUTO_FREE char *path = string_format("%s/%d/result.json", run->folder, number);
         if (access(path, F_OK) == 0)
             arrput(folders, string_format("%s/%d", run->folder, number));
-        else if (!result->interrupted || run->array.tasks[number - 1].node)
+        else if (!interrupted || run->array.tasks[number - 1].node)
             arrput(result->problems, describe_dead_task(run, number));
     }
     struct result merged;
@@ -160,10 +160,6 @@ static void gather(const struct cluster_run *run, struct result *result)
     if (folders && reports_merge(folders, (int)arrlen(folders), run->out, &merged, &error)) {
         EACH (problem, result->problems)
             arrput(merged.problems, string_copy(*problem));
-        if (result->interrupted) {
-            free(merged.interrupted);
-            merged.interrupted = string_copy(result->interrupted);
-        }
         result_release(result);
         *result = merged;
     } else if (folders) {
@@ -180,20 +176,18 @@ static int conclude(struct cluster_run *run, struct result *result, const struct
     if (problem)
         arrput(result->problems, problem);
     int interruption = supervisor_interruption(run->supervisor);
-    if (interruption)
-        result->interrupted = string_format("SIG%s", sigabbrev_np(interruption));
-    gather(run, result);
-    int status = result_publish(run->options, result, baseline, run->out, reports_write, error);
-    return interruption ? EXIT_BY_SIGNAL + interruption : status;
+    gather(run, interruption, result);
+    int status = result_store(run->options, result, baseline, run->out, interruption, error);
+    result_print(run->options, result, run->out);
+    return status;
 }
 
-static bool prepare(struct cluster_run *run, const char *mode, struct error *error)
+static bool prepare(struct cluster_run *run, struct error *error)
 {
     const struct options *options = run->options;
-    if (!(run->out = output_folder_create(options->out, mode, error)))
+    if (!(run->out = output_folder_create(options, error)))
         return false;
-    if ((options->input || !strcmp(mode, "hunt")) &&
-        !input_prepare(options->input, run->out, &run->input, error))
+    if (!input_prepare(options, run->out, &run->input, error))
         return false;
     /* A new one each time, or an earlier run's result could stand in for a task that died. */
     AUTO_FREE char *stem = path_join(run->out, "slurm");
@@ -202,19 +196,18 @@ static bool prepare(struct cluster_run *run, const char *mode, struct error *err
     return run->supervisor;
 }
 
-int cluster_search(const struct options *options, const char *mode, struct error *error)
+int cluster_search(const struct options *options, struct error *error)
 {
     struct cluster_run run = {.options = options, .seed = seed_choose(options)};
-    struct result baseline = {0}, result = result_begin(mode, NULL, run.seed);
+    struct result baseline = {0}, result = result_begin(options->mode, NULL, run.seed);
     int status = EXIT_UNTESTED;
     if ((!options->baseline || reports_read(options->baseline, &baseline, error)) &&
-        prepare(&run, mode, error) && submit(&run, error)) {
-        status = conclude(&run, &result, options->baseline ? &baseline : NULL, error);
-    } else if (run.out) {
+        prepare(&run, error) && submit(&run, error)) {
+        status = conclude(&run, &result, &baseline, error);
+    } else {
         if (run.folder)
             folder_remove(run.folder);
-        if (!options->out)
-            rmdir(run.out);
+        output_folder_abandon(options, run.out);
     }
     if (run.supervisor)
         supervisor_close(run.supervisor);

@@ -85,7 +85,7 @@ static int run_matchups(const struct options *options, struct cell *cells,
                         const struct matchup *matchups, struct error *error)
 {
     struct flow flow;
-    if (!flow_open(&flow, options, "compare", matchups->cells[NEW]->workload.directory, error))
+    if (!flow_open(&flow, options, matchups->cells[NEW]->workload.directory, error))
         return EXIT_UNTESTED;
     EACH (cell, cells) {
         /* The file's budgets suit a nightly run, and are too short for a proof. */

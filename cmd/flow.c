@@ -1,66 +1,16 @@
 #include "cmd/flow.h"
 
 #include "harness/common/clock.h"
-#include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/common/random.h"
 #include "harness/supervise/topology.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define RESULTS_FOLDER "jostle-out"
 #define SHORTEST_SHARE 0.01 /* seconds that a cell gets even when the suite's time is up */
-
-static char *utc_now(bool iso_8601)
-{
-    char text[32];
-    struct tm parts;
-    time_t now = time(NULL);
-    gmtime_r(&now, &parts);
-    strftime(text, sizeof text, iso_8601 ? "%FT%TZ" : "%Y%m%d-%H%M%S", &parts);
-    return string_copy(text);
-}
-
-char *folder_create_numbered(const char *stem, struct error *error)
-{
-    for (int attempt = 1;; attempt++) {
-        char *path = attempt > 1 ? string_format("%s-%d", stem, attempt) : string_copy(stem);
-        if (mkdir(path, 0777) == 0)
-            return path;
-        bool taken = errno == EEXIST || fail(error, "cannot create %s: %s", path, strerror(errno));
-        free(path);
-        if (!taken)
-            return NULL;
-    }
-}
-
-static char *create_unique_folder(const char *mode, struct error *error)
-{
-    AUTO_FREE char *stamp = utc_now(false);
-    AUTO_FREE char *stem = string_format(RESULTS_FOLDER "/%s-%s", stamp, mode);
-    return folder_create(RESULTS_FOLDER, error) ? folder_create_numbered(stem, error) : NULL;
-}
-
-char *output_folder_create(const char *named, const char *mode, struct error *error)
-{
-    if (named && !folder_create(named, error))
-        return NULL;
-    char *folder = named ? string_copy(named) : create_unique_folder(mode, error);
-    if (!folder)
-        return NULL;
-    /* A real write, since permissions do not show a full disk. */
-    AUTO_FREE char *probe = string_format("%s/.writable-%d", folder, (int)getpid());
-    if (file_replace(probe, "\n", 1, error) && unlink(probe) == 0)
-        return folder;
-    fail(error, "cannot store results in %s: %s", folder, strerror(errno));
-    free(folder);
-    return NULL;
-}
 
 static void show_progress(const struct progress *progress, void *context)
 {
@@ -115,35 +65,21 @@ uint64_t seed_choose(const struct options *options)
                                : (uint32_t)hash_mix((uint64_t)(clock_seconds() * 1e9), getpid());
 }
 
-struct result result_begin(const char *mode, const char *directory, uint64_t seed)
-{
-    return (struct result){
-        .version = string_copy(JOSTLE_VERSION),
-        .mode = string_copy(mode),
-        .started = utc_now(true),
-        .commit = commit_under_test(directory),
-        .seed = string_format("%" PRIu64, seed),
-    };
-}
-
-bool flow_open(struct flow *flow, const struct options *options, const char *mode,
-               const char *directory, struct error *error)
+bool flow_open(struct flow *flow, const struct options *options, const char *directory,
+               struct error *error)
 {
     uint64_t seed = seed_choose(options);
     *flow = (struct flow){.options = options, .cell = 1, .cells = 1};
-    flow->result = result_begin(mode, directory, seed);
-    bool takes_input = options->input || !strcmp(mode, "hunt");
+    flow->result = result_begin(options->mode, directory, seed);
     bool ok = !options->baseline || reports_read(options->baseline, &flow->baseline, error);
     flow->topology = ok ? topology_load(error) : NULL;
-    flow->out = flow->topology ? output_folder_create(options->out, mode, error) : NULL;
-    if (flow->out &&
-        (!takes_input || input_prepare(options->input, flow->out, &flow->input, error)) &&
+    flow->out = flow->topology ? output_folder_create(options, error) : NULL;
+    if (flow->out && input_prepare(options, flow->out, &flow->input, error) &&
         start_engine(flow, seed, error)) {
         topology_describe(flow->topology, &flow->result.machine);
         return true;
     }
-    if (flow->out && !options->out)
-        rmdir(flow->out);
+    output_folder_abandon(options, flow->out);
     release(flow);
     return false;
 }
@@ -179,24 +115,15 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
 
 int flow_close(struct flow *flow, struct error *error)
 {
-    struct result *result = &flow->result;
-    int interruption = engine_interruption(flow->engine);
     progress_line_clear(&flow->line);
-    if (interruption)
-        result->interrupted = string_format("SIG%s", sigabbrev_np(interruption));
-    if (flow->options->baseline)
-        reports_apply_baseline(result, &flow->baseline);
     /* The engine is still catching signals, so a second Ctrl-C cannot lose the results. */
-    int status =
-        reports_write(result, flow->out, error) ? result_exit_status(result) : EXIT_UNTESTED;
+    int status = result_store(flow->options, &flow->result, &flow->baseline, flow->out,
+                              engine_interruption(flow->engine), error);
     engine_close(flow->engine);
     flow->engine = NULL;
-    if (flow->options->json)
-        reports_print_json(stdout, result);
-    else
-        reports_print(stdout, result, flow->out);
+    result_print(flow->options, &flow->result, flow->out);
     release(flow);
-    return interruption ? EXIT_BY_SIGNAL + interruption : status;
+    return status;
 }
 
 /* Names only: the shards of one run may have their checkouts at different paths. */
@@ -233,13 +160,13 @@ static struct cell_result not_reached(const struct cell *cell)
     };
 }
 
-int flow_search(const struct options *options, const char *mode, struct cell *cells,
-                double default_time, struct error *error)
+int flow_search(const struct options *options, struct cell *cells, double default_time,
+                struct error *error)
 {
     if (options->slurm)
-        return cluster_search(options, mode, error);
+        return cluster_search(options, error);
     struct flow flow;
-    if (!flow_open(&flow, options, mode, cells->workload.directory, error))
+    if (!flow_open(&flow, options, cells->workload.directory, error))
         return EXIT_UNTESTED;
     EACH (cell, cells)
         flow_configure(&flow, cell, default_time);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cmd/commands.h"
-#include "harness/common/files.h"
 #include "harness/engine/engine.h"
 #include "reports/reports.h"
 
@@ -18,8 +17,8 @@ struct flow {
 };
 
 /* `directory` holds the code under test; NULL is the current one. Cleans up if it fails. */
-bool flow_open(struct flow *flow, const struct options *options, const char *mode,
-               const char *directory, struct error *error);
+bool flow_open(struct flow *flow, const struct options *options, const char *directory,
+               struct error *error);
 
 /* Lays the options over a cell. `default_time` is for a cell that is left with no budget. */
 void flow_configure(const struct flow *flow, struct cell *cell, double default_time);
@@ -28,11 +27,11 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
 int flow_close(struct flow *flow, struct error *error);
 
 /* The whole flow, hunting in this shard's part of an stb_ds array of cells. */
-int flow_search(const struct options *options, const char *mode, struct cell *cells,
-                double default_time, struct error *error);
+int flow_search(const struct options *options, struct cell *cells, double default_time,
+                struct error *error);
 
 /* The same under --slurm, where each task finds the cells for itself. */
-int cluster_search(const struct options *options, const char *mode, struct error *error);
+int cluster_search(const struct options *options, struct error *error);
 
 /* The one that --seed gives, or a new one. */
 uint64_t seed_choose(const struct options *options);
@@ -40,23 +39,26 @@ uint64_t seed_choose(const struct options *options);
 /* A result with no cells yet. `directory` is as for flow_open. */
 struct result result_begin(const char *mode, const char *directory, uint64_t seed);
 
-/* Applies the baseline, if any, to a merged result, stores and prints it, and returns its status.
- */
-int result_publish(const struct options *options, struct result *result,
-                   const struct result *baseline, const char *out, __typeof__(reports_write) *store,
-                   struct error *error);
+/* Prints the terminal report, or with --json the result itself. */
+void result_print(const struct options *options, const struct result *result, const char *out);
+
+/* Notes any signal, applies --baseline, writes the reports, and returns the status. */
+int result_store(const struct options *options, struct result *result,
+                 const struct result *baseline, const char *out, int interruption,
+                 struct error *error);
 
 /* Creates STEM, or the first of STEM-2, STEM-3... that is free. The caller frees the path. */
 char *folder_create_numbered(const char *stem, struct error *error);
 
 /* Creates the folder that --out names, or a new one under jostle-out/. The caller frees it. */
-char *output_folder_create(const char *named, const char *mode, struct error *error);
+char *output_folder_create(const struct options *options, struct error *error);
 
-/*
- * Sets `*path` to a file that holds what trials are to read, or leaves it NULL for nothing. `named`
- * is a path, "-" for all of our standard input, or NULL for as much of that as is on offer.
- */
-bool input_prepare(const char *named, const char *out, char **path, struct error *error);
+/* Removes that folder, which may be NULL, if it is a new one and still empty. */
+void output_folder_abandon(const struct options *options, const char *out);
+
+/* Sets `*path` to a file that holds what trials are to read, or leaves it NULL for no change. */
+bool input_prepare(const struct options *options, const char *out, char **path,
+                   struct error *error);
 
 /* The commit that is checked out around a directory, or NULL. The caller frees it. */
 char *commit_under_test(const char *directory);

@@ -12,7 +12,7 @@ int hunt_main(const struct options *options, struct error *error)
     int status = EXIT_UNTESTED;
     if (workload_from_words(&cells->workload, options->command, error)) {
         cells->scenario = workload_name(&cells->workload);
-        status = flow_search(options, "hunt", cells, DEFAULT_SECONDS, error);
+        status = flow_search(options, cells, DEFAULT_SECONDS, error);
     }
     cells_free(cells);
     return status;

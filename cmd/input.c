@@ -1,5 +1,4 @@
-/* Standard input for trials. Each must read the same bytes, so a stream is saved to a file first.
- */
+/* Standard input for trials. Each must read the same bytes, so a stream is saved first. */
 #include "cmd/flow.h"
 
 #include "harness/common/files.h"
@@ -51,8 +50,12 @@ static bool save_stream(int descriptor, bool patient, const char *out, char **pa
     return ok;
 }
 
-bool input_prepare(const char *named, const char *out, char **path, struct error *error)
+bool input_prepare(const struct options *options, const char *out, char **path, struct error *error)
 {
+    /* Unasked, only a hunt takes our own input, and only as much as is on offer. */
+    const char *named = options->input;
+    if (!named && strcmp(options->mode, "hunt") != 0)
+        return true;
     bool own = !named || !strcmp(named, "-"), ok = true;
     int descriptor = own ? STDIN_FILENO : open(named, O_RDONLY | O_CLOEXEC);
     struct stat status;

@@ -194,8 +194,10 @@ bool options_parse(struct options *options, unsigned kind, int argc, char **argv
                 (struct option){table[i].name + 2, !!table[i].value, 0, FIRST_CODE + i};
         }
     }
-    *options =
-        (struct options){.subcommand = argv[0], .placement = NOT_CHOSEN, .perturb = NOT_CHOSEN};
+    *options = (struct options){.subcommand = argv[0],
+                                .mode = kind == FOR_RUN ? "run" : argv[0],
+                                .placement = NOT_CHOSEN,
+                                .perturb = NOT_CHOSEN};
     /* Where the only operand is a command, its first word ends our options even without "--". */
     const char *letters = kind & (FOR_HUNT | FOR_INIT) ? "+:h" : "-:h";
     for (int at = 1, code; (code = getopt_long(argc, argv, letters, known, NULL)) != -1;

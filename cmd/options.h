@@ -20,7 +20,7 @@ enum { NOT_CHOSEN = -1 };
 
 /* Zero and NULL mean not given. Strings point into argv; the lists are stb_ds arrays. */
 struct options {
-    const char *subcommand;
+    const char *subcommand, *mode; /* the mode is the same, except that demo is a run */
     double time, suite_time, timeout;
     long trials, jobs, slurm;
     int placement, perturb; /* or NOT_CHOSEN */

@@ -1,5 +1,6 @@
 #include "cmd/flow.h"
 
+#include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/recipe/recipe.h"
 
@@ -30,7 +31,7 @@ int replay_main(const struct options *options, struct error *error)
     int status = EXIT_UNTESTED;
     if ((!options->command || replace_command(&cell.workload, options->command, error)) &&
         (!options->gdb || require_gdb(error)) &&
-        flow_open(&flow, options, "replay", cell.workload.directory, error)) {
+        flow_open(&flow, options, cell.workload.directory, error)) {
         struct cell_result outcome = {0};
         cell.trials = DEFAULT_TRIALS;
         flow_configure(&flow, &cell, 0);

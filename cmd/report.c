@@ -14,35 +14,24 @@ static bool redraws_in_place(const struct options *options)
            access(options->operands[0], W_OK) == 0;
 }
 
-int result_publish(const struct options *options, struct result *result,
-                   const struct result *baseline, const char *out, __typeof__(reports_write) *store,
-                   struct error *error)
-{
-    if (baseline)
-        reports_apply_baseline(result, baseline);
-    bool stored = store(result, out, error);
-    if (options->json)
-        reports_print_json(stdout, result);
-    else
-        reports_print(stdout, result, out);
-    return stored ? result_exit_status(result) : EXIT_UNTESTED;
-}
-
 static int report(const struct options *options, const struct result *baseline, struct error *error)
 {
     bool in_place = redraws_in_place(options);
-    AUTO_FREE char *out = in_place ? string_copy(options->operands[0])
-                                   : output_folder_create(options->out, "report", error);
+    AUTO_FREE char *out =
+        in_place ? string_copy(options->operands[0]) : output_folder_create(options, error);
     if (!out)
         return EXIT_UNTESTED;
     struct result result;
     if (!reports_merge(options->operands, (int)arrlen(options->operands), out, &result, error)) {
-        if (!in_place && !options->out)
-            rmdir(out);
+        if (!in_place)
+            output_folder_abandon(options, out);
         return EXIT_UNTESTED;
     }
-    int status = result_publish(options, &result, baseline, out,
-                                in_place ? reports_redraw : reports_write, error);
+    if (options->baseline)
+        reports_apply_baseline(&result, baseline);
+    bool stored = (in_place ? reports_redraw : reports_write)(&result, out, error);
+    int status = stored ? result_exit_status(&result) : EXIT_UNTESTED;
+    result_print(options, &result, out);
     result_release(&result);
     return status;
 }
@@ -52,7 +41,7 @@ int report_main(const struct options *options, struct error *error)
     struct result baseline = {0};
     if (options->baseline && !reports_read(options->baseline, &baseline, error))
         return EXIT_UNTESTED;
-    int status = report(options, options->baseline ? &baseline : NULL, error);
+    int status = report(options, &baseline, error);
     result_release(&baseline);
     return status;
 }

@@ -60,7 +60,7 @@ static int run_file(const char *path, const struct options *options, struct erro
             cell_release(cell);
     }
     arrfree(cells);
-    int status = kept ? flow_search(options, "run", kept, DEFAULT_SECONDS, error) : EXIT_UNTESTED;
+    int status = kept ? flow_search(options, kept, DEFAULT_SECONDS, error) : EXIT_UNTESTED;
     cells_free(kept);
     return status;
 }

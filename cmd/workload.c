@@ -4,10 +4,7 @@
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 bool workload_from_words(struct workload *workload, char *const *words, struct error *error)
 {
