@@ -57,7 +57,8 @@ static void run_steps(struct contest *contest, bool whole_budget)
         return;
     double budget = contest->sessions[OLD].cell->time;
     double allowance = budget > 0 ? fmax(budget / 2, LEAST_ALLOWANCE) : UNTIMED_ALLOWANCE;
-    hunt(contest, OLD, budget);
+    bool brief = contest->only_for_scale && !whole_budget;
+    hunt(contest, OLD, brief ? fmin(budget, LEAST_FRESH_SECONDS) : budget);
     if (contest_can_go_on(contest) && has_failed(&contest->results[OLD]))
         contest_run_frozen_plans(contest, allowance);
     if (contest_can_go_on(contest))
@@ -174,6 +175,15 @@ static char *label_of(const struct matchup *matchup, const struct matchup *match
     return label;
 }
 
+/* One thread beside more is there to show scaling, and seldom has a race to find. */
+static bool is_only_for_scale(const struct matchup *matchup, const struct matchup *matchups)
+{
+    EACH (other, matchups)
+        if (matchup->cells[OLD]->threads == 1 && other->cells[OLD]->threads > 1)
+            return true;
+    return false;
+}
+
 /* A matchup that is not shown leaves a note on each cell that is. */
 static void fold_into(struct contest *shown, struct contest *other)
 {
@@ -200,6 +210,7 @@ void compare_builds(struct engine *engine, const struct matchup *matchups, bool 
         struct contest *contest = end++;
         contest->comparison = result->comparison;
         contest->label = label_of(matchup, matchups);
+        contest->only_for_scale = is_only_for_scale(matchup, matchups);
         run_contest(contest, engine, matchup, whole_budget);
         old_failed |= has_failed(&contest->results[OLD]);
         if (rank_of(contest) > rank_of(shown))

@@ -12,6 +12,7 @@ struct contest {
     struct comparison *comparison; /* which every matchup adds to */
     char *label;                   /* "4 threads, spread", as far as matchups differ; or NULL */
     char *doubt;                   /* what bars "fixed", other than a finding */
+    bool only_for_scale;           /* so the old build is hunted only briefly */
     bool outwaited;                /* the new build first failed under stretched pauses */
 };
 

@@ -12,6 +12,8 @@ enum { MOST_PAIRS = 200, ITERATIONS_STEP = 4, MOST_STEPS = 12, MOST_FAILED_STEPS
 static const double USUAL_SECONDS = 1, LENGTHENED_TIMEOUT = 10;
 /* Either makes a run so long that starting its threads hardly matters. */
 static const double ENOUGH_CPU_SECONDS = 0.015, ENOUGH_SECONDS = 0.1;
+/* Linux counts the peak of the process that started a trial as the trial's own. */
+static const double LEAST_READABLE_BYTES = 4e6;
 
 static double wall_time(const struct outcome *outcome)
 {
@@ -42,6 +44,7 @@ struct reading {
 struct gauge {
     const char *name, *unit;
     double (*read)(const struct outcome *outcome);
+    double least;             /* if both builds read less, the figures say nothing about them */
     struct reading *readings; /* an stb_ds array, with one for each pair */
 };
 
@@ -75,11 +78,13 @@ static void report(struct contest *contest, const struct gauge *gauge)
         return;
     for (long i = 0; i < pairs; i++)
         ratios[i] = gauge->readings[i].ratio;
-    struct cost cost = {.name = string_copy(gauge->name),
-                        .unit = string_copy(gauge->unit),
-                        .ratio = statistics_median(ratios, pairs)};
+    struct cost cost = {.ratio = statistics_median(ratios, pairs)};
     cost.old_value = typical_value(gauge->readings, ratios, OLD);
     cost.new_value = typical_value(gauge->readings, ratios, NEW);
+    if (fmax(cost.old_value, cost.new_value) < gauge->least)
+        return;
+    cost.name = string_copy(gauge->name);
+    cost.unit = string_copy(gauge->unit);
     if (contest->label)
         string_append(&cost.name, ", %s", contest->label);
     arrput(contest->comparison->costs, cost);
@@ -216,7 +221,10 @@ void contest_measure_costs(struct contest *contest, double seconds)
 {
     struct gauge gauges[] = {{.name = "wall time", .unit = "s", .read = wall_time},
                              {.name = "CPU time", .unit = "s", .read = cpu_time},
-                             {.name = "peak memory", .unit = "bytes", .read = peak_memory},
+                             {.name = "peak memory",
+                              .unit = "bytes",
+                              .read = peak_memory,
+                              .least = LEAST_READABLE_BYTES},
                              {0}};
     struct runner *runners[] = {&contest->sessions[OLD].runner, &contest->sessions[NEW].runner};
     struct outcome failure = {0};

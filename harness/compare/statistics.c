@@ -41,18 +41,18 @@ struct estimate statistics_rate(struct tally tally)
                              .high = k < n ? rate_for(k, n, TAIL) : 1};
 }
 
-double statistics_fisher(struct tally old, struct tally new)
+double statistics_fisher(struct tally before, struct tally after)
 {
-    long failed = old.failed + new.failed;
-    double p = 0, all_ways = log_choose(old.trials + new.trials, failed);
-    for (long k = old.failed; k <= failed && k <= old.trials; k++)
-        p += exp(log_choose(old.trials, k) + log_choose(new.trials, failed - k) - all_ways);
+    long failed = before.failed + after.failed;
+    double p = 0, all_ways = log_choose(before.trials + after.trials, failed);
+    for (long k = before.failed; k <= failed && k <= before.trials; k++)
+        p += exp(log_choose(before.trials, k) + log_choose(after.trials, failed - k) - all_ways);
     return fmin(p, 1);
 }
 
-bool statistics_show_a_fix(struct tally old, struct tally new)
+bool statistics_show_a_fix(struct tally before, struct tally after)
 {
-    return !new.failed &&statistics_fisher(old, new) < SIGNIFICANCE;
+    return !after.failed && statistics_fisher(before, after) < SIGNIFICANCE;
 }
 
 long statistics_trials_needed(struct tally pilot, long most)

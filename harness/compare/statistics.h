@@ -9,11 +9,12 @@ enum { MEDIAN_FEWEST_VALUES = 6 };
 /* The failure rate, with the 95% interval of Clopper and Pearson. */
 struct estimate statistics_rate(struct tally tally);
 
-/* Fisher's one-sided p: the chance that so many of the failures fall to `old`, were both alike. */
-double statistics_fisher(struct tally old, struct tally new);
+/* Fisher's one-sided p: the chance that so many of the failures fall to `before`, were both alike.
+ */
+double statistics_fisher(struct tally before, struct tally after);
 
-/* Whether `new` never failed, and `old` so often that p is below 0.001. */
-bool statistics_show_a_fix(struct tally old, struct tally new);
+/* Whether `after` never failed, and `before` so often that p is below 0.001. */
+bool statistics_show_a_fix(struct tally before, struct tally after);
 
 /* How many trials of each build, up to `most`, all but surely show a real fix, given a pilot. */
 long statistics_trials_needed(struct tally pilot, long most);

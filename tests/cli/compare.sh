@@ -68,9 +68,8 @@ test_a_real_fix_is_proved_and_priced() {
 test_a_sleep_is_no_fix() {
     build_subject
     jostle 1 compare ./old './old sleep'
-    holds '.comparison.verdict == "still-fails" and .cells[1].findings[0].signal == "SIGSEGV" and
-        .comparison.fresh_hunt.trials == 0'
-    jostle 1 replay "out/$(jq -r '.cells[1].findings[0].recipe' out/result.json)" --trials 3
+    holds '.comparison.verdict == "still-fails" and .cells[1].findings[0].signal == "SIGSEGV"'
+    jostle 1 replay "out/$(jq -r '.cells[1].findings[0].recipe' out/result.json)" --trials 10
 }
 
 test_a_different_failure_still_fails() {
@@ -107,8 +106,7 @@ test_a_broken_command_is_inconclusive() {
 test_an_interrupted_comparison_proves_nothing() {
     build_subject
     "$JOSTLE" compare --out out --time 1m ./old ./new >stdout 2>stderr &
-    until compgen -G 'out/recipes/*' >/dev/null; do sleep 0.05; done
-    sleep 0.3
+    eventually compgen -G 'out/recipes/*'
     kill -TERM $!
     local status=0
     wait $! || status=$?
@@ -131,6 +129,26 @@ END
     shows stderr 'no variant "booster/mutx"; the nearest is booster/mutex'
     jostle 125 compare --file scenarios.json booster/unlocked booster/wide
     shows stderr 'share no thread count'
+}
+
+# A call holds the lock for at least 2 ms, so no number of threads makes more than 500 a second.
+test_a_global_lock_shows_as_lost_scaling() {
+    need cc
+    cat >nap.c <<'END'
+#include <jostle.h>
+#include <pthread.h>
+#include <unistd.h>
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+JOSTLE_FUNCTION(unlocked) { return usleep(2000); }
+JOSTLE_FUNCTION(locked) { return pthread_mutex_lock(&lock) || usleep(2000) || pthread_mutex_unlock(&lock); }
+END
+    cc -shared -fPIC -I"$ROOT/include" nap.c -o nap.so
+    echo '{"format": 1, "scenarios": [{"name": "nap", "library": "nap.so", "threads": 16,
+        "variants": {"old": {"actors": "unlocked"}, "new": {"actors": "locked"}}}]}' >scenarios.json
+    jostle 125 compare --file scenarios.json --trials 1 nap/old nap/new
+    holds '.comparison.costs[-1] | .name == "throughput, 16 threads" and .new_value <= 500 and
+        .ratio.value < 1'
+    holds 'all(.comparison.costs[]; .unit != "bytes" or ([.old_value, .new_value] | max) >= 4e6)'
 }
 
 test_bad_commands_are_refused_at_once() {

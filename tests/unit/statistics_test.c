@@ -10,27 +10,37 @@
 
 #define assert_near(actual, wanted, tolerance) assert_true(fabs((actual) - (wanted)) <= (tolerance))
 
-/* The examples of Newcombe, Statistics in Medicine 17 (1998), 857-872, and one mirrored. */
-static void rates_match_published_intervals(void **state)
+/* From SciPy 1.10.1's binomtest(k, n).proportion_ci(); the first is the example in its manual. */
+static void rates_match_scipy(void **state)
 {
     (void)state;
     static const struct {
         struct tally tally;
         double low, high;
-    } cases[] = {{{263, 81}, 0.2527, 0.3676}, {{148, 15}, 0.0578, 0.1617}, {{20, 0}, 0, 0.1684},
-                 {{29, 1}, 0.0009, 0.1776},   {{20, 20}, 0.8316, 1},       {{0, 0}, 0, 1}};
+    } cases[] = {
+        {{50, 7}, 0.058191700340, 0.267396002497},
+        {{263, 81}, 0.252736745585, 0.367621922601},
+        {{148, 15}, 0.057844010083, 0.161650490349},
+        {{29, 1}, 0.000872646884, 0.177644295488},
+        {{20, 0}, 0, 0.168433470983},
+        {{20, 20}, 0.831566529017, 1},
+        {{100000, 3}, 0.000006186764, 0.000087670203},
+    };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct estimate rate = statistics_rate(cases[i].tally);
-        assert_near(rate.low, cases[i].low, 5e-5);
-        assert_near(rate.high, cases[i].high, 5e-5);
+        assert_near(rate.low, cases[i].low, 1e-10);
+        assert_near(rate.high, cases[i].high, 1e-10);
     }
+    assert_near(statistics_rate((struct tally){0, 0}).high, 1, 0);
     assert_near(statistics_rate((struct tally){100000, 0}).high, 1 - pow(0.025, 1e-5), 1e-12);
 }
 
-static void p_matches_fishers_own_examples(void **state)
+/* From its fisher_exact(table, alternative="greater"). */
+static void p_matches_scipy(void **state)
 {
     (void)state;
-    /* The lady tasting tea, and the convictions of twins. */
+    assert_near(statistics_fisher((struct tally){5000, 40}, (struct tally){4000, 12}),
+                0.001123588281, 1e-10);
     assert_near(statistics_fisher((struct tally){4, 4}, (struct tally){4, 0}), 1.0 / 70, 1e-12);
     assert_near(statistics_fisher((struct tally){4, 3}, (struct tally){4, 1}), 17.0 / 70, 1e-12);
     assert_near(statistics_fisher((struct tally){13, 10}, (struct tally){17, 2}), 619.0 / 1330665,
@@ -103,8 +113,8 @@ static void a_real_fix_is_nearly_always_shown(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rates_match_published_intervals),
-        cmocka_unit_test(p_matches_fishers_own_examples),
+        cmocka_unit_test(rates_match_scipy),
+        cmocka_unit_test(p_matches_scipy),
         cmocka_unit_test(a_fix_needs_a_clean_record_and_a_small_p),
         cmocka_unit_test(medians_use_the_ranks_of_the_sign_test),
         cmocka_unit_test(an_unchanged_build_is_all_but_never_fixed),
