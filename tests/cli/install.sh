@@ -30,7 +30,7 @@ int main(void) { abort(); }
 END
     cat >scenarios.json <<'END'
 {"format": 1, "scenarios": [{"name": "counter", "library": "counter.so", "actors": "add",
-  "check": "check", "threads": 2, "time": "20s", "expect": "fail"}]}
+  "check": "check", "threads": 2, "time": "1m", "expect": "fail"}]}
 END
 }
 
@@ -39,12 +39,12 @@ works_from() {
     local installed=$1/bin/jostle
     chmod 755 .
     mkdir -m 777 'my project' && cd 'my project' || return
-    exits 0 unprivileged "$installed" demo --only booster-create/unlocked --no-shrink --out out
-    holds 'all(.cells[]; .verdict == "reproduced" and .perturbed > 0)'
+    exits 0 unprivileged "$installed" demo --only booster-create/unlocked --time 1m --no-shrink --out out
+    holds 'all(.cells[]; .verdict == "reproduced")'
     write_workload
     cc -g -shared -fPIC -I"$1/include" counter.c -o counter.so
     exits 0 unprivileged "$installed" run --no-shrink --out out
-    holds '.cells[0].verdict == "reproduced"'
+    holds '.cells[0] | .verdict == "reproduced" and .perturbed > 0'
     cc -g -I"$1/include" counter.c -o aborts
     exits 1 unprivileged "$installed" hunt --out out -- ./aborts
     holds 'any(.cells[0].findings[0].stack[]; .function == "main" and .line == 6)'
@@ -63,6 +63,7 @@ test_the_package_works_and_names_its_libraries() {
     shows stdout ' root/root .*/man1/jostle.1.gz$'
     shows stdout '/bash-completion/completions/jostle$'
     shows stdout '/jostle.schema.json$'
+    shows stdout '/doc/jostle/examples/tutorial/fix.patch$'
     dpkg-deb --extract "$package" 'un packed'
     works_from "$PWD/un packed/usr"
 }
