@@ -6,10 +6,9 @@ copy_example() {
     cp -r "$ROOT/examples/$1/." .
 }
 
-# finds TEXT ARG...: a hunt fails, and its summary has the text.
-finds() {
-    jostle 1 hunt --time 2m --no-shrink "${@:2}"
-    holds ".cells[0].findings[0].summary | contains(\"$1\")"
+# fails_with TEXT ARG...: a hunt fails, and its summary has the text.
+fails_with() {
+    finds ".summary | contains(\"$1\")" --no-shrink "${@:2}"
 }
 
 build_squares() {
@@ -25,7 +24,7 @@ test_the_tutorial_ends_in_a_fix_that_is_kept() {
     mkdir recipes
     cp out/recipes/squares_test-1.json recipes/
     jostle 1 replay recipes/squares_test-1.json
-    jostle 1 run
+    jostle 1 run --time 1m
 
     mv squares_test squares_test_old
     patch -p1 <fix.patch
@@ -40,9 +39,9 @@ test_gtest_fails_alone_and_under_ctest() {
     copy_example gtest
     exits 0 cmake -B build -DCMAKE_BUILD_TYPE=Debug
     exits 0 cmake --build build
-    finds 'Expected: true' -- build/queue_test --gtest_filter=Queue.TwoWorkersDrainIt
+    fails_with 'Expected: true' -- build/queue_test --gtest_filter=Queue.TwoWorkersDrainIt
     shows stdout 'queue_test.cpp:[0-9]+: Failure'
-    finds 'Expected: true' -- ctest --test-dir build -R queue --output-on-failure
+    fails_with 'Expected: true' -- ctest --test-dir build -R queue --output-on-failure
 }
 
 test_a_rust_test_binary_fails() {
@@ -50,7 +49,7 @@ test_a_rust_test_binary_fails() {
     copy_example cargo
     export RUST_BACKTRACE=0 MAKEFLAGS=
     exits 0 cargo test --offline --no-run --message-format=json
-    finds 'left != right' -- "$(jq -r '.executable // empty' stdout)" --exact ids_are_unique
+    fails_with 'left != right' -- "$(jq -r '.executable // empty' stdout)" --exact ids_are_unique
 }
 
 test_the_pytest_example_fails_as_a_script() {
@@ -58,5 +57,5 @@ test_the_pytest_example_fails_as_a_script() {
     copy_example pytest
     cc -g -shared -fPIC tickets.c -o libtickets.so
     exits 0 /usr/bin/python3 -m pytest -q --collect-only test_tickets.py::test_tickets_differ
-    finds AssertionError --focus 'libtickets*' -- /usr/bin/python3 test_tickets.py
+    fails_with AssertionError --focus 'libtickets*' -- /usr/bin/python3 test_tickets.py
 }

@@ -67,7 +67,7 @@ test_cells_not_reached_are_no_pass() {
 END
     "$JOSTLE" run --out out >stdout 2>stderr &
     local pid=$!
-    until [[ -e started ]]; do kill -0 "$pid" && sleep 0.02; done
+    eventually test -e started
     kill -TERM "$pid"
     wait "$pid" || [[ $? == 143 ]]
     holds '.interrupted == "SIGTERM" and .cells[1].verdict == "skip"'

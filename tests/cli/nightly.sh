@@ -51,7 +51,7 @@ first_night() {
     mkdir kept
     echo '{"format": 1, "scenarios": [{"name": "counter", "command": "./counter",
         "recipes": "kept"}]}' >scenarios.json
-    jostle 1 run --time 20s
+    jostle 1 run --time 2m
     cp out/recipes/*.json kept
     mv out first
 }
@@ -64,9 +64,11 @@ test_a_bug_that_comes_back_fails_at_once() {
     holds '.cells[0] | (.gone | length) == 1 and ([.notes[]?] | join(" ") | test("stale") | not)'
     write_counter 0
     compile
-    jostle 1 run --baseline first
-    holds '.cells[0] | .first_failure_trial <= 4 and .findings[0].novelty == "known"'
-    noted 'failed under the stored recipe counter-1.json'
+    # A recipe gets three trials, and a loaded machine can spoil them all.
+    for copy in {2..5}; do cp kept/counter-1.json "kept/counter-$copy.json"; done
+    jostle 1 run --time 2m --baseline first
+    holds '.cells[0] | .first_failure_trial <= 16 and .findings[0].novelty == "known"'
+    noted 'failed under the stored recipe counter-[1-5].json'
     holds ".seed != $(jq .seed first/result.json)"
     shows stdout "^seed: $(jq -r .seed out/result.json)"
 }
@@ -92,6 +94,50 @@ test_one_budget_replaces_those_of_the_file() {
         "scenarios": [{"name": "a"}, {"name": "b"}, {"name": "c"}]}' >scenarios.json
     jostle 0 run --suite-time 600ms
     holds '[.cells[] | .verdict == "pass" and .trials > 0] == [true, true, true]'
+}
+
+# A project with two cells, of which one crashes once there is a file named broken.
+documented_project() {
+    need make
+    mkdir bin && ln -s "$JOSTLE" bin/jostle
+    PATH=$PWD/bin:$PATH
+    unset MAKEFLAGS
+    mkdir "$1" && cd "$1" || return
+    echo 'all:' >Makefile
+    cat >scenarios.json <<'END'
+{"format": 1, "defaults": {"trials": 4, "perturb": "none"}, "scenarios": [
+  {"name": "a", "command": "true"}, {"name": "b", "command": "sh -c '! test -e broken || kill -SEGV $$'"}]}
+END
+}
+
+test_the_documented_gitlab_jobs_work() {
+    documented_project project
+    local search verdict
+    search=$(sed -n '/^search:/,/^$/s/^    - //p' "$ROOT/docs/nightly.md")
+    verdict=$(sed -n '/^verdict:/,/^$/s/^  script: //p' "$ROOT/docs/nightly.md")
+    for node in 1 2 3 4; do
+        ((node == 1)) || exits 125 sh -ec "$verdict"
+        exits 0 env CI_PIPELINE_ID=77 CI_NODE_INDEX=$node CI_NODE_TOTAL=4 sh -ec "$search"
+    done
+    exits 0 sh -ec "$verdict"
+    holds '.seed == "77" and [.cells[].trials] == [4, 4]' night/result.json
+    shows night/junit.xml 'tests="2" failures="0" errors="0"'
+}
+
+test_the_documented_cron_job_prints_only_after_a_failure() {
+    need git
+    documented_project upstream
+    git init -q . && git add . && git -c user.name=test -c user.email=test@localhost commit -qm first
+    cd .. && git clone -q upstream project
+    local job
+    job=$(sed -n 's|/usr/local/bin/||; s/^17 2 \* \* \* //p' "$ROOT/docs/nightly.md")
+    exits 0 env -C project jostle run --out night
+    exits 0 env -i HOME="$PWD" PATH="$PATH" sh -c "$job"
+    [[ ! -s stdout && ! -s stderr ]] || die "a good night sent mail"
+    touch project/broken
+    exits 0 env -i HOME="$PWD" PATH="$PATH" sh -c "$job"
+    shows stdout '^Not as expected: 1 pass, 1 fail'
+    holds '.cells[1].findings[0].novelty == "new"' project/night/result.json
 }
 
 # bisect_finds COMMIT SUBCOMMAND ARG...

@@ -27,15 +27,6 @@ PartitionName=all Nodes=left,right Default=YES
 END
 }
 
-# eventually COMMAND...
-eventually() {
-    local deadline=$((SECONDS + 30))
-    until "$@" >/dev/null 2>&1; do
-        ((SECONDS < deadline)) || die "never true: $*$(tail -n 8 cluster/*.log)"
-        sleep 0.05
-    done
-}
-
 both_nodes_idle() {
     [[ $(sinfo --noheader --format='%D %t') == '2 idle' ]]
 }
@@ -77,8 +68,13 @@ queue_is_empty() {
 }
 
 spreads_a_suite() {
+    # Each task waits for the other, or a quick first one could hand its node to the second.
+    cat >meet <<'END'
+echo "$SLURMD_NODENAME" >>nodes
+until [ "$(sort -u nodes | wc -l)" = 2 ]; do sleep 0.05; done
+END
     cat >scenarios.json <<'END'
-{"format": 1, "defaults": {"trials": 3, "command": ["sh", "-c", "echo $SLURMD_NODENAME >>nodes"]},
+{"format": 1, "defaults": {"trials": 3, "timeout": "1m", "command": "sh meet"},
  "scenarios": [{"name": "a"}, {"name": "b"}, {"name": "left-out"},
                {"name": "c", "command": ["sh", "-c", "kill -SEGV $$"]}]}
 END
@@ -120,7 +116,8 @@ hunt_in_background() {
     env --default-signal=INT "$JOSTLE" hunt --out out --slurm "$1" --time 2m --jobs 1 -- \
         sh -c 'touch started-$SLURM_ARRAY_TASK_ID; sleep 0.3' >stdout 2>stderr &
     submitter=$!
-    eventually ls started-1 started-2
+    eventually test -e started-1
+    eventually test -e started-2
     job=$(sed -n 's/^Submitted Slurm job \([0-9]*\) .*/\1/p' stderr)
 }
 
