@@ -28,8 +28,7 @@ struct matrix {
     long left_out;
 };
 
-/* Of more than `limit` cells, it holds the first `limit` unexpected ones. It points into `result`.
- */
+/* Of more than `limit` cells, it holds that many unexpected ones. It points into `result`. */
 struct matrix matrix_build(const struct result *result, long limit);
 void matrix_release(struct matrix *matrix);
 

@@ -105,8 +105,8 @@ static void count_the_rest(const struct pen *pen, long count, const char *noun)
 static void write_list(const struct pen *pen, enum ink ink, const char *label, char *const *items)
 {
     AUTO_FREE char *blank = string_format("%*s", text_width(label), "");
-    FIRST_FEW(item, items)
-    pen_paragraph(pen, ink, item == items ? label : blank, *item);
+    FIRST_FEW (item, items)
+        pen_paragraph(pen, ink, item == items ? label : blank, *item);
     count_the_rest(pen, arrlen(items), "more line");
 }
 
@@ -189,8 +189,7 @@ static void write_evidence(const struct pen *pen, const struct finding *finding)
     write_excerpt(pen, "message", finding->message, MESSAGE_LINES, false, NULL);
     if (arrlen(finding->stack))
         write_stack(pen, "stack", finding->stack);
-    FIRST_FEW(pause, finding->pauses)
-    {
+    FIRST_FEW (pause, finding->pauses) {
         AUTO_FREE char *text = say_pause(pause);
         AUTO_FREE char *title = string_format("paused %s", text);
         struct frame *alone = NULL;
@@ -199,8 +198,8 @@ static void write_evidence(const struct pen *pen, const struct finding *finding)
         arrfree(alone);
     }
     count_the_rest(pen, arrlen(finding->pauses), "more pause");
-    FIRST_FEW(stack, finding->other_stacks)
-    write_stack(pen, stack->title, stack->frames);
+    FIRST_FEW (stack, finding->other_stacks)
+        write_stack(pen, stack->title, stack->frames);
     count_the_rest(pen, arrlen(finding->other_stacks), "more stack");
     if (!output_is_only_the_message(finding))
         write_excerpt(pen, "output", finding->output, FINDING_OUTPUT_LINES, true, finding->summary);
@@ -239,8 +238,7 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell)
     pen_paragraph(pen, ink_of_verdict(cell->verdict), verdict, only_reason ? cell->reason : effort);
     pen_paragraph(pen, INK_BOLD, "reason: ", only_reason ? NULL : cell->reason);
     write_list(pen, INK_WARNING, "note: ", cell->notes);
-    FIRST_FEW(pause, cell->pauses)
-    {
+    FIRST_FEW (pause, cell->pauses) {
         AUTO_FREE char *text = say_pause(pause);
         pen_paragraph(pen, INK_BOLD, "pause: ", text);
         pen_paragraph(pen, INK_NONE, "       ", say_pause_fate(pause, cell->trials).text);
@@ -251,8 +249,7 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell)
 
 void plain_gone(const struct pen *pen, const struct cell_result *cell)
 {
-    FIRST_FEW(finding, cell->gone)
-    {
+    FIRST_FEW (finding, cell->gone) {
         AUTO_FREE char *text = string_format("%s: %s", failure_kind_names[finding->kind],
                                              finding->summary ? finding->summary : "");
         pen_paragraph(pen, INK_GOOD, "gone: ", text);
@@ -314,8 +311,7 @@ char *plain_cell_text(const struct cell_result *cell, const char *folder)
     struct pen pen = {.out = open_memstream(&text, &length), .width = 100, .folder = folder};
     plain_cell(&pen, cell);
     plain_gone(&pen, cell);
-    FIRST_FEW(finding, cell->findings)
-    {
+    FIRST_FEW (finding, cell->findings) {
         fputc('\n', pen.out);
         plain_finding(&pen, finding, cell->verdict != VERDICT_REPRODUCED);
     }

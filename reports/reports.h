@@ -52,8 +52,7 @@ struct progress_line {
 
 void progress_line_update(struct progress_line *line, const struct progress_values *values);
 
-/* The same for work that is not a cell. Both texts are clean, and `state` follows `name` at once.
- */
+/* The same for work that is not a cell. Both texts are clean; `state` follows `name` at once. */
 void progress_line_show(struct progress_line *line, const char *name, const char *state);
 
 /* Call it before printing anything else. */

@@ -1,5 +1,4 @@
-/* Finding an anchor in another build. When in doubt there is no match: a wrong place would mislead.
- */
+/* Finding an anchor in another build. In doubt there is no match: a wrong place would mislead. */
 #include "harness/common/memory.h"
 #include "harness/recipe/survey.h"
 
@@ -76,8 +75,7 @@ static const struct candidate *by_rank(const struct survey *survey, const struct
                        names_agree(anchor_owner(site), anchor_owner(wanted))
                    ? found
                    : NULL;
-    /* The line was edited, or its text is not at hand. A name vouches for it, or else its number.
-     */
+    /* The line was edited, or its text is not at hand. A name or its number vouches for it. */
     bool vouched = wanted->target
                        ? wanted->alike.count == 1 || !contradict(site->source, wanted->source)
                        : site->line_in_function == wanted->line_in_function &&

@@ -1,5 +1,4 @@
-/* A cell: one workload with every setting decided. It owns its pointers; lists are stb_ds arrays.
- */
+/* A cell: a workload with every setting decided. It owns its pointers; lists are stb_ds arrays. */
 #pragma once
 
 #include "harness/result/result.h"

@@ -3,8 +3,7 @@
 
 #include "harness/scenario/scenario.h"
 
-/* Named settings come first in the table of settings.c; those of a library workload stay together.
- */
+/* These come first in the table of settings.c; those of a library workload stay together. */
 enum setting {
     SETTING_COMMAND,
     SETTING_LIBRARY,
@@ -37,15 +36,13 @@ struct settings {
     const cJSON *source[SETTINGS_NAMED]; /* what set each one last, to blame in errors */
 };
 
-/* The keys of all settings, then `others`: an stb_ds array ended by NULL, for the caller to free.
- */
+/* The keys of all settings, then `others`: an stb_ds array ended by NULL. The caller frees it. */
 const char **settings_keys(const char *const *others);
 
 /* The keys of the objects inside settings. */
 extern const char *const expect_keys[], *const requirement_keys[], *const actor_keys[];
 
-/* Lays the settings in an object, which may be NULL, over those so far. Other keys are passed by.
- */
+/* Lays the settings in an object, which may be NULL, over those so far, skipping other keys. */
 bool settings_read(struct json *json, const cJSON *object, struct settings *settings);
 
 void settings_release(struct settings *settings);
