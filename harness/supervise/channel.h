@@ -12,6 +12,7 @@ enum { CHANNEL_SOCKET = 3, CHANNEL_ARENA, CHANNEL_CAPTURE, CHANNEL_DESCRIPTORS }
 /* Its arguments; an empty one means none. NAME=value pairs follow, then "--", then the command. */
 enum {
     ARGUMENT_RUNTIME = 1,
+    ARGUMENT_SCRATCH, /* an empty folder, which the guardian removes as it leaves */
     ARGUMENT_DIRECTORY,
     ARGUMENT_INPUT,
     ARGUMENT_FAILURE,

@@ -9,7 +9,9 @@
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -24,6 +26,7 @@ struct supervisor {
     void *context;
     int interruption;
     bool attended;
+    bool adopts; /* the orphans of a guardian that is killed */
 };
 
 /* Outlives its worker until the guardian has exited. */
@@ -32,8 +35,16 @@ struct guardian_link {
     uv_poll_t poll;
     int socket;
     int open_handles;
+    char *scratch;
     struct worker *worker;
 };
+
+static char *list_children(void)
+{
+    struct error unused;
+    size_t length;
+    return file_read("/proc/thread-self/children", 1 << 24, &length, &unused);
+}
 
 static void on_signal(uv_signal_t *handle, int number)
 {
@@ -62,6 +73,9 @@ struct supervisor *supervisor_open(void (*tick)(void *context), void *context, s
     supervisor->loop.data = supervisor;
     supervisor->tick = tick;
     supervisor->context = context;
+    /* Children from before exec, such as a shell's `>(tee log)`, are not ours to kill. */
+    AUTO_FREE char *children = list_children();
+    supervisor->adopts = children && !*children && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
     for (size_t i = 0; i < COUNT_OF(interruptions); i++) {
         struct sigaction inherited;
         sigaction(interruptions[i], NULL, &inherited);
@@ -148,15 +162,43 @@ bool supervisor_run_attended(struct supervisor *supervisor, char **argv, struct 
 static void on_link_handle_closed(uv_handle_t *handle)
 {
     struct guardian_link *link = handle->data;
-    if (--link->open_handles == 0)
-        free(link);
+    if (--link->open_handles)
+        return;
+    free(link->scratch);
+    free(link);
+}
+
+static void cross_off_if_spawned(uv_handle_t *handle, void *child)
+{
+    pid_t *pid = child;
+    if (handle->type == UV_PROCESS && ((uv_process_t *)handle)->pid == *pid)
+        *pid = 0;
+}
+
+/* Each that dies leaves us its own children. */
+static void kill_orphans(uv_loop_t *loop)
+{
+    for (bool again = true; again;) {
+        AUTO_FREE char *children = list_children();
+        again = false;
+        pid_t pid;
+        for (char *rest = children; rest && (pid = (pid_t)strtol(rest, &rest, 10)) > 0;) {
+            uv_walk(loop, cross_off_if_spawned, &pid);
+            again |= pid && kill(pid, SIGKILL) == 0 && waitpid(pid, NULL, 0) == pid;
+        }
+    }
 }
 
 static void on_guardian_exit(uv_process_t *process, int64_t status, int signal)
 {
-    if (signal ||
-        status) /* it had no chance to clear up; what stayed in its group can still be reached */
+    const struct supervisor *supervisor = process->loop->data;
+    const struct guardian_link *link = process->data;
+    if (signal || status) { /* it had no chance to clear up */
         kill(-process->pid, SIGKILL);
+        if (supervisor->adopts)
+            kill_orphans(process->loop);
+        folder_remove(link->scratch);
+    }
     uv_close((uv_handle_t *)process, on_link_handle_closed);
 }
 
@@ -190,10 +232,20 @@ static void *map_shared(const char *name, size_t bytes, int *descriptor)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-static char **guardian_arguments(const struct workload *workload, bool preload, const char *failure,
-                                 const char *ignore)
+static char *make_scratch(struct error *error)
 {
-    const char *optional[] = {workload->directory, workload->input, failure, ignore};
+    const char *base = getenv("TMPDIR");
+    AUTO_FREE char *pattern = string_format("%s/jostle-XXXXXX", base && *base ? base : "/tmp");
+    char *scratch = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
+    if (!scratch)
+        fail(error, "cannot create the scratch folder %s: %s", pattern, strerror(errno));
+    return scratch;
+}
+
+static char **guardian_arguments(const struct workload *workload, bool preload, const char *scratch,
+                                 const char *failure, const char *ignore)
+{
+    const char *optional[] = {scratch, workload->directory, workload->input, failure, ignore};
     char **arguments = NULL;
     arrput(arguments, path_of_part("jostle-guardian"));
     arrput(arguments, preload ? path_of_part("libjostle-runtime.so") : string_copy(""));
@@ -223,7 +275,10 @@ static bool spawn_guardian(struct supervisor *supervisor, struct worker *worker,
                                     .stdio = streams,
                                     .stdio_count = CHANNEL_DESCRIPTORS};
     struct guardian_link *link = worker->link = allocate(sizeof *link);
-    *link = (struct guardian_link){.socket = socket, .open_handles = 2, .worker = worker};
+    *link = (struct guardian_link){.socket = socket,
+                                   .open_handles = 2,
+                                   .scratch = string_copy(arguments[ARGUMENT_SCRATCH]),
+                                   .worker = worker};
     uv_poll_init(&supervisor->loop, &link->poll, socket);
     int problem = uv_spawn(&supervisor->loop, &link->process, &options);
     link->poll.data = link->process.data = link;
@@ -239,6 +294,9 @@ struct worker *worker_open(struct supervisor *supervisor, const struct workload 
                            bool preload, const char *failure, const char *ignore,
                            struct error *error)
 {
+    AUTO_FREE char *scratch = make_scratch(error);
+    if (!scratch)
+        return NULL;
     struct worker *worker = allocate(sizeof *worker);
     int descriptors[CHANNEL_DESCRIPTORS], ends[2] = {-1, -1};
     worker->arena = map_shared("jostle-arena", sizeof(struct arena), &descriptors[CHANNEL_ARENA]);
@@ -248,7 +306,7 @@ struct worker *worker_open(struct supervisor *supervisor, const struct workload 
                socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) ||
               fail(error, "cannot set up a worker: %s", strerror(errno));
     descriptors[CHANNEL_SOCKET] = ends[1];
-    char **arguments = guardian_arguments(workload, preload, failure, ignore);
+    char **arguments = guardian_arguments(workload, preload, scratch, failure, ignore);
     ok = ok && spawn_guardian(supervisor, worker, arguments, descriptors, ends[0], error);
     strings_free(arguments);
     for (int i = CHANNEL_SOCKET; i < CHANNEL_DESCRIPTORS; i++)
@@ -256,6 +314,7 @@ struct worker *worker_open(struct supervisor *supervisor, const struct workload 
             close(descriptors[i]);
     if (ok)
         return worker;
+    folder_remove(scratch);
     worker_close(worker);
     return NULL;
 }

@@ -56,6 +56,23 @@ END
     done
 }
 
+test_after_a_guardian_is_killed() {
+    stubborn
+    "$JOSTLE" hunt --out out -- sh stubborn >stdout 2>stderr &
+    local driver=$! status=0 guardian
+    eventually has_lines 3 pids
+    guardian=$(xargs <"/proc/$driver/task/$driver/children")
+    lacks "/proc/$guardian/comm" jostle
+    kill -KILL "$guardian"
+    wait "$driver" || status=$?
+    ((status == 125)) || die "exit status $status"
+    nothing_is_left || die "something was left"
+}
+
+test_a_zombie_left_with_the_fork_server_does_not_hang_the_run() {
+    jostle 0 hunt --trials 4 -- "$HABITS" thread sibling
+}
+
 test_a_descendant_that_may_not_be_killed_does_not_hang_the_run() {
     setpriv --reuid 65534 true || skip "cannot become another user"
     mkfifo -m 666 changed

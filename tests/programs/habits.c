@@ -123,6 +123,14 @@ HABIT(child)
     exit(status != 0);
 }
 
+/* Leaves its parent a child that the parent did not ask for. */
+HABIT(sibling)
+{
+    if (syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) == 0)
+        _exit(0);
+    return value;
+}
+
 HABIT(recurse)
 {
     volatile char frame[256] = {1};
@@ -248,12 +256,25 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void *(*run)(void *);
-    } habits[] = {ENTRY(thread),   ENTRY(count),      ENTRY(only),
-                  ENTRY(every),    ENTRY(crash),      ENTRY(spin),
-                  ENTRY(nap),      ENTRY(deadlock),   ENTRY(child),
-                  ENTRY(overflow), ENTRY(read_freed), ENTRY(plugin),
-                  ENTRY(port),     ENTRY(lock_file),  ENTRY(fill_memory),
-                  ENTRY(rally),    ENTRY(scribble),   ENTRY(only_in_first_process)};
+    } habits[] = {ENTRY(thread),
+                  ENTRY(count),
+                  ENTRY(only),
+                  ENTRY(every),
+                  ENTRY(crash),
+                  ENTRY(spin),
+                  ENTRY(nap),
+                  ENTRY(deadlock),
+                  ENTRY(child),
+                  ENTRY(overflow),
+                  ENTRY(read_freed),
+                  ENTRY(plugin),
+                  ENTRY(port),
+                  ENTRY(lock_file),
+                  ENTRY(fill_memory),
+                  ENTRY(rally),
+                  ENTRY(sibling),
+                  ENTRY(scribble),
+                  ENTRY(only_in_first_process)};
     for (int i = 1; i < argc; i++) {
         char *value = argv[i], *name = strsep(&value, "=");
         size_t known = 0;

@@ -50,17 +50,6 @@ static bool preload(const char *runtime, struct error *error)
     return true;
 }
 
-static bool make_scratch(struct error *error)
-{
-    const char *base = getenv("TMPDIR");
-    AUTO_FREE char *pattern = string_format("%s/jostle-XXXXXX", base && *base ? base : "/tmp");
-    if (!mkdtemp(pattern) || !(scratch = realpath(pattern, NULL)))
-        return fail(error, "cannot create the scratch folder %s: %s", pattern, strerror(errno));
-    scratch_listing = opendir(scratch);
-    setenv("TMPDIR", scratch, 1);
-    return true;
-}
-
 bool launch_prepare(char **arguments, int output_pipe, struct error *error)
 {
     output = output_pipe;
@@ -70,8 +59,9 @@ bool launch_prepare(char **arguments, int output_pipe, struct error *error)
     getrlimit(RLIMIT_CORE, &cores);
     cores.rlim_cur = cores.rlim_max ? 1 : 0;
     setrlimit(RLIMIT_CORE, &cores);
-    if (!make_scratch(error))
-        return false;
+    scratch = arguments[ARGUMENT_SCRATCH];
+    scratch_listing = opendir(scratch);
+    setenv("TMPDIR", scratch, 1);
     const char *directory = arguments[ARGUMENT_DIRECTORY];
     if (*directory && (chdir(directory) != 0 || setenv("PWD", directory, 1) != 0))
         return fail(error, "cannot enter %s: %s", directory, strerror(errno));
@@ -166,7 +156,7 @@ static bool scratch_is_untouched(void)
 
 void launch_reset_scratch(void)
 {
-    if (!scratch || scratch_is_untouched())
+    if (scratch_is_untouched())
         return;
     if (scratch_listing)
         closedir(scratch_listing);
@@ -177,6 +167,5 @@ void launch_reset_scratch(void)
 
 void launch_remove_scratch(void)
 {
-    if (scratch)
-        folder_remove(scratch);
+    folder_remove(scratch);
 }

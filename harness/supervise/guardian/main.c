@@ -30,7 +30,7 @@ static const double TRAP_ALLOWANCE = 30e-6;
 /* So long between two looks means that the job was suspended, or the machine was. */
 static const double SUSPENSION = 1;
 
-enum { SERVER_PATIENCE_MS = 1000 };
+enum { SERVER_PATIENCE_MS = 1000, REAPING_ROUNDS = 200 };
 
 static struct arena *arena;
 static struct capture *capture;
@@ -71,11 +71,21 @@ static void reap_quietly(void)
             server.pid = 0;
 }
 
+static void stop_server(void)
+{
+    if (server.pid) {
+        kill(server.pid, SIGKILL);
+        waitpid(server.pid, NULL, 0);
+    }
+    server.pid = 0;
+    server.busy = false;
+}
+
 static void kill_trial_tree(void)
 {
     if (!server.busy && !tree_has_children_besides(server.pid))
         return;
-    for (bool first = true;; first = false) {
+    for (long round = 0;; round++) {
         struct task *tasks = tree_list(server.pid);
         if (!tasks)
             break;
@@ -89,22 +99,14 @@ static void kill_trial_tree(void)
                 refused |= errno == EPERM;
         }
         arrfree(tasks);
-        if (refused && !dying && !first) /* one that became another user, as through sudo */
+        if (refused && !dying && round) /* one that became another user, as through sudo */
             break;
-        if (!first)
+        if (round)
             usleep(100);
+        if (round == REAPING_ROUNDS) /* a server reaps only its trials, but may be given others */
+            stop_server();
         reap_quietly();
     }
-}
-
-static void stop_server(void)
-{
-    if (server.pid) {
-        kill(server.pid, SIGKILL);
-        waitpid(server.pid, NULL, 0);
-    }
-    server.pid = 0;
-    server.busy = false;
 }
 
 static void clear_up(void)
@@ -380,6 +382,7 @@ int main(int argc, char **argv)
     for (int descriptor = CHANNEL_SOCKET; descriptor < CHANNEL_DESCRIPTORS; descriptor++)
         fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, "trial-guardian"); /* `pkill -9 jostle` must leave it to clear up */
     sigset_t heard;
     sigfillset(&heard);
     sigprocmask(SIG_SETMASK, &heard, NULL);
