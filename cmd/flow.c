@@ -190,6 +190,9 @@ int flow_search(const struct options *options, struct cell *cells, double defaul
             outcome = not_reached(cell);
         else
             engine_hunt(flow.engine, cell, &outcome);
+        if (cell->threads_unused)
+            arrput(outcome.notes, string_copy("\"threads\" had no effect: the command and its "
+                                              "environment have no {threads}"));
         outcome.index = (int)i;
         arrput(flow.result.cells, outcome);
     }

@@ -46,7 +46,8 @@ struct requirement {
 
 struct cell {
     char *scenario, *variant;
-    int threads; /* 0 if the scenario has none */
+    int threads;         /* 0 if the scenario has none */
+    bool threads_unused; /* nothing hands that count to the command */
     enum placement placement;
     struct workload workload;
     struct requirement *requirements;

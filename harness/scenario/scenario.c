@@ -153,6 +153,14 @@ static char **host_command(const struct scope *scope)
     return command;
 }
 
+static bool mentions_threads(char *const *texts)
+{
+    EACH (text, texts)
+        if (strstr(*text, "{threads}"))
+            return true;
+    return false;
+}
+
 static struct cell make_cell(const struct scope *scope)
 {
     const struct reader *reader = scope->reader;
@@ -168,6 +176,11 @@ static struct cell make_cell(const struct scope *scope)
         .input = absolute(reader, workload->input),
         .hosted = !workload->command,
     };
+    /* A lone count may only be a label for the matrix. */
+    cell.threads_unused =
+        arrlen(scope->settings->threads) > 1 && workload->command &&
+        !mentions_threads(workload->command) && !mentions_threads(workload->env) &&
+        !mentions_threads(scope->settings->command_env) && !mentions_threads(model->build);
     cell.requirements = NULL;
     EACH (need, model->requirements) {
         struct requirement filled = {

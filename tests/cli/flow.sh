@@ -83,3 +83,14 @@ END
     holds 'all(.cells[]; .verdict == "skip" and .reason == "no GPU") and .cells[1].notes == []'
     shows stdout 'has-gup.*No such file'
 }
+
+test_a_thread_count_that_reaches_no_command_is_noted() {
+    cat >scenarios.json <<'END'
+{"format": 1, "defaults": {"threads": [2, 4], "trials": 1}, "scenarios": [
+  {"name": "typo", "command": "true {thread}"}, {"name": "word", "command": "true -t{threads}"},
+  {"name": "prefix", "command": "N={threads} true"},
+  {"name": "env", "command": "true", "env": {"N": "{threads}"}}]}
+END
+    jostle 0 run
+    holds '[.cells[] | select(any(.notes[]; test("had no effect"))).scenario] == ["typo", "typo"]'
+}
