@@ -4,6 +4,7 @@
 #include "cmd/options.h"
 
 #define DEFAULT_SCENARIO_FILE "scenarios.json"
+#define HUNT_ADVICE "to test one program, use jostle hunt -- CMD"
 
 enum {
     EXIT_UNTESTED = 125,

@@ -71,7 +71,8 @@ static const struct subcommand *find_subcommand(const char *typed, struct error 
     int index = names_find(names, typed);
     if (index >= 0)
         return &subcommands[index];
-    AUTO_FREE char *advice = names_advise(names, typed);
+    bool is_program = strchr(typed, '/') || !strcmp(typed, "--");
+    AUTO_FREE char *advice = is_program ? string_copy(HUNT_ADVICE) : names_advise(names, typed);
     fail(error, "unknown command \"%s\"; %s", typed, advice);
     return NULL;
 }

@@ -157,12 +157,27 @@ static const struct option_entry {
     {"--help", NULL, ~0U, set_flag, FIELD(help), "show this help"},
 };
 
+/* Our name for an option as stress, make and the like spell it, with two dashes; or NULL. */
+static const char *our_spelling(const char *typed, const char *const *names)
+{
+    static const char *const spellings[][2] = {
+        {"--count", "--trials"}, {"--n", "--trials"}, {"--p", "--jobs"},
+        {"--j", "--jobs"},       {"--o", "--out"},
+    };
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (!strcmp(typed, spellings[i][0]) && names_find(names, spellings[i][1]) >= 0)
+            return spellings[i][1];
+    return NULL;
+}
+
 static bool refuse_option(const char *command, const char *argument, const char *const *names,
                           struct error *error)
 {
     const char *bare = argument + strspn(argument, "-");
-    AUTO_FREE char *typed = string_format("--%.*s", (int)strcspn(bare, "="), bare);
-    const char *nearest = strlen(typed) > 3 ? names_nearest(names, typed) : NULL;
+    AUTO_FREE char *typed = string_format("--%.*s", (int)strcspn(bare, "=0123456789"), bare);
+    const char *nearest = our_spelling(typed, names);
+    if (!nearest && strlen(typed) > 3)
+        nearest = names_nearest(names, typed);
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (!strcmp(table[i].name, typed) && names_find(names, typed) < 0)
             return fail(error, "%s does not take %s; see jostle %s --help", command, typed,

@@ -47,10 +47,20 @@ static bool is_wanted(const struct options *options, const struct cell *cell,
     return !options->only;
 }
 
+static bool is_program(const char *path)
+{
+    struct error unused;
+    AUTO_FREE char *here = path_join(".", path);
+    AUTO_FREE char *found = program_locate(here, NULL, &unused);
+    return found && fnmatch("*.json", path, 0) != 0; /* on some mounts all files are executable */
+}
+
 static int run_file(const char *path, const struct options *options, struct error *error)
 {
     struct cell *cells = scenario_load(path, error), *kept = NULL;
     bool ok = cells;
+    if (!ok && is_program(path))
+        fail(error, "%s is not a scenario file; " HUNT_ADVICE, path);
     EACH (glob, options->only)
         ok = ok && check_matches(*glob, cells, error);
     EACH (cell, cells) {

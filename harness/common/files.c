@@ -119,11 +119,11 @@ static bool is_runnable(const char *path)
 
 char *program_locate(const char *name, const char *search_path, struct error *error)
 {
+    const char *advice = strchr(name, ' ') ? "; give each argument as a word of its own" : "";
     if (strchr(name, '/')) {
         if (is_runnable(name))
             return string_copy(name);
-        fail(error, "cannot run %s: %s%s", name, strerror(errno),
-             strchr(name, ' ') ? "; give each argument as a word of its own" : "");
+        fail(error, "cannot run %s: %s%s", name, strerror(errno), advice);
         return NULL;
     }
     AUTO_FREE char *folders = string_copy(search_path ?: "/bin:/usr/bin");
@@ -134,6 +134,6 @@ char *program_locate(const char *name, const char *search_path, struct error *er
         free(path);
     }
     fail(error, "cannot run %s: not found on PATH%s", name,
-         is_runnable(name) ? "; put ./ before a program in this folder" : "");
+         is_runnable(name) ? "; put ./ before a program in this folder" : advice);
     return NULL;
 }

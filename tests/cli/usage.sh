@@ -32,6 +32,11 @@ test_mistakes_get_advice() {
     refuses 'did you mean --trials' hunt --trails 5 -- true
     refuses 'did you mean --trials' hunt --tri 5 -- true
     refuses 'did you mean --timeout' hunt -timeout 5s -- true
+    refuses 'did you mean --trials' hunt -count 5 -- true
+    refuses 'did you mean --jobs' hunt -j4 -- true
+    refuses 'use jostle hunt' ./flaky_test
+    refuses 'not a scenario file; .*jostle hunt' run "$JOSTLE"
+    refuses 'a word of its own' hunt -- 'true --flag'
     refuses 'hunt does not take --gdb' hunt --gdb -- true
     refuses '--time needs a value' run --time
     refuses '--time: "soon" is not a duration' run --time soon
