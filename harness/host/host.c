@@ -141,7 +141,7 @@ static void run_round(const struct hosted *hosted, void *state, long first, long
 }
 
 /*
- * Live blocks in every arena. Resident size would also count free lists and cached stacks, which
+ * Live blocks. Resident size would also count free lists and cached stacks, which
  * grow with the schedule. Threads have given back their own caches by the time they are joined.
  */
 static long heap_in_use(void)
@@ -175,6 +175,9 @@ int main(int argc, char **argv)
     struct hosted hosted = {.iterations = 1};
     bool measure = getenv(HOST_MEASURE_VARIABLE);
     load(&hosted, argc, argv);
+    /* An arena's own header counts as in use, and how many are made depends on the schedule. */
+    if (hosted.max_growth && !measure)
+        mallopt(M_ARENA_MAX, 1);
     struct jostle_call call = {.threads = hosted.thread_count, .iterations = hosted.iterations};
     invoke(hosted.setup, &call);
 
