@@ -81,11 +81,15 @@ static void note_what_was_not_done(struct session *session)
     bool perturbing = session->cell->perturb != PERTURB_NONE;
     bool placing = session->cell->placement != PLACEMENT_FREE;
     if (!(runner->facts & FACT_LOADED) && (perturbing || placing))
-        runner_note(runner, "only repeated, neither perturbed nor pinned: jostle's runtime does "
-                            "not load into a static or setuid program");
+        runner_note(runner, "only repeated, neither perturbed nor pinned: jostle's runtime did "
+                            "not load, as with a static, setuid or 32-bit program");
+    else if ((runner->facts & FACT_VARIABLES_DROPPED) && (perturbing || placing))
+        runner_note(runner, "a program that it starts is neither perturbed nor pinned: pass on "
+                            "the variables LD_PRELOAD and " ARENA_VARIABLE);
     else if (!(runner->facts & FACT_THREADS) && perturbing)
-        runner_note(runner, "no threads were started, unless in a static program or one that was "
-                            "given an empty environment");
+        runner_note(runner, "no threads were started, unless in a static program");
+    if ((runner->facts & FACT_CONFINED) && perturbing)
+        runner_note(runner, "a process was not paused once it had confined itself with seccomp");
     if (runner->facts & FACT_CANNOT_PATCH)
         runner_note(runner, "paused only at calls: this system does not let code be patched");
     if (runner->facts & FACT_WAITS_HIDDEN)

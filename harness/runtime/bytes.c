@@ -39,3 +39,11 @@ const char *after_prefix(const char *text, const char *prefix)
             return NULL;
     return text;
 }
+
+const char *first_after_prefix(char *const *texts, const char *prefix)
+{
+    const char *rest = NULL;
+    for (; texts && *texts && !rest; texts++)
+        rest = after_prefix(*texts, prefix);
+    return rest;
+}

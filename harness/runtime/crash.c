@@ -1,8 +1,6 @@
 /* Recording a fatal signal or a hang. Runs in signal handlers, with every signal blocked. */
 #include "harness/runtime/runtime.h"
 
-#include <sys/prctl.h>
-
 /* Private to glibc: the text of a failed assertion or heap check. */
 extern struct {
     unsigned size;

@@ -6,43 +6,46 @@
 #include "harness/runtime/runtime.h"
 
 #include <netinet/in.h>
-#include <stdarg.h>
 
-static void note_name(const char *path)
+static void note_shared_name(bool is_shared)
 {
-    if (!process.arena || !path || (after_prefix(path, "/dev/") && !after_prefix(path, "/dev/shm")))
-        return;
-    process.tainted = true;
-    if (!process.scratch || !after_prefix(path, process.scratch))
+    if (process.arena && is_shared)
         log_fact(FACT_SHARED_NAMES);
 }
 
-#define OPEN_BODY(forward)                                                                         \
-    va_list list;                                                                                  \
-    va_start(list, flags);                                                                         \
-    mode_t mode = va_arg(list, mode_t);                                                            \
-    va_end(list);                                                                                  \
-    if (flags & (O_CREAT | O_ACCMODE))                                                             \
-        note_name(path);                                                                           \
-    return forward
+static void note_name(const char *path)
+{
+    if (!path || (after_prefix(path, "/dev/") && !after_prefix(path, "/dev/shm")))
+        return;
+    process.tainted = true;
+    note_shared_name(!process.scratch || !after_prefix(path, process.scratch));
+}
 
-#define OPEN(name, name_at, name_stream, name_create, name_unique)                                 \
-    WRAPPER(int, name, const char *path, int flags, ...)                                           \
+#define OPENS(result, name, arguments, ...)                                                        \
+    WRAPPER(result, name, __VA_ARGS__, ...)                                                        \
     {                                                                                              \
-        OPEN_BODY(REAL(name)(path, flags, mode));                                                  \
-    }                                                                                              \
-    WRAPPER(int, name_at, int folder, const char *path, int flags, ...)                            \
-    {                                                                                              \
-        OPEN_BODY(REAL(name_at)(folder, path, flags, mode));                                       \
-    }                                                                                              \
-    WRAPPER(FILE *, name_stream, const char *path, const char *mode)                               \
+        long more[2];                                                                              \
+        TAKE_ARGUMENTS(more, flags);                                                               \
+        if (flags & (O_CREAT | O_ACCMODE))                                                         \
+            note_name(path);                                                                       \
+        return REAL(name) arguments;                                                               \
+    }
+
+#define OPENS_STREAM(name, arguments, ...)                                                         \
+    WRAPPER(FILE *, name, __VA_ARGS__)                                                             \
     {                                                                                              \
         if (mode[0] != 'r' || mode[1] == '+' || (mode[1] && mode[2] == '+'))                       \
             note_name(path);                                                                       \
-        return REAL(name_stream)(path, mode);                                                      \
-    }                                                                                              \
-    NAMES(name_create, (path, mode), const char *path, mode_t mode)                                \
-    TAINTS(int, name_unique, (pattern), char *pattern)
+        return REAL(name) arguments;                                                               \
+    }
+
+#define KEYED(name, arguments, ...)                                                                \
+    WRAPPER(int, name, __VA_ARGS__)                                                                \
+    {                                                                                              \
+        process.tainted = true;                                                                    \
+        note_shared_name(key != IPC_PRIVATE);                                                      \
+        return REAL(name) arguments;                                                               \
+    }
 
 #define NAMES(name, arguments, ...)                                                                \
     WRAPPER(int, name, __VA_ARGS__)                                                                \
@@ -59,17 +62,34 @@ static void note_name(const char *path)
         return REAL(name) arguments;                                                               \
     }
 
-OPEN(open, openat, fopen, creat, mkstemp)
-OPEN(open64, openat64, fopen64, creat64, mkstemp64)
+/* Each of these has a twin for large files. */
+#define FILE_FUNCTIONS(twin)                                                                       \
+    OPENS(int, open##twin, (path, flags, more[0]), const char *path, int flags)                    \
+    OPENS(int, openat##twin, (at, path, flags, more[0]), int at, const char *path, int flags)      \
+    OPENS_STREAM(fopen##twin, (path, mode), const char *path, const char *mode)                    \
+    OPENS_STREAM(freopen##twin, (path, mode, old), const char *path, const char *mode, FILE *old)  \
+    NAMES(creat##twin, (path, mode), const char *path, mode_t mode)                                \
+    TAINTS(int, mkstemp##twin, (pattern), char *pattern)
+
+FILE_FUNCTIONS()
+FILE_FUNCTIONS(64)
+OPENS(sem_t *, sem_open, (path, flags, more[0], more[1]), const char *path, int flags)
+OPENS(mqd_t, mq_open, (path, flags, more[0], more[1]), const char *path, int flags)
+KEYED(shmget, (key, bytes, flags), key_t key, size_t bytes, int flags)
+KEYED(semget, (key, count, flags), key_t key, int count, int flags)
+KEYED(msgget, (key, flags), key_t key, int flags)
 NAMES(mkdir, (path, mode), const char *path, mode_t mode)
 NAMES(mkdirat, (folder, path, mode), int folder, const char *path, mode_t mode)
 NAMES(mkfifo, (path, mode), const char *path, mode_t mode)
 NAMES(symlink, (target, path), const char *target, const char *path)
 NAMES(link, (target, path), const char *target, const char *path)
 NAMES(rename, (old, path), const char *old, const char *path)
+NAMES(renameat, (from, old, to, path), int from, const char *old, int to, const char *path)
 NAMES(shm_open, (path, flags, mode), const char *path, int flags, mode_t mode)
 TAINTS(char *, mkdtemp, (pattern), char *pattern)
 TAINTS(pid_t, getpid, (), void)
+
+static bool has_free_port;
 
 WRAPPER(int, bind, int socket, const struct sockaddr *address, socklen_t length)
 {
@@ -77,20 +97,47 @@ WRAPPER(int, bind, int socket, const struct sockaddr *address, socklen_t length)
     bool any_port = result == 0 &&
                     (address->sa_family == AF_INET || address->sa_family == AF_INET6) &&
                     ((const struct sockaddr_in *)address)->sin_port == 0;
-    if (process.arena && !any_port)
-        log_fact(FACT_SHARED_NAMES);
+    has_free_port |= any_port;
+    note_shared_name(!any_port);
     return result;
+}
+
+/* Unless it is the test's own, a server such as a database is shared with other trials. */
+WRAPPER(int, connect, int socket, const struct sockaddr *address, socklen_t length)
+{
+    note_shared_name(!has_free_port);
+    return REAL(connect)(socket, address, length);
 }
 
 /* A file that is only read can still be locked against other trials. */
 WRAPPER(int, flock, int file, int operation)
 {
-    if (process.arena && (operation & LOCK_EX))
-        log_fact(FACT_SHARED_NAMES);
+    note_shared_name(operation & LOCK_EX);
     return REAL(flock)(file, operation);
 }
 
-static void note_alarm(void)
+WRAPPER(int, prctl, int option, ...)
+{
+    long more[4];
+    TAKE_ARGUMENTS(more, option);
+    if (option == PR_SET_SECCOMP)
+        runtime_stand_down();
+    if (option == PR_SET_CHILD_SUBREAPER || option == PR_SET_PDEATHSIG) /* which a fork loses */
+        process.tainted = true;
+    return REAL(prctl)(option, more[0], more[1], more[2], more[3]);
+}
+
+/* A tracer would see our breakpoints. */
+WRAPPER(long, ptrace, int request, ...)
+{
+    long more[3];
+    TAKE_ARGUMENTS(more, request);
+    if (process.arena)
+        log_fact(FACT_TRAP_ASTRAY);
+    return REAL(ptrace)(request, more[0], more[1], more[2]);
+}
+
+void effects_note_alarm(void)
 {
     if (!process.arena)
         return;
@@ -108,7 +155,7 @@ static void note_alarm(void)
     WRAPPER(type, name, __VA_ARGS__)                                                               \
     {                                                                                              \
         type result = REAL(name) arguments;                                                        \
-        note_alarm();                                                                              \
+        effects_note_alarm();                                                                      \
         return result;                                                                             \
     }
 

@@ -1,23 +1,39 @@
 /* A new program must start with the mask that its parent believes in. May run after vfork. */
 #include "harness/runtime/runtime.h"
 
-#include <stdarg.h>
+static bool before_start(char *const *envp)
+{
+    if (process.arena &&
+        !(first_after_prefix(envp, ARENA_VARIABLE "=") && first_after_prefix(envp, "LD_PRELOAD=")))
+        log_fact(FACT_VARIABLES_DROPPED);
+    return masks_make_real();
+}
 
-#define EXECUTES(name, arguments, ...)                                                             \
+#define STARTS(name, environment, call, ...)                                                       \
     WRAPPER(int, name, __VA_ARGS__)                                                                \
     {                                                                                              \
-        bool blocked = masks_make_real();                                                          \
-        int result = REAL(name) arguments;                                                         \
+        bool blocked = before_start(environment);                                                  \
+        int result = (call);                                                                       \
         if (blocked)                                                                               \
             system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));                                         \
         return result;                                                                             \
     }
 
-EXECUTES(execve, (path, argv, envp), const char *path, char *const *argv, char *const *envp)
-EXECUTES(execvpe, (file, argv, envp), const char *file, char *const *argv, char *const *envp)
-EXECUTES(fexecve, (file, argv, envp), int file, char *const *argv, char *const *envp)
-EXECUTES(execv, (path, argv), const char *path, char *const *argv)
-EXECUTES(execvp, (file, argv), const char *file, char *const *argv)
+typedef char *const *words;
+
+STARTS(execve, envp, REAL(execve)(path, argv, envp), const char *path, words argv, words envp)
+STARTS(execvpe, envp, REAL(execvpe)(file, argv, envp), const char *file, words argv, words envp)
+STARTS(fexecve, envp, REAL(fexecve)(file, argv, envp), int file, words argv, words envp)
+STARTS(execv, environ, REAL(execv)(path, argv), const char *path, words argv)
+STARTS(execvp, environ, REAL(execvp)(file, argv), const char *file, words argv)
+
+#define SPAWNS(name, preparation)                                                                  \
+    STARTS(name, envp, ((preparation), REAL(name)(child, path, actions, attributes, argv, envp)),  \
+           pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,              \
+           const posix_spawnattr_t *attributes, words argv, words envp)
+
+SPAWNS(posix_spawn, (void)0)
+SPAWNS(posix_spawnp, breakpoints_spare_libc()) /* its child calls getenv with signals blocked */
 
 #define EXECUTES_LIST(name, has_environment, forward)                                              \
     WRAPPER(int, name, const char *path, char *first, ...)                                         \
@@ -40,28 +56,3 @@ EXECUTES(execvp, (file, argv), const char *file, char *const *argv)
 EXECUTES_LIST(execl, false, execve)
 EXECUTES_LIST(execle, true, execve)
 EXECUTES_LIST(execlp, false, execvpe)
-
-static int spawn(__typeof__(posix_spawn) *forward, pid_t *child, const char *path,
-                 const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
-                 char *const *argv, char *const *envp)
-{
-    bool blocked = masks_make_real();
-    int result = forward(child, path, actions, attributes, argv, envp);
-    if (blocked)
-        system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
-    return result;
-}
-
-WRAPPER(int, posix_spawn, pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
-        const posix_spawnattr_t *attributes, char *const *argv, char *const *envp)
-{
-    return spawn(REAL(posix_spawn), child, path, actions, attributes, argv, envp);
-}
-
-WRAPPER(int, posix_spawnp, pid_t *child, const char *file,
-        const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
-        char *const *argv, char *const *envp)
-{
-    breakpoints_spare_libc(); /* its child calls getenv with every signal blocked */
-    return spawn(REAL(posix_spawnp), child, file, actions, attributes, argv, envp);
-}

@@ -22,7 +22,7 @@ struct birth {
     uint64_t frames[BIRTH_DEPTH];
 };
 
-static bool sizes_known, foreign;
+static bool sizes_known, foreign, measured;
 static _Atomic(uint64_t *) quarantine[QUARANTINE_BLOCKS];
 static _Atomic size_t quarantined_count, quarantined_bytes, birth_count;
 static struct birth births[BIRTHS];
@@ -50,7 +50,7 @@ bool heap_is_foreign(void)
 
 static bool poisoning(void)
 {
-    return (process.orders & ORDER_POISON) && sizes_known;
+    return (process.orders & ORDER_POISON) && sizes_known && !measured;
 }
 
 static bool watching(void)
@@ -180,6 +180,11 @@ WRAPPER(void, free, void *block)
         REAL(free)(block);
         return;
     }
+    /* libc frees a detached thread's storage with signals blocked, and this may be patched code. */
+    if (heap_is_foreign() && self.record && self.record->state == THREAD_GONE) {
+        self.busy = true;
+        masks_adopt_thread();
+    }
     point_before_call(CALL_FREE, CALLER);
     size_t size = size_of(block);
     log_death(block, size, CALLER);
@@ -209,4 +214,22 @@ WRAPPER(void *, realloc, void *block, size_t size)
     if (block)
         point_after_call(CALL_FREE, CALLER);
     return born(grown, size, block && !moves ? SIZE_MAX : had, CALLER);
+}
+
+/* A program that measures its heap would take the quarantine for a leak. */
+WRAPPER(struct mallinfo2, mallinfo2, void)
+{
+    measured = true;
+    for (size_t i = 0; i < QUARANTINE_BLOCKS && i < quarantined_count; i++)
+        evict(atomic_exchange(&quarantine[i], NULL));
+    return REAL(mallinfo2)();
+}
+
+WRAPPER(struct mallinfo, mallinfo, void)
+{
+    struct mallinfo2 wide = wrap_mallinfo2();
+    return (struct mallinfo){(int)wide.arena,   (int)wide.ordblks,  (int)wide.smblks,
+                             (int)wide.hblks,   (int)wide.hblkhd,   (int)wide.usmblks,
+                             (int)wide.fsmblks, (int)wide.uordblks, (int)wide.fordblks,
+                             (int)wide.keepcost};
 }

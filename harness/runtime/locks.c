@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <stdarg.h>
 
 static void begin_wait(enum call call, const void *object, enum thread_state state, uint32_t ticket)
 {
@@ -244,25 +243,34 @@ static long futex(const long *arguments, uintptr_t caller)
     return result;
 }
 
+/* What the wrappers of libc's functions would have noted. */
+static void before_system_call(long number, const long *arguments)
+{
+    if (number == SYS_tgkill)
+        deaths_note_sending((int)arguments[2], (pid_t)arguments[0], arguments[1] != system_tid());
+    if (number == SYS_kill || number == SYS_pidfd_send_signal)
+        deaths_note_sending((int)arguments[1], number == SYS_kill ? (pid_t)arguments[0] : 0, false);
+    if (number == SYS_getpid)
+        process.tainted = true;
+    if (number == SYS_seccomp)
+        runtime_stand_down();
+    /* Behind our back, the program may block or take over the signal that breakpoints need. */
+    if ((number == SYS_rt_sigprocmask && arguments[1]) || number == SYS_rt_sigaction ||
+        number == SYS_clone)
+        breakpoints_retire();
+}
+
 /* Rust's locks and C++'s atomic waits come this way. */
 WRAPPER(long, syscall, long number, ...)
 {
     long arguments[6];
-    va_list list;
-    va_start(list, number);
-    for (int i = 0; i < 6; i++)
-        arguments[i] = va_arg(list, long);
-    va_end(list);
+    TAKE_ARGUMENTS(arguments, number);
     if (number == SYS_futex)
         return futex(arguments, CALLER);
-    if (number == SYS_tgkill)
-        masks_note_sending((int)arguments[2], arguments[1] != system_tid());
-    if (number == SYS_getpid)
-        process.tainted = true;
-    /* Behind our back, the program may block or take over the signal that breakpoints need. */
-    if ((number == SYS_rt_sigprocmask && arguments[1]) || number == SYS_rt_sigaction ||
-        number == SYS_clone || number == SYS_seccomp)
-        breakpoints_retire();
-    return REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3],
-                         arguments[4], arguments[5]);
+    before_system_call(number, arguments);
+    long result = REAL(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                                arguments[4], arguments[5]);
+    if (number == SYS_setitimer)
+        effects_note_alarm();
+    return result;
 }

@@ -95,6 +95,21 @@ MASKED_WAIT(pselect, (count, reads, writes, errors, limit, set), int count, fd_s
             fd_set *writes, fd_set *errors, const struct timespec *limit, const sigset_t *set)
 MASKED_WAIT(epoll_pwait, (poller, events, room, limit, set), int poller, struct epoll_event *events,
             int room, int limit, const sigset_t *set)
+MASKED_WAIT(epoll_pwait2, (poller, events, room, limit, set), int poller,
+            struct epoll_event *events, int room, const struct timespec *limit, const sigset_t *set)
+
+/* A jump out of a handler brings back a mask from before it. */
+#define JUMP(name)                                                                                 \
+    WRAPPER(void, name, sigjmp_buf target, int value)                                              \
+    {                                                                                              \
+        if (target->__mask_was_saved && self.trap_blocked_by_handler)                              \
+            self.trap_blocked = self.trap_blocked_by_handler = false;                              \
+        REAL(name)(target, value);                                                                 \
+    }
+
+JUMP(siglongjmp)
+JUMP(longjmp)
+JUMP(__longjmp_chk)
 
 static struct timer_callback {
     void (*function)(union sigval);
@@ -126,29 +141,4 @@ WRAPPER(int, timer_create, clockid_t clock, struct sigevent *event, timer_t *tim
     if (slot >= TIMER_CALLBACKS || heap_is_foreign())
         breakpoints_retire();
     return REAL(timer_create)(clock, &redirected, timer);
-}
-
-/* The kernel drops a SIGTRAP sent to a thread that is just hitting one of our breakpoints. */
-void masks_note_sending(int number, bool to_another)
-{
-    if (number == SIGTRAP && to_another && process.arena)
-        log_fact(FACT_TRAP_ASTRAY);
-}
-
-WRAPPER(int, pthread_kill, pthread_t thread, int number)
-{
-    masks_note_sending(number, thread != pthread_self());
-    return REAL(pthread_kill)(thread, number);
-}
-
-WRAPPER(int, pthread_sigqueue, pthread_t thread, int number, union sigval value)
-{
-    masks_note_sending(number, thread != pthread_self());
-    return REAL(pthread_sigqueue)(thread, number, value);
-}
-
-WRAPPER(int, tgkill, pid_t pid, pid_t tid, int number)
-{
-    masks_note_sending(number, tid != system_tid());
-    return REAL(tgkill)(pid, tid, number);
 }

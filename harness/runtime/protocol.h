@@ -59,14 +59,16 @@ enum fact {
     FACT_THREADS = 2,
     FACT_FORKS = 4,
     FACT_SANITIZER = 8,
-    FACT_SHARED_NAMES = 16, /* wrote a file outside TMPDIR, or bound a socket */
+    FACT_SHARED_NAMES = 16, /* used a name that other trials would, such as a port or a path */
     FACT_CANNOT_PATCH = 32,
-    FACT_PAUSED = 64,          /* a thread really waited */
-    FACT_SLEEPER_MISSED = 128, /* a pause ended while another thread slept with a time limit */
-    FACT_LIMIT_REACHED = 256,  /* a pause ran out of time */
-    FACT_PROBE_SPENT = 512,    /* a probe was hit more often than it is allowed */
-    FACT_TRAP_ASTRAY = 1024,   /* a child died of SIGTRAP, or one sent may have been lost */
-    FACT_WAITS_HIDDEN = 2048,  /* the guardian may not read what a thread waits for */
+    FACT_PAUSED = 64,              /* a thread really waited */
+    FACT_SLEEPER_MISSED = 128,     /* a pause ended while another thread slept with a time limit */
+    FACT_LIMIT_REACHED = 256,      /* a pause ran out of time */
+    FACT_PROBE_SPENT = 512,        /* a probe was hit more often than it is allowed */
+    FACT_TRAP_ASTRAY = 1024,       /* a SIGTRAP killed a child, or may be lost or traced */
+    FACT_WAITS_HIDDEN = 2048,      /* the guardian may not read what a thread waits for */
+    FACT_CONFINED = 4096,          /* a process limited its own system calls, and was let be */
+    FACT_VARIABLES_DROPPED = 8192, /* a program was started without those that load the runtime */
 };
 
 enum thread_state {
@@ -118,14 +120,16 @@ enum event_kind {
     EVENT_MODULE, /* address: load bias; value: key; size: extent; flag: main; blob: path */
     EVENT_PAGES, /* value: a module's key; address: offset of its code; blob: a bit for each page */
     EVENT_ENTRY, /* address: a function that ran */
-    EVENT_ACCESS,    /* site; address; for a named call its arguments are address, value and size */
-    EVENT_CALL,      /* call; address: its object; value: return address; size; blob: stack */
-    EVENT_POINT,     /* call: a site_kind without an address; flag: after; blob: stack */
-    EVENT_PAUSE,     /* site: index in the plan; size: visit; address, if known; blob: stack */
-    EVENT_RESUME,    /* site: index in the plan; size: microseconds; flag: out of time */
-    EVENT_BIRTH,     /* address: a block being freed; size: its allocator's record; blob: stack */
-    EVENT_HANDLER,   /* site: signal; address: old; value: new; flag: found later; blob: stack */
-    EVENT_MESSAGE,   /* blob: text; address: the block that it is about, if any */
+    EVENT_ACCESS,  /* site; address; for a named call its arguments are address, value and size */
+    EVENT_CALL,    /* call; address: its object; value: return address; size; blob: stack */
+    EVENT_POINT,   /* call: a site_kind without an address; flag: after; blob: stack */
+    EVENT_PAUSE,   /* site: index in the plan; size: visit; address, if known; blob: stack */
+    EVENT_RESUME,  /* site: index in the plan; size: microseconds; flag: out of time */
+    EVENT_BIRTH,   /* address: a block being freed; size: its allocator's record; blob: stack */
+    EVENT_HANDLER, /* site: signal; address: old; value: new; flag: found later; blob: stack */
+    EVENT_KILL,    /* site: whom a SIGKILL is sent to, as kill takes it; flag: the sender itself */
+    EVENT_KILLED,  /* site: a child that died of SIGKILL */
+    EVENT_MESSAGE, /* blob: text; address: the block that it is about, if any */
     EVENT_REGISTERS, /* blob: the crashing thread's */
     EVENT_CRASH, /* site: signal; address: of the fault; size: pid; flag: a fault; blob: stack */
     EVENT_STALL, /* call; address: what it waits for; size: the owner's tid; blob: stack */

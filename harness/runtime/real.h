@@ -4,17 +4,25 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <mqueue.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/select.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -25,13 +33,14 @@
 #include <unistd.h>
 
 typedef int main_function(int argc, char **argv, char **envp);
+void __longjmp_chk(sigjmp_buf target, int value);
 int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
                       void *loader_fini, void *stack_end);
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X) \
-    X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) \
+    X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) X(mallinfo2) \
     X(__libc_start_main) X(exit) X(__cxa_atexit) X(fork) X(syscall) X(getpid) \
     X(execve) X(execvpe) X(fexecve) X(execv) X(execvp) X(posix_spawn) X(posix_spawnp) \
     X(pthread_create) X(pthread_join) X(pthread_setcanceltype) X(thrd_create) X(thrd_join) \
@@ -45,10 +54,13 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
     X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post) \
     X(getenv) X(setenv) X(unsetenv) X(putenv) X(dlclose) X(close) \
     X(sigaction) X(sigprocmask) X(pthread_sigmask) X(sigsuspend) X(ppoll) X(pselect) \
-    X(epoll_pwait) X(timer_create) X(alarm) X(ualarm) X(setitimer) \
+    X(epoll_pwait) X(epoll_pwait2) X(siglongjmp) X(longjmp) X(__longjmp_chk) \
+    X(timer_create) X(alarm) X(ualarm) X(setitimer) \
     X(open) X(open64) X(openat) X(openat64) X(creat) X(creat64) X(fopen) X(fopen64) \
     X(mkdir) X(mkdirat) X(mkfifo) X(symlink) X(link) X(rename) X(mkdtemp) X(mkstemp) X(mkstemp64) \
-    X(shm_open) X(flock) X(bind) X(pthread_kill) X(pthread_sigqueue) X(tgkill) \
+    X(freopen) X(freopen64) X(renameat) X(shm_open) X(sem_open) X(mq_open) \
+    X(shmget) X(semget) X(msgget) X(flock) X(bind) X(connect) X(prctl) X(ptrace) \
+    X(kill) X(killpg) X(raise) X(pthread_kill) X(pthread_sigqueue) X(tgkill) \
     X(wait4) X(waitid) X(system)
 /* clang-format on */
 
@@ -71,3 +83,11 @@ void real_resolve(void);
     result wrap_##name(__VA_ARGS__)
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
+
+/* Fills an array of longs from a wrapper's `...`. Those that were not passed hold junk. */
+#define TAKE_ARGUMENTS(array, last)                                                                \
+    va_list list;                                                                                  \
+    va_start(list, last);                                                                          \
+    for (size_t taken = 0; taken < sizeof(array) / sizeof(long); taken++)                          \
+        (array)[taken] = va_arg(list, long);                                                       \
+    va_end(list)

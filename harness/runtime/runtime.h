@@ -22,6 +22,7 @@ struct process {
     bool active;     /* concurrent, with pauses to make or a trace to keep */
     bool may_serve;  /* will become a fork server at its first thread, if that is safe */
     bool tainted;    /* has made state that a fork would share or lose */
+    bool confined;   /* by seccomp, so that a system call of ours could kill it */
     int owned_locks; /* held, and tied to the thread's id; counted while `may_serve` */
     const char *scratch;
 };
@@ -30,8 +31,9 @@ struct thread {
     struct thread_record *record; /* NULL until adopted */
     bool busy;                    /* inside the runtime, so nested points are passed over */
     bool trap_blocked;            /* as the program sees it */
-    bool trap_put_off;            /* one came before we knew that */
-    uint8_t waiting_in;           /* enum call */
+    bool trap_blocked_by_handler;
+    bool trap_put_off;  /* one came before we knew that */
+    uint8_t waiting_in; /* enum call */
     uintptr_t waiting_for;
     uintptr_t touching; /* the address of the instruction being visited, if any */
     uint32_t threads_made, forks_made, pauses;
@@ -42,13 +44,15 @@ struct thread {
 extern struct process process;
 extern _Thread_local struct thread self;
 
-/* bytes.c: the rest of `text`, or NULL if it does not start with `prefix`. */
+/* bytes.c: the rest of `text`, or of the first that starts with `prefix`; NULL if none does. */
 const char *after_prefix(const char *text, const char *prefix);
+const char *first_after_prefix(char *const *texts, const char *prefix);
 
 /* start.c */
 bool runtime_is_sanitized(void);
 void runtime_begin_trial(void);
 void runtime_become_concurrent(void);
+void runtime_stand_down(void);
 bool runtime_in_borrowed_memory(void); /* in a child of vfork, say */
 
 /* server.c: returns in each trial forked, or at once if it is not safe. Not in a handler. */
@@ -134,10 +138,15 @@ void signals_install(void);
 void signals_notice_unseen(void);
 void signals_restore_default(int number);
 void masks_adopt_thread(void);
-void masks_note_sending(int number, bool to_another);
 bool masks_make_real(void); /* blocks SIGTRAP if the program thinks it is, and says so */
 void signal_stack_install(void);
 void signal_stack_release(void);
+
+/* deaths.c */
+void deaths_note_sending(int number, pid_t pid, bool to_another_thread);
+
+/* effects.c */
+void effects_note_alarm(void);
 
 /* crash.c */
 void crash_report(int number, siginfo_t *info, ucontext_t *context);

@@ -13,6 +13,7 @@ int __sigaction(int number, const struct sigaction *action, struct sigaction *ol
 enum { NESTED_TRAP_BYTES = 12 << 10 };
 
 static struct sigaction actions[NSIG];
+static bool interrupts[NSIG]; /* as siginterrupt was told */
 
 static bool is_fatal(int number)
 {
@@ -48,10 +49,12 @@ static void call_handler(const struct sigaction *action, int number, siginfo_t *
     uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
     if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
         breakpoints_retire();
-    bool was_blocked = self.trap_blocked;
-    self.trap_blocked |= (*bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP)) != 0;
+    bool was_blocked = self.trap_blocked, was_by_handler = self.trap_blocked_by_handler;
+    if (!was_blocked && (*bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP)))
+        self.trap_blocked = self.trap_blocked_by_handler = true;
     action->sa_sigaction(number, info, context);
     self.trap_blocked = was_blocked;
+    self.trap_blocked_by_handler = was_by_handler;
 }
 
 static void install_ours(int number, void (*handler)(int, siginfo_t *, void *))
@@ -214,6 +217,8 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags)
         errno = EINVAL;
         return SIG_ERR;
     }
+    if (interrupts[number])
+        action.sa_flags &= ~SA_RESTART;
     if (!(flags & SA_NODEFER))
         *bits(&action.sa_mask) = SIGNAL_BIT(number);
     return set_action(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
@@ -229,3 +234,13 @@ SIGNAL_FUNCTION(signal, SA_RESTART)
 SIGNAL_FUNCTION(bsd_signal, SA_RESTART)
 SIGNAL_FUNCTION(sysv_signal, SA_RESETHAND | SA_NODEFER)
 SIGNAL_FUNCTION(__sysv_signal, SA_RESETHAND | SA_NODEFER)
+
+WRAPPER(int, siginterrupt, int number, int wanted)
+{
+    struct sigaction action;
+    if (set_action(number, NULL, &action) != 0)
+        return -1;
+    interrupts[number] = wanted;
+    action.sa_flags = (action.sa_flags & ~SA_RESTART) | (wanted ? 0 : SA_RESTART);
+    return set_action(number, &action, NULL);
+}

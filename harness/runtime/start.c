@@ -43,7 +43,7 @@ void runtime_begin_trial(void)
 
 void runtime_become_concurrent(void)
 {
-    if (process.concurrent)
+    if (process.concurrent || process.confined)
         return;
     process.concurrent = true;
     uint64_t never = 0;
@@ -53,6 +53,17 @@ void runtime_become_concurrent(void)
     process.active = process.arena->orders.pauses || (process.orders & ORDER_TRACE);
     if (process.active || (process.orders & ORDER_MODULES))
         modules_activate();
+}
+
+void runtime_stand_down(void)
+{
+    if (!process.arena || process.confined)
+        return;
+    breakpoints_retire();
+    log_fact(FACT_CONFINED);
+    process.confined = process.tainted = true;
+    process.active = false;
+    process.orders &= ORDER_POISON;
 }
 
 static void before_exit_handlers(int status)
@@ -97,14 +108,6 @@ WRAPPER(void, exit, int status)
     REAL(exit)(status);
 }
 
-static const char *variable(char **environment, const char *name_and_sign)
-{
-    const char *value = NULL;
-    for (; environment && *environment && !value; environment++)
-        value = after_prefix(*environment, name_and_sign);
-    return value;
-}
-
 static struct arena *map_arena(const char *path)
 {
     long file = path ? SYSTEM(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC) : -1;
@@ -123,12 +126,12 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
 {
     (void)argc, (void)argv;
     real_resolve();
-    struct arena *arena = map_arena(variable(environment, ARENA_VARIABLE "="));
+    struct arena *arena = map_arena(first_after_prefix(environment, ARENA_VARIABLE "="));
     if (!arena)
         return;
     process.arena = arena;
     process.pid = system_pid();
-    process.scratch = variable(environment, "TMPDIR=");
+    process.scratch = first_after_prefix(environment, "TMPDIR=");
     heap_prepare();
     threads_prepare();
     signals_install();

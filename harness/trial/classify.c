@@ -13,6 +13,37 @@ static const struct event *crash_in(const struct log *log, int pid, int signal)
     return NULL;
 }
 
+static bool ended_as_by_sigkill(const struct reply *reply)
+{
+    return (reply->ending == ENDED_SIGNALLED && reply->code == SIGKILL) ||
+           (reply->ending == ENDED_EXITED && reply->code == 128 + SIGKILL);
+}
+
+/* A wrapper passes on its child's death by killing itself, so that alone explains nothing. */
+static bool was_killed_from_within(const struct outcome *outcome, int pid)
+{
+    EACH (event, outcome->log.events)
+        if (event->kind == EVENT_KILL && (event->site <= 0 || event->site == pid) &&
+            !(event->flag && ended_as_by_sigkill(&outcome->reply)))
+            return true;
+    return false;
+}
+
+/* Whether the top process, or the last child that was seen to, died of a stranger's SIGKILL. */
+static bool was_killed_from_outside(const struct outcome *outcome)
+{
+    const struct reply *reply = &outcome->reply;
+    if (reply->ending == ENDED_SIGNALLED)
+        return reply->code == SIGKILL && !was_killed_from_within(outcome, outcome->log.top_pid);
+    int victim = 0;
+    EACH (event, outcome->log.events)
+        if (event->kind == EVENT_KILLED)
+            victim = event->site;
+    bool failed = reply->ending != ENDED_EXITED || reply->code;
+    return failed && victim && !crash_in(&outcome->log, 0, 0) &&
+           !was_killed_from_within(outcome, victim);
+}
+
 static void classify_exit(const struct runner *runner, struct outcome *outcome)
 {
     bool hosted = runner->cell->workload.hosted;
@@ -38,7 +69,7 @@ void outcome_classify(struct runner *runner, const struct capture *capture, bool
     } else if (crash) {
         outcome->kind = FAILURE_CRASH;
         outcome->code = crash->site;
-    } else if (ending == ENDED_SIGNALLED && outcome->code == SIGKILL) {
+    } else if (was_killed_from_outside(outcome)) {
         outcome->trouble = string_copy("a trial was killed from outside by SIGKILL, as happens "
                                        "when the machine runs out of memory");
     } else if (ending == ENDED_EXITED) {

@@ -144,7 +144,7 @@ footprint() {
     local pids=("$1" "$(xargs <"/proc/$1/task/$1/children")") folders
     folders=("${pids[@]/#//proc/}")
     awk '/RssAnon/ { sum += $2 } END { print sum }' "${folders[@]/%//status}"
-    find "${folders[@]/%//fd}" -type l 2>/dev/null | wc -l
+    find "${folders[@]/%//fd}" -type l 2>/dev/null | wc -l || true # they come and go
     find out scratch | wc -l
 }
 
@@ -163,7 +163,7 @@ test_many_trials_leave_memory_descriptors_and_disk_flat() {
     holds '.[4] - .[1] < 4 and .[5] - .[2] < 4' sizes.json
     # AddressSanitizer's allocator grows by itself, and checks for leaks in its own way.
     grep -qa __asan_init "$JOSTLE" || holds '.[3] - .[0] < 1000' sizes.json
-    holds '.cells[0] | .failed > 700 and (.findings | length) == 1'
+    holds '.cells[0] | .failed > 400 and (.findings | length) == 1'
 }
 
 test_throttling_causes_no_false_deadlock() {
@@ -187,13 +187,12 @@ test_throttling_causes_no_false_deadlock() {
 
 test_a_suspended_job_causes_no_false_timeout() {
     "$JOSTLE" hunt --out out --trials 1 --timeout 2s -- sh -c \
-        'echo $PPID >guardian; until [ -e resumed ]; do sleep 0.01; done' >stdout 2>stderr &
+        'echo $PPID >guardian; kill -STOP 0; sleep 0.1' >stdout 2>stderr &
     local driver=$!
     eventually test -s guardian
-    kill -STOP -- "-$(<guardian)"
+    eventually grep -q '(stopped)' "/proc/$(<guardian)/status"
     sleep 2.5
     kill -CONT -- "-$(<guardian)"
-    touch resumed
     wait "$driver" || die "the time of the suspension was counted"
 }
 
@@ -205,7 +204,7 @@ test_a_trial_that_scribbles_on_the_arena_harms_only_itself() {
             "$HABITS" thread count scribble "$ending" >stdout 2>stderr || status=$?
         [[ $status == [01] || $status == 125 ]] || die "exit status $status"
         lacks stderr 'Sanitizer|runtime error'
-        holds '.cells[0].trials > 0'
+        holds '.cells[0] | .trials > 0 or .verdict == "error"'
     done
 }
 

@@ -67,6 +67,25 @@ test_a_kill_from_outside_is_an_error() {
     holds '.cells[0] | .verdict == "error" and (.reason | test("SIGKILL"))'
 }
 
+test_a_kill_from_outside_is_an_error_behind_a_shell() {
+    "$JOSTLE" hunt --out out -- sh -c 'sleep 170 & echo $! >pid; wait $! || exit 2' >stdout 2>stderr &
+    local driver=$!
+    eventually test -s pid
+    kill -KILL "$(<pid)"
+    wait "$driver" || true
+    holds '.cells[0] | .verdict == "error" and (.reason | test("SIGKILL"))'
+}
+
+test_a_kill_from_within_is_a_failure() {
+    finds '.kind == "exit"' --no-shrink -- sh -c 'mkdir once || exit 0; sleep 170 & kill -KILL $!; wait $!'
+    finds '.signal == "SIGKILL"' --no-shrink -- timeout -s KILL 0.01 sleep 170
+}
+
+test_an_emptied_environment_is_noted() {
+    jostle 0 hunt --trials 3 -- env -i "$HABITS" thread
+    noted 'pass on the variables LD_PRELOAD'
+}
+
 test_a_failure_before_a_kill_is_kept() {
     jostle 1 hunt --no-shrink -- sh -c 'mkdir once && exit 3; kill -KILL $$'
     holds '.cells[0].findings[0].kind == "exit"'
@@ -98,6 +117,7 @@ collides() {
 test_a_fixed_port_or_file_is_run_one_at_a_time() {
     collides "$HABITS" "port=$("$HABITS" port=0)" thread nap=10
     collides sh -c 'mkdir held || exit 1; sleep 0.01; rmdir held'
+    collides "$HABITS" "named_semaphore=/jostle-test-$$"
     touch database
     collides "$HABITS" lock_file=database thread nap=10
 }

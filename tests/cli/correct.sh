@@ -10,11 +10,15 @@ passes() {
         .verdict == \"pass\" and .failed == 0 and .trials >= $3)"
 }
 
-each_cell_was_perturbed() {
-    local calm
-    calm=$(jq -r '.cells[] | select(.verdict != "skip" and (.perturbed | . > 0 | not))
-        | "\(.scenario)/\(.variant)"' out/result.json)
-    [[ -z $calm ]] || die "no pause fired in: $calm"
+# A few trials may by chance hold no thread, so such a scenario gets more before that counts.
+passes_perturbed() {
+    local calm='.cells[] | select(.verdict != "skip" and (.perturbed | . > 0 | not))' name
+    passes "$@"
+    cp out/result.json first.json
+    for name in $(jq -r "[$calm | .scenario] | unique[]" first.json); do
+        passes "$1" "$name" $(($3 * 8))
+        holds "[$calm] == []"
+    done
 }
 
 test_every_case_is_in_the_scenario_file() {
@@ -30,9 +34,8 @@ test_every_case_is_in_the_scenario_file() {
 }
 
 test_small_programs_pass() {
-    passes scenarios.json '[!q]*' 12
-    holds 'all(.cells[]; .verdict == "pass" or .scenario == "registers")'
-    each_cell_was_perturbed
+    passes_perturbed scenarios.json '[!q]*' 12
+    holds 'all(.cells[]; .verdict == "pass" or .scenario == "registers")' first.json
 }
 
 test_quiet_waits_are_not_deadlocks() {
@@ -43,22 +46,24 @@ test_quiet_waits_are_not_deadlocks() {
 # The hunt has to outlast the program's deadline of two seconds.
 test_a_deadline_set_before_the_first_thread_holds() {
     jostle 0 hunt --time 3s -- "$CORRECT/early" deadline
-    each_cell_was_perturbed
+    holds '.cells[0].perturbed > 0'
+}
+
+test_a_shared_allocator_keeps_its_breakpoints() {
+    jostle 0 hunt --trials 30 -- "$CORRECT/heap-shared" detached_threads
+    lacks stdout 'only at calls'
 }
 
 test_threaded_tools_pass() {
-    passes software.json 'tool-*' 8
-    each_cell_was_perturbed
+    passes_perturbed software.json 'tool-*' 8
 }
 
 test_python_passes() {
     [[ -e /usr/bin/python3 ]] || skip "Debian's python3 is not installed"
-    passes software.json python 12
-    each_cell_was_perturbed
+    passes_perturbed software.json python 12
 }
 
 test_sanitized_builds_pass() {
     "$CORRECT/software/gcc-address" >/dev/null || skip "gcc's AddressSanitizer does not work here"
-    passes software.json 'sanitized-*' 12
-    each_cell_was_perturbed
+    passes_perturbed software.json 'sanitized-*' 12
 }

@@ -36,6 +36,18 @@ test_deadlock_behind_python() {
         'import subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True)' "$HABITS" deadlock
 }
 
+test_deadlock_in_an_event_loop() {
+    finds '.kind == "deadlock"' --no-shrink --timeout 1h -- "$HABITS" idle_loop
+}
+
+# Its loop polls a pair of sockets, which only the kernel's socket diagnostics tell from others.
+test_deadlock_in_asyncio() {
+    need /usr/bin/python3
+    /usr/bin/python3 -Sc 'import socket; socket.socket(16, socket.SOCK_DGRAM, 4)' || skip "netlink is denied"
+    finds '.kind == "deadlock"' --no-shrink --timeout 1h -- /usr/bin/python3 -Sc \
+        'import asyncio; asyncio.run(asyncio.Event().wait())'
+}
+
 test_a_livelock_in_the_last_trial_is_not_lost() {
     finds '.kind == "timeout" and .stack[0].function == "spin"' \
         --no-shrink --trials 3 --jobs 1 --timeout 1s -- "$HABITS" count only=3 spin

@@ -2,11 +2,15 @@
 #include "correct.h"
 
 #include <dirent.h>
+#include <linux/seccomp.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 /* Any handled signal ends these with EINTR, SA_RESTART or not. */
 static void wait_in_every_way(void)
@@ -167,6 +171,47 @@ static void cleared_environment(void)
     as_team(use_environment);
 }
 
+static void measured_heap(void)
+{
+    as_team(work);
+    size_t before = mallinfo2().uordblks;
+    for (int i = 0; i < 100; i++) {
+        void *volatile block = malloc(10000);
+        free(block);
+    }
+    CHECK(mallinfo2().uordblks < before + 100000);
+}
+
+/* Runs after fork. From here on any system call but read, write and exit is fatal. */
+static void lock_in_sandbox(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+    touch();
+    CHECK(pthread_mutex_lock(&lock) == 0 && pthread_mutex_unlock(&lock) == 0);
+    syscall(SYS_exit, 0);
+}
+
+static void sandboxed_child(void)
+{
+    as_team(work);
+    CHECK(end_of(in_child(lock_in_sandbox)) == 0);
+}
+
+/* Runs after fork. Its parent hears of each signal that it gets. */
+static void work_under_tracer(void)
+{
+    ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+    work();
+}
+
+static void traced_child(void)
+{
+    as_team(work);
+    CHECK(end_of(in_child(work_under_tracer)) == 0);
+}
+
 MAIN(CASE(never_interrupted), CASE(errno_is_kept), CASE(descriptor_numbers),
      CASE(closes_descriptors), CASE(closes_descriptors_first), CASE(no_descriptors_left),
-     CASE(no_strangers), CASE(settings_are_kept), CASE(cleared_environment))
+     CASE(no_strangers), CASE(settings_are_kept), CASE(cleared_environment), CASE(measured_heap),
+     CASE(sandboxed_child), CASE(traced_child))

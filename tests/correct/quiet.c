@@ -3,6 +3,10 @@
  */
 #include "correct.h"
 
+#include <linux/io_uring.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
@@ -196,7 +200,51 @@ static void stuck_child_is_killed(void)
     CHECK(kill(child, SIGKILL) == 0 && end_of(child) == -SIGKILL);
 }
 
+static void set_raw_timer(void)
+{
+    struct itimerval value = {.it_value.tv_usec = QUIET_MS * 1000L};
+    CHECK(syscall(SYS_setitimer, ITIMER_REAL, &value, NULL) == 0);
+}
+
+static void raw_timer(void)
+{
+    wait_after(set_raw_timer);
+}
+
+static void poll_timer(void)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int poller = epoll_create1(0), timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, eventfd(0, 0), &event) == 0);
+    CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, timer, &event) == 0);
+    CHECK(timerfd_settime(timer, 0, &later, NULL) == 0);
+    CHECK(epoll_wait(poller, &event, 1, -1) == 1 && sem_post(woken) == 0);
+}
+
+static void polled_timer(void)
+{
+    wait_after(poll_timer);
+}
+
+static void ring_timeout(void)
+{
+    struct io_uring_params layout = {0};
+    int ring = (int)syscall(SYS_io_uring_setup, 1, &layout), done = eventfd(0, 0);
+    as_team(work);
+    if (ring < 0) /* containers often forbid it */
+        return;
+    char *queue = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *entry = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+    *entry = (struct io_uring_sqe){
+        .opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&later.it_value, .len = 1};
+    *(uint32_t *)(queue + layout.sq_off.tail) = 1;
+    CHECK(syscall(SYS_io_uring_register, ring, IORING_REGISTER_EVENTFD, &done, 1) == 0);
+    CHECK(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) == 1);
+    for (eventfd_t count; eventfd_read(done, &count) != 0;)
+        CHECK(errno == EINTR);
+}
+
 MAIN(CASE(alarm_clock), CASE(interval_timer), CASE(timer_signal), CASE(timer_thread),
      CASE(timer_descriptor), CASE(sleeping_thread), CASE(timed_wait), CASE(child_posts),
      CASE(child_signals), CASE(orphan_posts), CASE(child_dies_of_own_alarm),
-     CASE(stuck_child_is_killed))
+     CASE(stuck_child_is_killed), CASE(raw_timer), CASE(polled_timer), CASE(ring_timeout))

@@ -1,7 +1,9 @@
 /* Handlers and masks work, and read back, as the program set them. */
 #include "correct.h"
 
+#include <dlfcn.h>
 #include <poll.h>
+#include <setjmp.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
@@ -272,7 +274,36 @@ static void timer_callback(void)
     CHECK(timer_delete(timer) == 0);
 }
 
+static sigjmp_buf before_handler;
+
+/* Signal handler. */
+static void jump_back(int number)
+{
+    siglongjmp(before_handler, number);
+}
+
+static void mask_after_jump(void)
+{
+    struct sigaction action = {.sa_handler = jump_back};
+    CHECK(sigfillset(&action.sa_mask) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+    as_team(work);
+    if (!sigsetjmp(before_handler, true))
+        raise(SIGUSR1);
+    CHECK(!is_blocked(SIGTRAP));
+}
+
+static void asked_to_interrupt(void)
+{
+    /* Looked up, since the headers warn against it. */
+    int (*interrupt)(int, int) = (int (*)(int, int))dlsym(RTLD_DEFAULT, "siginterrupt");
+    struct sigaction action;
+    as_team(work);
+    CHECK(interrupt(SIGUSR1, true) == 0 && signal(SIGUSR1, jump_back) != SIG_ERR);
+    CHECK(sigaction(SIGUSR1, NULL, &action) == 0 && !(action.sa_flags & SA_RESTART));
+}
+
 MAIN(CASE(handlers_read_back), CASE(one_shot_handlers), CASE(inherited_mask),
      CASE(mask_in_attributes), CASE(raw_mask), CASE(full_handler_mask), CASE(blocked_trap),
      CASE(ignored_trap), CASE(waited_for), CASE(read_from_descriptor), CASE(suspended),
-     CASE(interrupted_anywhere), CASE(timer_callback))
+     CASE(interrupted_anywhere), CASE(timer_callback), CASE(mask_after_jump),
+     CASE(asked_to_interrupt))

@@ -6,11 +6,14 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -182,6 +185,26 @@ HABIT(lock_file)
     return value;
 }
 
+HABIT(named_semaphore)
+{
+    require(sem_open(value, O_CREAT | O_EXCL, 0600, 0) != SEM_FAILED, "sem_open");
+    nap("10");
+    sem_unlink(value);
+    return value;
+}
+
+/* An event loop whose events could only come from itself. */
+HABIT(idle_loop)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int poller = epoll_create1(0), ends[2];
+    require(pipe(ends) == 0, "pipe");
+    epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event);
+    epoll_ctl(poller, EPOLL_CTL_ADD, eventfd(0, 0), &event);
+    epoll_wait(poller, &event, 1, -1);
+    return value;
+}
+
 HABIT(fill_memory)
 {
     size_t bytes = (size_t)number(value) << 10;
@@ -256,25 +279,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void *(*run)(void *);
-    } habits[] = {ENTRY(thread),
-                  ENTRY(count),
-                  ENTRY(only),
-                  ENTRY(every),
-                  ENTRY(crash),
-                  ENTRY(spin),
-                  ENTRY(nap),
-                  ENTRY(deadlock),
-                  ENTRY(child),
-                  ENTRY(overflow),
-                  ENTRY(read_freed),
-                  ENTRY(plugin),
-                  ENTRY(port),
-                  ENTRY(lock_file),
-                  ENTRY(fill_memory),
-                  ENTRY(rally),
-                  ENTRY(sibling),
-                  ENTRY(scribble),
-                  ENTRY(only_in_first_process)};
+    } habits[] = {ENTRY(thread),    ENTRY(count),      ENTRY(only),
+                  ENTRY(every),     ENTRY(crash),      ENTRY(spin),
+                  ENTRY(nap),       ENTRY(deadlock),   ENTRY(child),
+                  ENTRY(overflow),  ENTRY(read_freed), ENTRY(plugin),
+                  ENTRY(port),      ENTRY(lock_file),  ENTRY(fill_memory),
+                  ENTRY(rally),     ENTRY(sibling),    ENTRY(named_semaphore),
+                  ENTRY(idle_loop), ENTRY(scribble),   ENTRY(only_in_first_process)};
     for (int i = 1; i < argc; i++) {
         char *value = argv[i], *name = strsep(&value, "=");
         size_t known = 0;

@@ -6,34 +6,47 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MOST_POLLED = 64 };
 
-/* A process outside the trial may have mapped the same file. */
-static bool is_in_named_shared_memory(struct task task, uint64_t address)
+/* Whether a line of the task's maps matches. Maps that cannot be read do. */
+static bool any_mapping(struct task task, bool (*matches)(const char *line, uint64_t address),
+                        uint64_t address)
 {
-    AUTO_FREE char *path = string_format("/proc/%d/task/%d/maps", task.pid, task.tid);
+    AUTO_FREE char *path = string_format("/proc/%d/task/%d/maps", task.pid, task.tid), *line = NULL;
     FILE *maps = fopen(path, "re");
     if (!maps)
         return true;
-    AUTO_FREE char *line = NULL;
-    bool named = false;
-    for (size_t room = 0; getline(&line, &room, maps) > 0;) {
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        if (address >= start && address < end) {
-            named = rest[4] == 's' && !strstr(rest, " /dev/zero");
-            break;
-        }
-    }
+    bool found = false;
+    for (size_t room = 0; !found && getline(&line, &room, maps) > 0;)
+        found = matches(line, address);
     fclose(maps);
-    return named;
+    return found;
+}
+
+/* A process outside the trial may have mapped the same file. */
+static bool is_named_and_shared(const char *line, uint64_t address)
+{
+    char *rest;
+    uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+    return address >= start && address < end && rest[4] == 's' && !strstr(rest, " /dev/zero");
+}
+
+/* The kernel itself signals an eventfd when such a ring's work is done. */
+static bool is_kernel_ring(const char *line, uint64_t address)
+{
+    (void)address;
+    return strstr(line, ":[io_uring]") || strstr(line, " /[aio]");
 }
 
 static enum wait futex_wait(struct task task, const uint64_t *arguments)
@@ -42,13 +55,46 @@ static enum wait futex_wait(struct task task, const uint64_t *arguments)
     bool waits =
         operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI;
     if (!waits || arguments[3] ||
-        (!(arguments[1] & FUTEX_PRIVATE_FLAG) && is_in_named_shared_memory(task, arguments[0])))
+        (!(arguments[1] & FUTEX_PRIVATE_FLAG) &&
+         any_mapping(task, is_named_and_shared, arguments[0])))
         return WAIT_UNKNOWN;
     return WAIT_ENDLESS;
 }
 
-/* Trials inherit no descriptor but the standard ones, so a nameless pipe has both ends inside. */
-static bool is_inner_channel(struct task task, int descriptor)
+/* The inode of a nameless Unix socket's peer; 0 for any other socket. */
+static uint32_t peer_if_nameless(uint32_t inode)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0},
+                  {.sdiag_family = AF_UNIX,
+                   .udiag_ino = inode,
+                   .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
+                   .udiag_cookie = {~0u, ~0u}}};
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg body;
+        struct nlattr first; /* a name would come before the peer */
+        uint32_t peer;
+    } answer = {0};
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel < 0)
+        return 0;
+    if (send(kernel, &question, sizeof question, 0) > 0)
+        recv(kernel, &answer, sizeof answer, MSG_DONTWAIT);
+    close(kernel);
+    return answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+                   answer.first.nla_type == UNIX_DIAG_PEER
+               ? answer.peer
+               : 0;
+}
+
+/*
+ * Trials inherit no descriptor but the standard ones, so a nameless pipe or pair of sockets has
+ * both ends inside. A socket counts only if `polled`: a read or write may have a time limit.
+ */
+static bool is_inner_channel(struct task task, int descriptor, bool polled)
 {
     char path[96], target[64] = "";
     snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", task.pid, task.tid, descriptor);
@@ -56,7 +102,11 @@ static bool is_inner_channel(struct task task, int descriptor)
         return false;
     if (strncmp(target, "pipe:[", 6) == 0)
         return !output_is_pipe(strtoull(target + 6, NULL, 10));
-    return strcmp(target, "anon_inode:[eventfd]") == 0;
+    if (polled && strncmp(target, "socket:[", 8) == 0) {
+        uint32_t peer = peer_if_nameless((uint32_t)strtoul(target + 8, NULL, 10));
+        return peer && peer_if_nameless(peer);
+    }
+    return strcmp(target, "anon_inode:[eventfd]") == 0 && !any_mapping(task, is_kernel_ring, 0);
 }
 
 static bool read_memory(struct task task, uint64_t address, void *into, size_t bytes)
@@ -70,26 +120,59 @@ static bool read_memory(struct task task, uint64_t address, void *into, size_t b
     return whole;
 }
 
+/* Waiting for no descriptor at all is a way to wait for a signal. */
+static enum wait wait_for_descriptors(struct task task, int *descriptors)
+{
+    enum wait wait = descriptors ? WAIT_ENDLESS : WAIT_PASSIVE;
+    for (long i = 0; i < arrlen(descriptors) && wait != WAIT_UNKNOWN; i++)
+        if (!is_inner_channel(task, descriptors[i], true))
+            wait = WAIT_UNKNOWN;
+    arrfree(descriptors);
+    return wait;
+}
+
 static enum wait poll_wait(struct task task, uint64_t address, uint64_t count)
 {
     struct pollfd polled[MOST_POLLED];
-    bool inner = count <= MOST_POLLED && read_memory(task, address, polled, count * sizeof *polled);
-    for (uint64_t i = 0; inner && i < count; i++)
-        inner = polled[i].fd < 0 || is_inner_channel(task, polled[i].fd);
-    return inner ? WAIT_PASSIVE : WAIT_UNKNOWN;
+    if (count > MOST_POLLED || !read_memory(task, address, polled, count * sizeof *polled))
+        return WAIT_UNKNOWN;
+    int *descriptors = NULL;
+    for (uint64_t i = 0; i < count; i++)
+        if (polled[i].fd >= 0)
+            arrput(descriptors, polled[i].fd);
+    return wait_for_descriptors(task, descriptors);
 }
 
 /* `sets` holds the addresses of the three sets of descriptors, or 0. */
 static enum wait select_wait(struct task task, unsigned count, const uint64_t *sets)
 {
-    bool inner = count <= FD_SETSIZE;
-    for (int i = 0; inner && i < 3; i++) {
-        fd_set set = {0};
-        inner = !sets[i] || read_memory(task, sets[i], &set, (count + 7) / 8);
-        for (int descriptor = 0; inner && descriptor < (int)count; descriptor++)
-            inner = !FD_ISSET(descriptor, &set) || is_inner_channel(task, descriptor);
+    fd_set set[3] = {0};
+    for (int i = 0; i < 3; i++)
+        if (count > FD_SETSIZE ||
+            (sets[i] && !read_memory(task, sets[i], &set[i], (count + 7) / 8)))
+            return WAIT_UNKNOWN;
+    int *descriptors = NULL;
+    for (int i = 0; i < (int)count; i++)
+        if (FD_ISSET(i, &set[0]) || FD_ISSET(i, &set[1]) || FD_ISSET(i, &set[2]))
+            arrput(descriptors, i);
+    return wait_for_descriptors(task, descriptors);
+}
+
+static enum wait poller_wait(struct task task, int poller)
+{
+    AUTO_FREE char *name = string_format("fdinfo/%d", poller);
+    const char *entry = task_read(task, name);
+    if (!*entry)
+        return WAIT_UNKNOWN;
+    int *descriptors = NULL;
+    while ((entry = strstr(entry + 1, "\ntfd:"))) {
+        if (arrlen(descriptors) == MOST_POLLED) {
+            arrfree(descriptors);
+            return WAIT_UNKNOWN;
+        }
+        arrput(descriptors, (int)strtol(entry + 5, NULL, 10));
     }
-    return inner ? WAIT_PASSIVE : WAIT_UNKNOWN;
+    return wait_for_descriptors(task, descriptors);
 }
 
 enum wait task_wait(struct task task)
@@ -109,7 +192,7 @@ enum wait task_wait(struct task task)
     case SYS_readv:
     case SYS_write:
     case SYS_writev:
-        return is_inner_channel(task, (int)arguments[0]) ? WAIT_ENDLESS : WAIT_UNKNOWN;
+        return is_inner_channel(task, (int)arguments[0], false) ? WAIT_ENDLESS : WAIT_UNKNOWN;
     case SYS_ppoll:
         return arguments[2] ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1]);
 #ifdef SYS_select
@@ -118,6 +201,11 @@ enum wait task_wait(struct task task)
     case SYS_pselect6:
         return arguments[4] ? WAIT_UNKNOWN
                             : select_wait(task, (unsigned)arguments[0], arguments + 1);
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        return (int)arguments[3] >= 0 ? WAIT_UNKNOWN : poller_wait(task, (int)arguments[0]);
     case SYS_rt_sigtimedwait:
         return arguments[2] ? WAIT_UNKNOWN : WAIT_PASSIVE;
 #ifdef SYS_poll
