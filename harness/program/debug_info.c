@@ -1,9 +1,9 @@
-/* libdw is used without libdwfl, which would ask debuginfod and needs the aranges that clang omits.
- */
+/* libdwfl is avoided: it would ask debuginfod, and needs the aranges that clang omits. */
 #include "harness/program/debug_info.h"
 
 #include "harness/common/memory.h"
 #include "harness/program/ranges.h"
+#include "harness/program/types.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -11,14 +11,17 @@
 #include <string.h>
 
 enum depth { NOT_INDEXED, TOP_LEVEL, EVERYWHERE };
-enum { MAX_NESTING = 256 };
+enum {
+    MAX_NESTING = 256,
+    FEW_UNITS = 32, /* reading every unit of a program with more is too slow */
+};
 
 struct unit {
     Dwarf_Die root;
     Dwarf_Die tree; /* the same, unless the unit is split into a .dwo file */
     enum depth indexed;
-    Dwarf_Die *functions;
-    struct range *ranges; /* of the functions */
+    Dwarf_Die *entries;   /* its functions and static variables */
+    struct range *ranges; /* of the entries; for a variable, of its first byte */
 };
 
 struct debug_info {
@@ -62,7 +65,7 @@ void debug_info_close(struct debug_info *info)
     if (!info)
         return;
     EACH (unit, info->units) {
-        arrfree(unit->functions);
+        arrfree(unit->entries);
         arrfree(unit->ranges);
     }
     arrfree(info->units);
@@ -113,23 +116,47 @@ struct elf_file *debug_info_find_file(const struct elf_file *module, const char 
     return found;
 }
 
-static void index_functions(struct unit *unit, Dwarf_Die *parent, int nesting)
+/* Where a variable is while the code at `offset` runs, if one operation says so; else NULL. */
+static Dwarf_Op *location_of(Dwarf_Die *variable, uint64_t offset, Dwarf_Attribute *attribute)
+{
+    Dwarf_Op *operations;
+    size_t count;
+    bool found = dwarf_getlocation_addr(dwarf_attr(variable, DW_AT_location, attribute), offset,
+                                        &operations, &count, 1) == 1;
+    return found && count == 1 ? operations : NULL;
+}
+
+static uint64_t static_address(Dwarf_Die *variable)
+{
+    Dwarf_Attribute location, indexed;
+    Dwarf_Addr address = 0;
+    Dwarf_Op *operation = location_of(variable, 0, &location);
+    if (operation && operation->atom == DW_OP_addrx &&
+        dwarf_getlocation_attr(&location, operation, &indexed) == 0)
+        dwarf_formaddr(&indexed, &address);
+    return operation && operation->atom == DW_OP_addr ? operation->number : address;
+}
+
+static void index_entries(struct unit *unit, Dwarf_Die *parent, int nesting)
 {
     Dwarf_Die child;
     for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_subprogram &&
-            (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges))) {
-            add_ranges(&unit->ranges, &child, arrlen(unit->functions));
-            arrput(unit->functions, child);
-        }
+        long known = arrlen(unit->ranges);
+        uint64_t address = tag == DW_TAG_variable ? static_address(&child) : 0;
+        if (address)
+            arrput(unit->ranges, ((struct range){address, address + 1, arrlen(unit->entries)}));
+        else if (tag == DW_TAG_subprogram)
+            add_ranges(&unit->ranges, &child, arrlen(unit->entries));
+        if (arrlen(unit->ranges) > known)
+            arrput(unit->entries, child);
         if (nesting < MAX_NESTING && (tag == DW_TAG_namespace || unit->indexed == EVERYWHERE))
-            index_functions(unit, &child, nesting + 1);
+            index_entries(unit, &child, nesting + 1);
     }
 }
 
-/* Most of a unit is types, and few functions are defined inside one, so those are read last. */
-static Dwarf_Die *find_function(struct unit *unit, uint64_t offset)
+/* Most of a unit is types, and little is defined inside one, so those are read last. */
+static Dwarf_Die *find_entry(struct unit *unit, uint64_t offset)
 {
     const struct range *range;
     while (!(range = ranges_find(unit->ranges, offset)) && unit->indexed != EVERYWHERE) {
@@ -137,12 +164,12 @@ static Dwarf_Die *find_function(struct unit *unit, uint64_t offset)
             !unit->tree.addr)
             unit->tree = unit->root;
         unit->indexed++;
-        arrfree(unit->functions);
+        arrfree(unit->entries);
         arrfree(unit->ranges);
-        index_functions(unit, &unit->tree, 0);
+        index_entries(unit, &unit->tree, 0);
         ranges_sort(unit->ranges);
     }
-    return range ? &unit->functions[range->value] : NULL;
+    return range ? &unit->entries[range->value] : NULL;
 }
 
 /* Appends the inlined calls under `parent` that hold `offset`, outermost first. */
@@ -187,13 +214,29 @@ static const char *symbol_of(Dwarf_Die *function)
     return symbol;
 }
 
-struct position *debug_info_positions(struct debug_info *info, uint64_t offset)
+static struct unit *unit_at(struct debug_info *info, uint64_t offset)
 {
     /* libdw maps the file, so reading one that has shrunk would raise SIGBUS. */
     const struct range *range = ranges_find(info->ranges, offset);
-    if (!range || elf_file_changed(info->file))
+    return range && !elf_file_changed(info->file) ? &info->units[~range->value] : NULL;
+}
+
+/* An stb_ds array: the function at `offset`, then each inlined call. */
+static Dwarf_Die *chain_at(struct unit *unit, uint64_t offset)
+{
+    Dwarf_Die *chain = NULL, *function = unit ? find_entry(unit, offset) : NULL;
+    if (function) {
+        arrput(chain, *function);
+        find_inlined(function, offset, 0, &chain);
+    }
+    return chain;
+}
+
+struct position *debug_info_positions(struct debug_info *info, uint64_t offset)
+{
+    struct unit *unit = unit_at(info, offset);
+    if (!unit)
         return NULL;
-    struct unit *unit = &info->units[~range->value];
     struct position *positions = NULL, here = {.folder = string_of(&unit->root, DW_AT_comp_dir)};
     Dwarf_Line *row = dwarf_getsrc_die(&unit->root, offset);
     if (row && dwarf_lineno(row, &here.line) == 0)
@@ -201,13 +244,9 @@ struct position *debug_info_positions(struct debug_info *info, uint64_t offset)
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(&unit->root, &files, NULL);
 
-    Dwarf_Die *chain = NULL, *function = find_function(unit, offset);
-    if (function) {
-        arrput(chain, *function);
-        find_inlined(function, offset, 0, &chain);
-    } else {
+    Dwarf_Die *chain = chain_at(unit, offset);
+    if (!chain)
         arrput(positions, here);
-    }
     while (arrlen(chain)) {
         Dwarf_Die die = arrpop(chain);
         here.symbol = symbol_of(&die);
@@ -220,6 +259,49 @@ struct position *debug_info_positions(struct debug_info *info, uint64_t offset)
     return positions;
 }
 
+char *debug_info_part(struct debug_info *info, uint64_t offset, uint64_t variable,
+                      uint64_t distance, uint64_t size)
+{
+    struct unit *home = unit_at(info, offset);
+    Dwarf_Die *entry = home ? find_entry(home, variable) : NULL;
+    EACH (unit, info->units)
+        if (home && !entry && arrlen(info->units) <= FEW_UNITS)
+            entry = find_entry(unit, variable);
+    return entry ? types_part(entry, distance, size) : NULL;
+}
+
+/* Names that start with an underscore are a library's or a macro's, and mean nothing to a user. */
+static char *find_pointee(Dwarf_Die *scope, uint64_t offset, int base, uint64_t distance,
+                          uint64_t size, int nesting)
+{
+    char *found = NULL;
+    Dwarf_Die child;
+    for (int end = dwarf_child(scope, &child); !end && !found;
+         end = dwarf_siblingof(&child, &child)) {
+        Dwarf_Attribute attribute;
+        const Dwarf_Op *where = location_of(&child, offset, &attribute);
+        const char *name =
+            where && where->atom == DW_OP_reg0 + base ? string_of(&child, DW_AT_name) : NULL;
+        AUTO_FREE char *part = name && *name != '_' ? types_pointee(&child, distance, size) : NULL;
+        if (part)
+            found = string_format("%s->%s", name, part + 1);
+        else if (dwarf_tag(&child) == DW_TAG_lexical_block && nesting < MAX_NESTING)
+            found = find_pointee(&child, offset, base, distance, size, nesting + 1);
+    }
+    return found;
+}
+
+char *debug_info_pointee(struct debug_info *info, uint64_t offset, int base, uint64_t distance,
+                         uint64_t size)
+{
+    char *found = NULL;
+    Dwarf_Die *chain = chain_at(unit_at(info, offset), offset);
+    for (long i = arrlen(chain); !found && i--;)
+        found = find_pointee(&chain[i], offset, base, distance, size, 0);
+    arrfree(chain);
+    return found;
+}
+
 static bool is_named(const char *path, const char *file_name)
 {
     return path && !strcmp(basename(path), file_name);
@@ -227,13 +309,12 @@ static bool is_named(const char *path, const char *file_name)
 
 void debug_info_offsets_from(struct debug_info *info, const char *file_name, uint64_t **offsets)
 {
-    /* A header could be in any unit, but reading every line table of a large program is slow. */
-    enum { FEW_UNITS = 32 };
     if (elf_file_changed(info->file))
         return;
     EACH (unit, info->units) {
         Dwarf_Lines *rows;
         size_t count;
+        /* A header could be in any unit. */
         if ((arrlen(info->units) > FEW_UNITS && !is_named(dwarf_diename(&unit->root), file_name)) ||
             dwarf_getsrclines(&unit->root, &rows, &count) != 0)
             continue;

@@ -23,5 +23,14 @@ struct elf_file *debug_info_find_file(const struct elf_file *module, const char 
 /* An stb_ds array, innermost first: one for each inlined call, then the real function. */
 struct position *debug_info_positions(struct debug_info *info, uint64_t offset);
 
+/*
+ * As symbols_part and symbols_operand. The `size` bytes lie `distance` from the start of the
+ * variable, or from where the register with this DWARF number points.
+ */
+char *debug_info_part(struct debug_info *info, uint64_t offset, uint64_t variable,
+                      uint64_t distance, uint64_t size);
+char *debug_info_pointee(struct debug_info *info, uint64_t offset, int base, uint64_t distance,
+                         uint64_t size);
+
 /* Appends to an stb_ds array offsets of the code that comes from source files with this name. */
 void debug_info_offsets_from(struct debug_info *info, const char *file_name, uint64_t **offsets);

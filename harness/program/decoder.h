@@ -24,6 +24,9 @@ struct decoded {
 /* Whether we can decode for this ELF machine number. */
 bool decoder_knows(unsigned machine);
 
+/* The number that debug information has for an instruction's base register, or -1. */
+int decoder_dwarf_register(uint8_t base);
+
 /*
  * False for bytes that are no instruction, or one so unlikely in a program that they must be data.
  * `frame_registers` is as in an unwind entry.

@@ -9,6 +9,12 @@ bool decoder_knows(unsigned machine)
     return false;
 }
 
+int decoder_dwarf_register(uint8_t base)
+{
+    (void)base;
+    return -1;
+}
+
 bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t frame_registers,
                     struct decoded *decoded)
 {

@@ -13,6 +13,12 @@ bool decoder_knows(unsigned machine)
     return machine == EM_X86_64;
 }
 
+int decoder_dwarf_register(uint8_t base)
+{
+    static const int first_eight[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    return base < 8 ? first_eight[base] : base < 16 ? base : -1;
+}
+
 static bool looks_like_data(const uint8_t *bytes, const ZydisDecodedInstruction *raw)
 {
     return (raw->length == 2 && !bytes[0] && !bytes[1]) ||

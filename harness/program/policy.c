@@ -46,15 +46,14 @@ static const char *const uninteresting_callees[] = {
     "__sanitizer_*", "mcount", "__fentry__", "__cxa_finalize", NULL};
 
 static const char *const system_functions[] = {
-    "std::*",           "__gnu_cxx::*",     "__cxxabiv1::*",
-    "__gthread_*",      "core::*",          "alloc::*",
-    "<std::*",          "<core::*",         "<alloc::*",
-    "__rust*",          "_start",           "operator new*",
-    "operator delete*", "__[altm]san*",     "__ubsan*",
-    "__sanitizer*",     "*__interceptor_*", NULL};
+    "std::*",       "__gnu_cxx::*",  "__cxxabiv1::*", "__gthread_*",      "core::*",
+    "alloc::*",     "<std::*",       "<core::*",      "<alloc::*",        "__rust*",
+    "hashbrown::*", "<hashbrown::*", "_start",        "operator new*",    "operator delete*",
+    "__[altm]san*", "__ubsan*",      "__sanitizer*",  "*__interceptor_*", NULL};
 
-static const char *const system_sources[] = {"/usr/include/*", "*/include/c++/*", "*/lib/gcc/*",
-                                             "*/lib/clang/*",  "/rustc/*",        NULL};
+static const char *const system_sources[] = {
+    "/usr/include/*", "*/include/c++/*", "*/lib/gcc/*", "*/lib/clang/*",
+    "/rustc/*",       "/rust/deps/*",    NULL};
 
 bool module_is_system(const char *path)
 {

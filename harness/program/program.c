@@ -66,7 +66,7 @@ struct image *program_image(struct program *program, int index)
     return module->image;
 }
 
-struct symbols *program_symbols(struct program *program, int index)
+struct symbols *program_symbols(const struct program *program, int index)
 {
     struct module *module = program->modules[index];
     if (!module->symbols)

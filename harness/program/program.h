@@ -42,7 +42,7 @@ int program_site(struct program *program, struct site site);
 
 /* Opened on first use. The image is NULL if the file cannot be read, or is ours. */
 struct image *program_image(struct program *program, int module);
-struct symbols *program_symbols(struct program *program, int module);
+struct symbols *program_symbols(const struct program *program, int module);
 
 /* Appends the frames at a site to an stb_ds array; none if it has no address. */
 void program_site_frames(struct program *program, int site, struct frame **frames);

@@ -3,6 +3,7 @@
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/program/debug_info.h"
+#include "harness/program/decoder.h"
 #include "harness/program/demangle.h"
 #include "harness/program/policy.h"
 #include "harness/program/ranges.h"
@@ -31,6 +32,9 @@ struct symbols {
     bool table_read, debug_info_read;
     struct elf_symbols table;
     struct range *functions, *variables; /* the low half of a value is an index in the table */
+    /* symbols_is_system is asked about each instruction of a function in turn. */
+    const char *last_judged;
+    bool last_is_system;
     struct debug_info *debug_info;
     struct answer *answers; /* stb_ds maps */
     struct source *sources;
@@ -124,6 +128,17 @@ char *symbols_function(struct symbols *symbols, uint64_t offset)
     return name ? demangle_function(name) : NULL;
 }
 
+bool symbols_is_system(struct symbols *symbols, uint64_t offset)
+{
+    const char *name = symbols->system ? NULL : symbols_linkage_name(symbols, offset);
+    if (name && name != symbols->last_judged) {
+        AUTO_FREE char *function = demangle_function(name);
+        symbols->last_judged = name;
+        symbols->last_is_system = policy_is_system_code(function, NULL);
+    }
+    return name ? symbols->last_is_system : symbols->system;
+}
+
 char *symbols_variable(struct symbols *symbols, uint64_t offset, uint64_t *start)
 {
     read_table(symbols);
@@ -162,6 +177,23 @@ void symbols_find_source(struct symbols *symbols, const char *file, uint64_t **o
 {
     if (debug_info_of(symbols))
         debug_info_offsets_from(symbols->debug_info, file, offsets);
+}
+
+char *symbols_part(struct symbols *symbols, uint64_t offset, uint64_t start, uint64_t address,
+                   uint64_t size)
+{
+    return debug_info_of(symbols)
+               ? debug_info_part(symbols->debug_info, offset, start, address - start, size)
+               : NULL;
+}
+
+char *symbols_operand(struct symbols *symbols, const struct instruction *instruction)
+{
+    int base = decoder_dwarf_register(instruction->base);
+    if (base < 0 || instruction->index != REGISTER_NONE || !debug_info_of(symbols))
+        return NULL;
+    return debug_info_pointee(symbols->debug_info, instruction->offset, base,
+                              (uint64_t)instruction->displacement, instruction->size);
 }
 
 /* A file edited since the build has other text on its lines, so it counts as missing. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/result/result.h"
+#include "harness/runtime/instruction.h"
 
 struct symbols;
 
@@ -18,8 +19,21 @@ void symbols_frames(struct symbols *symbols, uint64_t offset, struct frame **fra
 /* The demangled function from the symbol table alone, which is quick; or NULL. Caller frees. */
 char *symbols_function(struct symbols *symbols, uint64_t offset);
 
+/* Whether the function is a standard library's, from the symbol table alone. */
+bool symbols_is_system(struct symbols *symbols, uint64_t offset);
+
 /* The static variable that holds `offset`, and where it starts; or NULL. Caller frees. */
 char *symbols_variable(struct symbols *symbols, uint64_t offset, uint64_t *start);
+
+/*
+ * These name memory by its types, from the debug information of the code at `offset`. The first
+ * gives the part, such as "[2].lock", of the variable at `start` that holds `size` bytes at
+ * `address`. The second gives what an instruction touches through a pointer: "job->name". Both give
+ * NULL if they cannot tell. Caller frees.
+ */
+char *symbols_part(struct symbols *symbols, uint64_t offset, uint64_t start, uint64_t address,
+                   uint64_t size);
+char *symbols_operand(struct symbols *symbols, const struct instruction *instruction);
 
 /* The function's symbol as the file spells it, which tells overloads apart; or NULL. */
 const char *symbols_linkage_name(struct symbols *symbols, uint64_t offset);

@@ -1,4 +1,5 @@
 #include "harness/program/demangle.h"
+#include "harness/program/policy.h"
 #include "tests/unit/subject.h"
 
 static void names_are_short(void **state)
@@ -90,6 +91,34 @@ static void frames_follow_inlined_calls(void **state)
     expect_after("touch -d yesterday subject", "seen | inlined note:4 - | main:8 -");
 }
 
+static void memory_is_named_by_its_types(void **state)
+{
+    (void)state;
+    if (!decoder_knows(EM_X86_64))
+        skip();
+    static const char source[] = "typedef struct { long id; struct { int x, y; } at[2]; } shape;\n"
+                                 "shape shapes[4];\n"
+                                 "void move(shape *it) { it->at[1].y = 1; }\n"
+                                 "int main(void) { shapes[2].at[0].y = 1; }\n";
+    static const char *const compilers[] = {"gcc -O2 -g", "gcc -O2 -gdwarf-4", "clang -O2 -g"};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        struct program program = build(compilers[i], source, "shapes");
+        struct symbols *symbols = program_symbols(&program, 0);
+        struct instruction *direct = decode(&program, "main"), *pointed = decode(&program, "move");
+        uint64_t start, address = direct->offset + direct->length + direct->displacement;
+        free(symbols_variable(symbols, address, &start));
+        AUTO_FREE char *part = symbols_part(symbols, direct->offset, start, address, 4);
+        AUTO_FREE char *pair = symbols_part(symbols, direct->offset, start, address - 4, 8);
+        AUTO_FREE char *operand = symbols_operand(symbols, pointed);
+        assert_string_equal(part, "[2].at[0].y");
+        assert_string_equal(pair, "[2].at[0]");
+        assert_string_equal(operand, "it->at[1].y");
+        arrfree(direct);
+        arrfree(pointed);
+        program_release(&program);
+    }
+}
+
 static void the_standard_library_is_known_wherever_it_is(void **state)
 {
     (void)state;
@@ -97,6 +126,7 @@ static void the_standard_library_is_known_wherever_it_is(void **state)
     assert_true(module_is_system("libstdc++.so.6.0.30"));
     assert_false(module_is_system("/usr/lib/libcrypto.so.3"));
     assert_false(module_is_system("libmagic.so.1"));
+    assert_true(policy_is_system_code("hashbrown::map::HashMap<>::get", NULL));
     if (!decoder_knows(EM_X86_64))
         skip();
     struct program program =
@@ -125,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_short),
         cmocka_unit_test(frames_follow_inlined_calls),
+        cmocka_unit_test(memory_is_named_by_its_types),
         cmocka_unit_test(the_standard_library_is_known_wherever_it_is),
         cmocka_unit_test(a_missing_file_still_gives_a_frame),
     };
