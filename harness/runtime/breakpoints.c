@@ -214,11 +214,10 @@ static bool traps_are_scarce(void)
     return process.arena->state.traps > process.arena->orders.pause_budget_us / TRAP_COST_US / 2;
 }
 
-void breakpoints_rearm(void)
+static void rearm(int unless_spent_by)
 {
     if (!spent_count || traps_are_scarce())
         return;
-    uint16_t thread = thread_index();
     uint64_t mask = lock();
     EACH_PATCHED(module)
     {
@@ -226,7 +225,7 @@ void breakpoints_rearm(void)
             continue;
         for (uint32_t i = 0; i < module->count; i++) {
             struct breakpoint *breakpoint = &module->breakpoints[i];
-            if (breakpoint->status != SPENT || breakpoint->spent_by == thread)
+            if (breakpoint->status != SPENT || breakpoint->spent_by == unless_spent_by)
                 continue;
             breakpoint->hits = 0;
             breakpoint->rearms++;
@@ -236,6 +235,17 @@ void breakpoints_rearm(void)
         }
     }
     unlock(mask);
+}
+
+void breakpoints_rearm(void)
+{
+    if (spent_count)
+        rearm(thread_index());
+}
+
+void breakpoints_rearm_all(void)
+{
+    rearm(-1);
 }
 
 /* Runs in the trap handler, where signals are blocked already. */
@@ -306,6 +316,8 @@ static void log_access(const struct probe *probe, uintptr_t pc, const ucontext_t
     } else {
         event.address = machine_address(context, &probe->instruction, pc);
     }
+    if (probe->needs_stack && process.arena->state.blob_words < ARENA_BLOB_WORDS / 2)
+        event.blob = log_stack_if_detailed(context);
     log_event(EVENT_ACCESS, event);
 }
 

@@ -74,6 +74,9 @@ static bool visit_pause(int index, bool is_exit, const ucontext_t *interrupted)
     /* Whoever is leaving the process goes last, or shuffled threads would never get their turn. */
     if (visit == pause->visit)
         scheduler_pause(index, is_exit ? UINT32_MAX : (uint32_t)index, visit, interrupted);
+    /* In a hot loop, only the rounds on either side of the pause explain it. */
+    if (process.orders & ORDER_DETAIL && (visit + 1 == pause->visit || visit == pause->visit))
+        breakpoints_rearm_all();
     return !is_one || visit < pause->visit;
 }
 

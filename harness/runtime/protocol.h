@@ -107,6 +107,7 @@ struct probe {
     uint16_t hits; /* after so many it is lifted, until another thread gets going */
     bool entry;    /* a SITE_ENTRY, of which only the offset is known */
     bool traps_after;
+    bool needs_stack; /* it is in a standard library, so only its callers say whose deed it is */
 };
 
 /* A module's probes are consecutive, by offset. */

@@ -117,7 +117,8 @@ void breakpoints_set(const struct loaded_module *module);
 void breakpoints_forget(const struct loaded_module *module);
 void breakpoints_freeze(bool frozen); /* while modules are being unmapped */
 void breakpoints_rearm(void);
-void breakpoints_retire(void); /* lifts them all, for good */
+void breakpoints_rearm_all(void); /* those that this thread spent, too */
+void breakpoints_retire(void);    /* lifts them all, for good */
 void breakpoints_spare_libc(void);
 void breakpoints_after_fork(void);
 bool breakpoints_handle(const siginfo_t *info, ucontext_t *context); /* false if not ours */

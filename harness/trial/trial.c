@@ -72,6 +72,7 @@ static void write_probe(struct writer *writer, struct watched next)
     if (writer->probes && by_place(&writer->last, &next) == 0) {
         struct probe *kept = &writer->last.probe;
         kept->traps_after |= next.probe.traps_after;
+        kept->needs_stack |= next.probe.needs_stack;
         kept->hits = kept->hits > next.probe.hits ? kept->hits : next.probe.hits;
         arena->probes[writer->probes - 1] = *kept;
         return;
@@ -104,6 +105,9 @@ bool trial_write(const struct trial *trial, const struct program *program, struc
             write_probe(&writer, paused[next++]);
         struct watched limited = *watched;
         limited.probe.hits = trial->hits;
+        limited.probe.needs_stack = trial->orders & ORDER_DETAIL && !watched->probe.entry &&
+                                    symbols_is_system(program_symbols(program, watched->module),
+                                                      watched->probe.instruction.offset);
         write_probe(&writer, limited);
     }
     while (next < paused_count)
