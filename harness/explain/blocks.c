@@ -12,9 +12,11 @@ static const struct touch *freed_before(const struct inquiry *inquiry, const str
 
 static struct late_use check_touch(const struct inquiry *inquiry, const struct touch *touch)
 {
-    if (!touch || touch->space != SPACE_MEMORY || touch->effect == TOUCH_ALLOCATE || touch->pending)
+    if (!touch || touch->space != SPACE_MEMORY || touch->effect == TOUCH_ALLOCATE ||
+        (touch->pending && !touch->pending->resumed))
         return (struct late_use){0};
-    const struct touch *freed = freed_before(inquiry, touch->event, touch->address);
+    const struct event *moment = touch->pending ? touch->pending->end : touch->event;
+    const struct touch *freed = freed_before(inquiry, moment, touch->address);
     /* Not every allocation is logged, so without the quarantine the block may be a new one. */
     bool doubtful = freed && freed->event->thread == touch->event->thread &&
                     !inquiry->scene->outcome->trial.plan.poison;

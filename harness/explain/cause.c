@@ -44,6 +44,24 @@ static void report_pauses(struct inquiry *inquiry)
     }
 }
 
+static void tell_circumstances(struct inquiry *inquiry)
+{
+    const struct circumstances *known = inquiry->circumstances;
+    const struct finding *finding = inquiry->finding;
+    bool doubtful = known->pauses_unproven && arrlen(inquiry->holds);
+    if (known->needs_no_pause)
+        tell(inquiry, "it fails without any pause%s",
+             known->needs_poison ? ", once new and freed blocks are filled with junk" : "");
+    else if (doubtful && !finding->cause)
+        tell(inquiry,
+             "not isolated: the pauses below were in force, but may have had no part in it");
+    else if (doubtful)
+        tell(inquiry, "this was seen, but the pauses were not shown to bring it back");
+    else if (!finding->cause && !finding->diagnosis)
+        tell(inquiry, "not isolated: it was seen with no thread paused, and no pause was shown to "
+                      "bring it back");
+}
+
 uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
                         const struct circumstances *circumstances, struct finding *finding)
 {
@@ -51,18 +69,12 @@ uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
     struct inquiry inquiry = {.scene = &scene, .circumstances = circumstances, .finding = finding};
     inquiry.holds = holds_find(&scene);
     inquiry.touches = touches_find(&scene, inquiry.holds);
-    /* Near any pause there is some harmless clash, so only a pause that matters may be blamed. */
-    bool guessing = circumstances->pauses_unproven && arrlen(inquiry.holds);
-    inquiry.conflicts = guessing ? NULL : conflicts_find(&inquiry);
+    inquiry.conflicts = conflicts_find(&inquiry);
     for (size_t i = 0; i < COUNT_OF(diagnoses) && !finding->diagnosis; i++)
         if (diagnoses[i].fits(&inquiry))
             finding->diagnosis = string_copy(diagnoses[i].name);
-    if (circumstances->needs_no_pause && outcome->kind != FAILURE_LEAK)
-        tell(&inquiry, "it fails without any pause%s",
-             circumstances->needs_poison ? ", once new and freed blocks are filled with junk" : "");
-    if (guessing && !finding->cause)
-        tell(&inquiry,
-             "not isolated: the pauses below were in force, but may have had no part in it");
+    if (outcome->kind != FAILURE_LEAK)
+        tell_circumstances(&inquiry);
     finish_story(&inquiry);
     report_pauses(&inquiry);
     uint64_t identity = inquiry.keys ? inquiry.keys[0] : scene_signature(&scene);

@@ -18,22 +18,41 @@ enum {
     COST_ASIDE = 24, /* the most for a second clash, on another object, to be told too */
     COST_SECOND = 6, /* the same for a second pause */
     BONUS_BOTH_SIDES = 3,
-    BONUS_STILL_HELD =
-        2,     /* at the failure; a pause that has ended may only have lined threads up */
+    BONUS_FREED = 4, /* a use after a free is never harmless */
+    BONUS_HELD = 2,  /* at the failure; a pause that has ended may only have lined threads up */
     SCALE = 8, /* a conflict's cost is finer than a clash's, so that its second clash breaks ties */
 };
 
 struct sweep {
     const struct inquiry *inquiry;
     const struct touch *end;
+    const struct event **births;    /* each thread's first event */
     const struct touch *last_words; /* where the victim's last touches begin */
     long comparisons_left;
 };
 
-static bool is_last_word(const struct sweep *sweep, const struct touch *touch)
+static bool is_victims(const struct sweep *sweep, const struct touch *touch)
 {
     const struct event *victim = sweep->inquiry->scene->victim;
-    return victim && touch->event->thread == victim->thread && touch >= sweep->last_words;
+    return victim && touch->event->thread == victim->thread;
+}
+
+static bool is_last_word(const struct sweep *sweep, const struct touch *touch)
+{
+    return is_victims(sweep, touch) && touch >= sweep->last_words;
+}
+
+/* A child that is forked during a hold gets a copy of what the held thread has half changed. */
+static bool share_memory(const struct sweep *sweep, const struct hold *hold,
+                         const struct touch *own, const struct touch *other)
+{
+    const struct scene *scene = sweep->inquiry->scene;
+    const struct log_thread *child = thread_of(scene, other->event);
+    const struct event *parent = sweep->births[child->parent];
+    return same_process(scene, own->event, other->event) ||
+           (child->forked && parent && same_process(scene, own->event, parent) &&
+            sweep->births[other->event->thread] > hold->pause && touch_changes(own) &&
+            other->effect == TOUCH_READ && (own->pending || own->event < hold->pause));
 }
 
 static int cost_of(const struct sweep *sweep, const struct touch *own, const struct touch *other)
@@ -46,13 +65,15 @@ static int cost_of(const struct sweep *sweep, const struct touch *own, const str
         writer->effect != TOUCH_FREE && !writer->callee)
         return COST_LOCK;
     bool remote = !is_last_word(sweep, own) && !is_last_word(sweep, other);
+    bool freed = (own < other ? own : other)->effect == TOUCH_FREE && own->space == SPACE_MEMORY;
     return remote * COST_REMOTE + (own->atomic && other->atomic) * COST_ATOMIC +
-           !touch_changes(other);
+           (!touch_changes(other) && !is_victims(sweep, other)) - freed * BONUS_FREED;
 }
 
 /* Looks through [from, to), outwards from `own`, for as long as the memory is the same object. */
-static struct clash find_clash(struct sweep *sweep, const struct touch *own,
-                               const struct touch *from, const struct touch *to, int distance)
+static struct clash find_clash(struct sweep *sweep, const struct hold *hold,
+                               const struct touch *own, const struct touch *from,
+                               const struct touch *to, int distance)
 {
     struct clash best = {.cost = COST_NONE};
     bool forwards = own < from || own->pending;
@@ -60,13 +81,16 @@ static struct clash find_clash(struct sweep *sweep, const struct touch *own,
     for (long i = 0; i < count; i++) {
         const struct touch *other = forwards ? from + i : to - 1 - i;
         sweep->comparisons_left--;
-        if (!touches_overlap(own, other) ||
-            !same_process(sweep->inquiry->scene, own->event, other->event))
+        if (!touches_overlap(own, other) || other->pending ||
+            !share_memory(sweep, hold, own, other))
             continue;
         if (other->effect == TOUCH_ALLOCATE)
             break;
         int cost = distance + cost_of(sweep, own, other);
-        if (other->event->thread != own->event->thread && cost < best.cost)
+        bool better =
+            cost < best.cost || (cost == best.cost && best.own && is_victims(sweep, other) &&
+                                 !is_victims(sweep, best.other));
+        if (other->event->thread != own->event->thread && better)
             best = (struct clash){own, other, cost};
     }
     return best;
@@ -92,7 +116,7 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
     for (const struct touch *own = from; own > first && seen < NEAR_PAUSE;) {
         sweep->comparisons_left--;
         if (is_own(hold, --own)) {
-            arrput(*before, find_clash(sweep, own, from, to, distance));
+            arrput(*before, find_clash(sweep, hold, own, from, to, distance));
             seen++;
             distance += own->effect != TOUCH_LOCK;
         }
@@ -103,7 +127,7 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
         if (!is_own(hold, own) || (seen >= NEAR_PAUSE && !is_last_word(sweep, own)))
             continue;
         int nearest = is_last_word(sweep, own) && distance > NEAR_FAILURE ? NEAR_FAILURE : distance;
-        arrput(*after, find_clash(sweep, own, from, own->pending ? to : own, nearest));
+        arrput(*after, find_clash(sweep, hold, own, from, own->pending ? to : own, nearest));
         seen++;
         distance += own->effect != TOUCH_LOCK;
     }
@@ -127,8 +151,9 @@ static struct conflict pair_up(const struct hold *hold, struct clash before, str
     conflict.cost =
         SCALE * low + (SCALE - 1) * (high > COST_ASIDE ? COST_ASIDE : high) / COST_ASIDE;
     conflict.cost += !before.own * SCALE;
-    if (high > COST_ASIDE)
-        *(before.cost == high ? &conflict.before : &conflict.after) = (struct clash){0};
+    /* A use of a freed block needs no second clash to explain it. */
+    if (high > COST_ASIDE || (low == before.cost && before.own && before.own->effect == TOUCH_FREE))
+        *(before.cost == low ? &conflict.after : &conflict.before) = (struct clash){0};
     return conflict;
 }
 
@@ -152,24 +177,23 @@ static struct conflict best_conflict(struct sweep *sweep, const struct hold *hol
     return best;
 }
 
-/* Among the thousands of holds of a shuffle, some have a harmless clash nearby by chance. */
+/* Near one of a shuffle's many holds, or an idle one, there is a harmless clash by chance. */
 static bool stands_out(const struct sweep *sweep, const struct conflict *conflict)
 {
-    const struct clash *before = &conflict->before, *after = &conflict->after;
-    const struct touch *touches[] = {before->own, before->other, after->own, after->other};
+    const struct touch *touches[] = TOUCHES_OF(conflict);
     for (size_t i = 0; i < COUNT_OF(touches); i++)
         if (touches[i] && is_last_word(sweep, touches[i]))
             return true;
-    return is_two_sided(conflict) && touch_changes(after->other);
+    return is_two_sided(conflict) && touch_changes(conflict->after.other);
 }
 
 static int cost_of_hold(const struct scene *scene, const struct hold *hold)
 {
     const struct pause *pause = &scene->outcome->trial.plan.pauses[hold->index];
     /* A pause after the exit handlers only keeps the process alive for the others. */
-    if (scene->program->sites[pause->site].kind == SITE_EXIT && pause->after)
+    if (hold->site->kind == SITE_EXIT && pause->after)
         return COST_ASIDE;
-    return hold->resumed ? 0 : -BONUS_STILL_HELD;
+    return hold->resumed ? 0 : -BONUS_HELD;
 }
 
 static bool may_synchronise(const struct event *event)
@@ -198,7 +222,7 @@ static struct clash last_data_race(const struct sweep *sweep)
                 synchronised[event->thread] = event - events;
         if (touch->atomic)
             synchronised[touch->event->thread] = touch->event - events;
-        if (touch->atomic || touch->callee || touch->effect > TOUCH_UPDATE)
+        if (touch->atomic || touch->pending || touch->callee || touch->effect > TOUCH_UPDATE)
             continue;
         const struct touch *last = hmget(writes, touch->address);
         if (last && last->event->thread != touch->event->thread &&
@@ -236,9 +260,8 @@ static bool same_object(struct scene *scene, const struct touch *a, const struct
 {
     if (!a || !b)
         return false;
-    const char *variable = say_object(scene, a->event, a->address, NULL);
-    return touches_overlap(a, b) ||
-           (variable && string_equal(variable, say_object(scene, b->event, b->address, NULL)));
+    const char *variable = touch_variable(scene, a);
+    return touches_overlap(a, b) || (variable && string_equal(variable, touch_variable(scene, b)));
 }
 
 /* Next to the best conflict, one more is told if it is close, and about something else. */
@@ -261,15 +284,24 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     struct sweep sweep = {.inquiry = inquiry, .comparisons_left = COMPARISONS};
     sweep.end = inquiry->touches ? &arrlast(inquiry->touches) + 1 : NULL;
     sweep.last_words = find_last_words(inquiry, sweep.end);
+    const struct log *log = inquiry->scene->log;
+    sweep.births = allocate((arrlenu(log->threads) + 1) * sizeof(const struct event *));
+    for (long i = arrlen(log->events); i--;)
+        sweep.births[log->events[i].thread] = &log->events[i];
     struct conflict *all = NULL, *chosen = NULL;
     for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;) {
         const struct hold *hold = &inquiry->holds[i];
         struct conflict conflict = best_conflict(&sweep, hold);
-        if (pauses[hold->index].visit == EVERY_VISIT && !stands_out(&sweep, &conflict))
+        bool telling = stands_out(&sweep, &conflict);
+        if (inquiry->circumstances->pauses_unproven &&
+            (!telling || conflict.cost > SCALE * COST_SECOND))
+            continue;
+        if (pauses[hold->index].visit == EVERY_VISIT && !telling)
             conflict = (struct conflict){.hold = hold, .cost = SCALE * COST_NONE};
         conflict.cost += SCALE * cost_of_hold(inquiry->scene, hold);
         arrput(all, conflict);
     }
+    free(sweep.births);
     if (all)
         qsort(all, arrlenu(all), sizeof *all, by_cost);
     /* All the pauses of a shuffle count as one. */

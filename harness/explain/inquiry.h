@@ -16,7 +16,7 @@ struct touch {
     enum effect effect;
     const char *callee; /* the imported function that did it, if any */
     bool atomic;
-    bool pending; /* the thread was paused just before it, and never resumed */
+    const struct hold *pending; /* the thread was held just before it, and the log has no more */
 };
 
 /* Two touches of one object by two threads, of which at least one changes it. */
@@ -51,6 +51,9 @@ bool touch_changes(const struct touch *touch);
 bool touches_overlap(const struct touch *a, const struct touch *b);
 bool touch_covers(const struct touch *touch, uint64_t address);
 
+/* "`table`" for any part of that static variable; else NULL. */
+const char *touch_variable(struct scene *scene, const struct touch *touch);
+
 /* The first touch at or after an event; it may be the end of the array. */
 const struct touch *touch_from(const struct inquiry *inquiry, const struct event *event);
 
@@ -60,6 +63,13 @@ const struct touch *block_history(const struct inquiry *inquiry, const struct ev
 
 /* conflicts.c */
 struct conflict *conflicts_find(const struct inquiry *inquiry);
+
+/* The four touches of a conflict, of which any may be NULL. */
+#define TOUCHES_OF(conflict)                                                                       \
+    {                                                                                              \
+        (conflict)->before.own, (conflict)->before.other, (conflict)->after.own,                   \
+            (conflict)->after.other                                                                \
+    }
 
 /* Whether the held thread touched one object on both sides of the pause. */
 bool is_two_sided(const struct conflict *conflict);

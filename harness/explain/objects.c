@@ -3,22 +3,51 @@
 
 #include <inttypes.h>
 
-const char *say_variable(struct scene *scene, struct place place)
+/* `user` is code that uses the variable, and so has its type; without it, the whole is named. */
+static const char *say_static(struct scene *scene, struct place place, uint64_t size,
+                              const struct frame *user)
 {
     if (place.module == NO_MODULE)
         return NULL;
-    AUTO_FREE char *name =
-        symbols_variable(program_symbols(scene->program, place.module), place.offset, NULL);
-    return name ? say(scene, "`%s`", name)
-                : say(scene, "`%s+0x%" PRIx64 "`", scene->program->modules[place.module]->name,
-                      place.offset);
+    const char *module = scene->program->modules[place.module]->name;
+    struct symbols *symbols = program_symbols(scene->program, place.module);
+    uint64_t start;
+    AUTO_FREE char *name = symbols_variable(symbols, place.offset, &start);
+    if (!name)
+        return say(scene, "`%s+0x%" PRIx64 "`", module, place.offset);
+    AUTO_FREE char *part = user && string_equal(user->module, module)
+                               ? symbols_part(symbols, user->offset, start, place.offset, size)
+                               : NULL;
+    return say(scene, "`%s%s`", name, part ? part : "");
+}
+
+const char *say_variable(struct scene *scene, struct place place)
+{
+    return say_static(scene, place, 0, NULL);
+}
+
+const char *say_operand(struct scene *scene, const struct site *site)
+{
+    if (!site || site->kind != SITE_INSTRUCTION || site->instruction.flags & INSTRUCTION_NAMED)
+        return NULL;
+    const struct instruction *code = &site->instruction;
+    const struct frame *stack = stack_at_site(scene, (int)(site - scene->program->sites));
+    uint64_t relative = (uint64_t)((int64_t)code->offset + code->length + code->displacement);
+    if (code->base == REGISTER_NEXT_PC)
+        return say_static(scene, (struct place){site->module, relative}, code->size, stack);
+    AUTO_FREE char *member =
+        stack_has_user(stack) ? symbols_operand(program_symbols(scene->program, site->module), code)
+                              : NULL;
+    return member ? say(scene, "`%s`", member) : NULL;
 }
 
 const char *say_object(struct scene *scene, const struct event *event, uint64_t address,
-                       const char *otherwise)
+                       uint64_t size)
 {
-    const char *variable = say_variable(scene, log_place(scene->log, event, address));
-    return variable ? variable : otherwise;
+    struct place place = log_place(scene->log, event, address);
+    return place.module == NO_MODULE
+               ? say_operand(scene, site_of(scene, event))
+               : say_static(scene, place, size, frames_culprit(stack_of(scene, event)));
 }
 
 const char *say_wait(struct scene *scene, const struct event *stall)
@@ -42,18 +71,8 @@ const char *say_wait(struct scene *scene, const struct event *stall)
     }
     if (stall->call >= CALL_KINDS || !waits[stall->call].verb)
         return scene->outcome->kind == FAILURE_DEADLOCK ? "is blocked" : "was still";
-    const char *variable = say_object(scene, stall, stall->address, NULL);
+    const char *variable = say_object(scene, stall, stall->address, 1);
     const char *verb = waits[stall->call].verb, *noun = waits[stall->call].noun;
     return variable ? say(scene, "%s the %s %s", verb, noun, variable)
                     : say(scene, "%s a %s", verb, noun);
-}
-
-struct place site_operand(const struct site *site)
-{
-    const struct instruction *code = &site->instruction;
-    if (site->kind != SITE_INSTRUCTION || code->flags & INSTRUCTION_NAMED ||
-        code->base != REGISTER_NEXT_PC)
-        return (struct place){NO_MODULE, 0};
-    return (struct place){site->module,
-                          (uint64_t)((int64_t)code->offset + code->length + code->displacement)};
 }

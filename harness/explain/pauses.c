@@ -5,8 +5,9 @@
 static const struct site *planned_site(const struct scene *scene, const struct plan *plan,
                                        int index)
 {
-    int site = plan->pauses[index].site;
-    return site >= 0 && site < arrlen(scene->program->sites) ? &scene->program->sites[site] : NULL;
+    return index >= 0 && index < arrlen(plan->pauses)
+               ? site_numbered(scene, plan->pauses[index].site)
+               : NULL;
 }
 
 struct hold *holds_find(const struct scene *scene)
@@ -16,20 +17,21 @@ struct hold *holds_find(const struct scene *scene)
     struct hold *holds = NULL;
     AUTO_FREE long *open = allocate((arrlenu(log->threads) + 1) * sizeof *open); /* from 1 */
     EACH (event, log->events) {
+        const struct site *site =
+            event->kind == EVENT_PAUSE ? planned_site(scene, plan, event->site) : NULL;
         if (event->kind == EVENT_RESUME && open[event->thread]) {
             holds[open[event->thread] - 1].end = event;
             holds[open[event->thread] - 1].resumed = true;
             open[event->thread] = 0;
-        } else if (event->kind == EVENT_PAUSE && event->site >= 0 &&
-                   event->site < arrlen(plan->pauses) && planned_site(scene, plan, event->site)) {
-            arrput(holds, ((struct hold){event->site, event, &arrlast(log->events) + 1, false}));
+        } else if (site) {
+            arrput(holds,
+                   ((struct hold){event->site, site, event, &arrlast(log->events) + 1, false}));
             open[event->thread] = arrlen(holds);
         }
     }
     long kept = 0;
     EACH (hold, holds)
-        if (planned_site(scene, plan, hold->index)->kind != SITE_EXIT ||
-            hold->end > hold->pause + 1)
+        if (hold->site->kind != SITE_EXIT || hold->end > hold->pause + 1)
             holds[kept++] = *hold;
     arrsetlen(holds, kept);
     return holds;
@@ -39,7 +41,7 @@ struct hold *holds_find(const struct scene *scene)
 const struct frame *hold_stack(struct scene *scene, const struct hold *hold)
 {
     const struct plan *plan = &scene->outcome->trial.plan;
-    enum site_kind kind = planned_site(scene, plan, hold->index)->kind;
+    enum site_kind kind = hold->site->kind;
     uint64_t routine = thread_of(scene, hold->pause)->routine;
     if ((kind == SITE_THREAD_START || kind == SITE_THREAD_END) && routine) {
         struct frame *stack = (struct frame *)stack_at(scene, hold->pause, routine);
@@ -58,7 +60,7 @@ const char *say_hold(struct scene *scene, const struct hold *hold)
     const struct plan *plan = &scene->outcome->trial.plan;
     const struct frame *stack = hold_stack(scene, hold);
     const char *place = say_place(scene, stack);
-    switch (planned_site(scene, plan, hold->index)->kind) {
+    switch (hold->site->kind) {
     case SITE_THREAD_START:
         return stack_has_user(stack) ? say(scene, "at its start, before %s", place)
                                      : "at its start";
@@ -81,15 +83,13 @@ static const char *say_deed(struct scene *scene, const struct site *site, const 
         return say(scene, "calling %s", scene_keep(scene, demangle_function(callee)));
     if (site->kind == SITE_CALL)
         return say(scene, "its %s call", calls[site->call]);
-    const char *variable = say_variable(scene, site_operand(site));
-    /* The access itself is the thread's nearest event on one side of the stay. */
-    const struct event *events = scene->log->events, *end = events + arrlen(events);
-    long step = after ? -1 : 1,
-         at = !hold ? -1 : ((after ? hold->pause : hold->end) - events) + step;
-    while (at >= 0 && at < end - events && events[at].thread != hold->pause->thread)
-        at += step;
-    if (!variable && at >= 0 && at < end - events && site_of(scene, &events[at]) == site)
-        variable = say_object(scene, &events[at], events[at].address, NULL);
+    const struct event *access = !hold   ? NULL
+                                 : after ? previous_of(scene, hold->pause)
+                                         : hold->pause;
+    const char *variable = NULL;
+    if (access && (!after || site_of(scene, access) == site))
+        variable = say_object(scene, access, access->address, site->instruction.size);
+    variable = variable ? variable : say_operand(scene, site);
     int flags = site->instruction.flags;
     const char *verb = !(flags & INSTRUCTION_WRITES) ? "reading"
                        : flags & INSTRUCTION_READS   ? "updating"
@@ -126,8 +126,7 @@ static const char *say_who(struct scene *scene, const struct pause *pause)
 
 static const char *say_until(struct scene *scene, const struct plan *plan, int until)
 {
-    const struct site *site =
-        until >= 0 && until < arrlen(plan->pauses) ? planned_site(scene, plan, until) : NULL;
+    const struct site *site = planned_site(scene, plan, until);
     if (!site)
         return "until no other thread can run";
     const struct pause *other = &plan->pauses[until];

@@ -40,10 +40,15 @@ bool same_process(const struct scene *scene, const struct event *a, const struct
            thread_of(scene, a)->image == thread_of(scene, b)->image;
 }
 
+const struct site *site_numbered(const struct scene *scene, int index)
+{
+    return index >= 0 && index < arrlen(scene->program->sites) ? &scene->program->sites[index]
+                                                               : NULL;
+}
+
 const struct site *site_of(const struct scene *scene, const struct event *event)
 {
-    bool known = event->site >= 0 && event->site < arrlen(scene->program->sites);
-    return known && event->kind == EVENT_ACCESS ? &scene->program->sites[event->site] : NULL;
+    return event->kind == EVENT_ACCESS ? site_numbered(scene, event->site) : NULL;
 }
 
 const struct event *previous_of(const struct scene *scene, const struct event *event)

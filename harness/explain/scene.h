@@ -31,9 +31,11 @@ const char *scene_keep(struct scene *scene, char *text);
 const struct log_thread *thread_of(const struct scene *scene, const struct event *event);
 const char *name_of(const struct scene *scene, const struct event *event); /* its thread's: "2.1" */
 bool same_process(const struct scene *scene, const struct event *a, const struct event *b);
+const struct site *site_numbered(const struct scene *scene, int index);           /* or NULL */
 const struct site *site_of(const struct scene *scene, const struct event *event); /* or NULL */
-const struct event *previous_of(const struct scene *scene,
-                                const struct event *event); /* its thread's */
+
+/* The event before it in its thread, or NULL. */
+const struct event *previous_of(const struct scene *scene, const struct event *event);
 const struct stall *stall_of(const struct scene *scene, const struct event *event);
 
 /* Where the holder took the lock that a thread waits for, or NULL. */
@@ -77,15 +79,15 @@ uint64_t frame_identity(struct scene *scene, const struct frame *frame);
 /* objects.c. "`table`", or NULL if the place is not in a module's data. */
 const char *say_variable(struct scene *scene, struct place place);
 
-/* The variable, or else `otherwise`. */
+/* What an event touched, as finely as is known: "`table[2].lock`", "`job->name`"; or NULL. */
 const char *say_object(struct scene *scene, const struct event *event, uint64_t address,
-                       const char *otherwise);
+                       uint64_t size);
 
 /* "waits for the mutex `ledger`" */
 const char *say_wait(struct scene *scene, const struct event *stall);
 
-/* The variable that an instruction names by itself; else its module is NO_MODULE. */
-struct place site_operand(const struct site *site);
+/* What an instruction touches, from the code alone; or NULL. */
+const char *say_operand(struct scene *scene, const struct site *site);
 
 /* output.c. The line of a trial's output that best says what went wrong, or NULL. */
 const char *telling_line(struct scene *scene, const char *output);
@@ -108,7 +110,8 @@ const char *crash_message(struct scene *scene); /* or NULL */
 
 /* pauses.c. One stay of one thread at a pause. */
 struct hold {
-    int index;                 /* in the plan */
+    int index; /* in the plan */
+    const struct site *site;
     const struct event *pause; /* what others did meanwhile lies between these two */
     const struct event *end;   /* its EVENT_RESUME, or the end of the log */
     bool resumed;

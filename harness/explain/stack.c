@@ -114,8 +114,7 @@ const struct frame *stack_at(struct scene *scene, const struct event *event, uin
 
 const struct frame *stack_at_site(struct scene *scene, int index)
 {
-    const struct site *site =
-        index >= 0 && index < arrlen(scene->program->sites) ? &scene->program->sites[index] : NULL;
+    const struct site *site = site_numbered(scene, index);
     struct frame *frames = NULL;
     if (site && site->module != NO_MODULE)
         add_frames(
@@ -127,10 +126,10 @@ const struct frame *stack_at_site(struct scene *scene, int index)
 
 const struct frame *stack_of(struct scene *scene, const struct event *event)
 {
-    if (event->kind == EVENT_ACCESS)
-        return site_of(scene, event) ? stack_at_site(scene, event->site) : NULL;
     size_t count;
     const uint64_t *addresses = addresses_of(scene, event, &count);
+    if (!count && event->kind == EVENT_ACCESS)
+        return stack_at_site(scene, event->site);
     if (!count && event->kind == EVENT_CALL)
         return stack_at(scene, event, event->value - 1);
     struct frame *frames = NULL;
@@ -173,9 +172,11 @@ const char *say_place(struct scene *scene, const struct frame *stack)
 {
     const struct frame *culprit = frames_culprit(stack);
     /* Where all is the system's, the outermost name is the one that people know. */
-    if (!stack_has_user(stack))
-        EACH (frame, stack)
-            culprit = frame->function ? frame : culprit;
+    for (long i = 0; !stack_has_user(stack) && i < arrlen(stack); i++) {
+        if (i && string_equal(stack[i].function, "exit") && culprit->function)
+            break; /* a destructor says more */
+        culprit = stack[i].function ? &stack[i] : culprit;
+    }
     return culprit ? scene_keep(scene, frame_describe(culprit)) : "an unknown place";
 }
 

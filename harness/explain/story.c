@@ -1,13 +1,16 @@
 /* Telling a cause: its sentences, the steps of its picture, and its keys. */
 #include "harness/explain/inquiry.h"
+#include "harness/program/elf_file.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { LOOK_BACK = 256 }; /* of a thread's own events, for the user's code behind a library's */
-
-enum { MOST_PLACES = 6 };
+enum {
+    LOOK_BACK = 256, /* of a thread's own events, for the user's code behind a library's */
+    MOST_PLACES = 6,
+    LONGEST_QUOTE = 72,
+};
 
 struct note {
     const struct event *event;
@@ -65,7 +68,7 @@ void add_key(struct inquiry *inquiry, const char *sort, uint64_t value)
 /* Most events have no stack, so inside a library the thread's earlier events must tell. */
 static const struct event *last_in_user_code(struct scene *scene, const struct event *event)
 {
-    const struct event *earlier = event;
+    const struct event *earlier = event->blob ? NULL : event;
     for (int left = LOOK_BACK; earlier && left; left--, earlier = previous_of(scene, earlier)) {
         bool placed = earlier->kind == EVENT_ACCESS || earlier->kind == EVENT_CALL ||
                       earlier->kind == EVENT_PAUSE || earlier == event;
@@ -75,26 +78,39 @@ static const struct event *last_in_user_code(struct scene *scene, const struct e
     return event;
 }
 
-/* A function that ends in a tail call is missing from the stack, but its jump is in the trace. */
-static const struct event *undo_tail_call(struct scene *scene, const struct event *event)
+/*
+ * The traced instruction that made a wrapped call, where that tells more: the call may have no
+ * stack, and a function that ends in a tail call is missing from one.
+ */
+static const struct event *origin_of(struct scene *scene, const struct event *event)
 {
-    const struct event *jump = event->kind == EVENT_CALL ? previous_of(scene, event) : NULL;
-    if (jump && jump->kind == EVENT_BIRTH)
-        jump = previous_of(scene, jump);
-    const struct site *site = jump ? site_of(scene, jump) : NULL;
-    return site && site->instruction.flags & INSTRUCTION_JUMPS && jump->address == event->address
-               ? jump
-               : event;
+    const struct event *origin = event;
+    for (const struct event *earlier = event;
+         event->kind == EVENT_CALL && (earlier = previous_of(scene, earlier));) {
+        const struct site *site = site_of(scene, earlier);
+        if (earlier->kind == EVENT_BIRTH || earlier->kind == EVENT_PAUSE ||
+            earlier->kind == EVENT_RESUME)
+            continue;
+        if (!site || !(site->instruction.flags & INSTRUCTION_NAMED) ||
+            earlier->address != event->address)
+            break;
+        bool jumps = site->instruction.flags & INSTRUCTION_JUMPS;
+        if ((jumps || !origin->blob) && (earlier->blob || stack_has_user(stack_of(scene, earlier))))
+            origin = earlier;
+        if (!jumps || stack_has_user(stack_at_site(scene, earlier->site)))
+            break;
+    }
+    return origin;
 }
 
 const struct frame *doer_of(struct scene *scene, const struct event *event)
 {
-    return frames_culprit(stack_of(scene, last_in_user_code(scene, undo_tail_call(scene, event))));
+    return frames_culprit(stack_of(scene, last_in_user_code(scene, origin_of(scene, event))));
 }
 
 const char *say_doer(struct scene *scene, const struct event *event)
 {
-    event = undo_tail_call(scene, event);
+    event = origin_of(scene, event);
     const struct event *user = last_in_user_code(scene, event);
     const struct frame *stack = stack_of(scene, event);
     const char *place = say_place(scene, stack_of(scene, user));
@@ -124,11 +140,13 @@ static const char *say_touched(struct inquiry *inquiry, const struct touch *touc
         return say(scene, "descriptor %d", (int)touch->address);
     if (touch->space == SPACE_HIDDEN)
         return say(scene, "the static state of %s", touch->callee);
-    const char *variable = say_object(scene, touch->event, touch->address, NULL);
+    const char *variable = say_object(scene, touch->event, touch->address, touch->size);
+    if (!variable && touch->pending)
+        variable = say_operand(scene, touch->pending->site);
     if (variable)
         return variable;
     if (touch->effect == TOUCH_LOCK)
-        return "a lock";
+        return touch->atomic ? "a lock or reference count" : "a lock";
     const struct touch *birth = block_history(inquiry, touch->event, touch->address, true);
     const struct frame *allocator = birth ? doer_of(scene, birth->event) : NULL;
     if (allocator && allocator->function && !allocator->system)
@@ -177,7 +195,7 @@ static const char *say_touch(struct inquiry *inquiry, const struct touch *touch,
     if (!known_place || (frame && !frame->system && !strstr(known_place, news)))
         deed = say(scene, "%s in %s", deed, place);
     if (!object && *name != '`' && touch->space == SPACE_MEMORY && frame && !frame->system &&
-        frame->source)
+        frame->source && quoted_length(frame->source) <= LONGEST_QUOTE)
         deed = say(scene, "%s, at `%.*s`", deed, (int)quoted_length(frame->source), frame->source);
     return deed;
 }
@@ -224,13 +242,21 @@ static void tell_progress(struct inquiry *inquiry, const struct hold *hold)
 {
     struct scene *scene = inquiry->scene;
     const struct event *victim = scene->victim;
-    if (!hold->resumed && victim && victim > hold->pause && victim->thread != hold->pause->thread) {
+    if (victim && victim > hold->pause && victim < hold->end &&
+        victim->thread != hold->pause->thread) {
         tell(inquiry, "thread %s failed in %s before it went on", name_of(scene, victim),
              say_place(scene, stack_of(scene, victim)));
         return;
     }
-    for (const struct event *event = hold->end - 1; event > hold->pause; event--) {
-        if (event->kind != EVENT_ACCESS && event->kind != EVENT_CALL)
+    for (const struct event *event = hold->end - 1;
+         event > hold->pause && event > hold->end - LOOK_BACK; event--) {
+        if (event->kind == EVENT_POINT && event->call == SITE_THREAD_END) {
+            tell(inquiry, "meanwhile thread %s ran to its end", name_of(scene, event));
+            note(inquiry, event, STEP_ACTION, "ends");
+            return;
+        }
+        if ((event->kind != EVENT_ACCESS && event->kind != EVENT_CALL) ||
+            !stack_has_user(stack_of(scene, event)))
             continue;
         const char *place = say_doer(scene, event);
         tell(inquiry, "meanwhile thread %s got as far as %s", name_of(scene, event), place);
@@ -250,8 +276,10 @@ static void tell_shuffle(struct inquiry *inquiry)
             pause->visit == EVERY_VISIT && log_fired(inquiry->scene->log, (int)(pause - pauses))
                 ? stack_at_site(inquiry->scene, pause->site)
                 : NULL;
-        const char *place = stack ? say_place(inquiry->scene, stack) : NULL;
-        if (place && !(places && strstr(places, place)) && count++ < MOST_PLACES)
+        const char *place = stack_has_user(stack) ? say_place(inquiry->scene, stack) : NULL;
+        const char *function = place ? frames_culprit(stack)->function : NULL;
+        if (place && !(places && strstr(places, function ? function : place)) &&
+            count++ < MOST_PLACES)
             string_append(&places, "%s%s", places ? ", " : " in ", place);
     }
     tell(inquiry, "the threads were made to take turns%s%s", places ? places : "",
@@ -264,10 +292,9 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
     struct scene *scene = inquiry->scene;
     const struct clash *before = &conflict->before, *after = &conflict->after;
     bool apart = before->own && after->own && !touches_overlap(before->own, after->own);
-    /* That a block was freed says more than the nameless memory that pointed to it. */
-    bool freed =
-        apart && after->other->effect == TOUCH_FREE && *say_touched(inquiry, before->own) != '`';
-    const struct clash *first = before->own && !freed ? before : after;
+    /* Memory without a name is worth telling of only if it is the likelier half. */
+    bool aside = apart && *say_touched(inquiry, before->own) != '`' && after->cost < before->cost;
+    const struct clash *first = before->own && !aside ? before : after;
     if (!first->own &&
         scene->outcome->trial.plan.pauses[conflict->hold->index].visit == EVERY_VISIT) {
         tell_shuffle(inquiry);
@@ -282,7 +309,8 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
     tell_hold(inquiry, conflict->hold,
               say(scene, ", %s %s", first == before ? "after" : "before",
                   say_touch(inquiry, first->own, ONGOING, NULL, place)));
-    tell_touch(inquiry, "meanwhile", first->other, "it");
+    bool is_member = first->other->effect == TOUCH_FREE && *say_touched(inquiry, first->own) == '`';
+    tell_touch(inquiry, "meanwhile", first->other, is_member ? "the block that holds it" : "it");
     if (first == after || !after->own)
         return;
     const char *object = say_touched(inquiry, after->own);
@@ -301,20 +329,17 @@ static int by_value(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+/* Unrelated writes meet in a test's main, and in lambdas, which have no names of their own. */
 static void add_writer(struct inquiry *inquiry, const struct touch *touch)
 {
-    if (touch && touch_changes(touch))
-        add_key(inquiry, "writer",
-                frame_identity(inquiry->scene, doer_of(inquiry->scene, touch->event)));
-}
-
-static void add_variable(struct inquiry *inquiry, const struct touch *touch)
-{
-    const char *name = touch && touch->space == SPACE_MEMORY
-                           ? say_object(inquiry->scene, touch->event, touch->address, NULL)
-                           : NULL;
-    if (name)
-        add_key(inquiry, "variable", hash_text(name));
+    static const char *const catch_alls[] = {"main", "*::main", "operator()", NULL};
+    struct scene *scene = inquiry->scene;
+    const struct frame *writer = doer_of(scene, touch->event);
+    uint64_t identity = frame_identity(scene, writer);
+    const char *variable = touch_variable(scene, touch);
+    if (variable && writer && writer->function && matches_any(writer->function, catch_alls))
+        identity = hash_mix(identity, hash_text(variable));
+    add_key(inquiry, "writer", identity);
 }
 
 /*
@@ -323,30 +348,29 @@ static void add_variable(struct inquiry *inquiry, const struct touch *touch)
  */
 static void add_conflict_keys(struct inquiry *inquiry)
 {
+    struct scene *scene = inquiry->scene;
     long first = arrlen(inquiry->keys);
+    const char **variables = NULL;
     EACH (conflict, inquiry->conflicts) {
-        if (conflict->minor)
-            continue;
-        add_writer(inquiry, conflict->before.own);
-        add_writer(inquiry, conflict->before.other);
-        add_writer(inquiry, conflict->after.own);
-        add_writer(inquiry, conflict->after.other);
+        const struct touch *touches[] = TOUCHES_OF(conflict);
+        for (size_t i = 0; i < COUNT_OF(touches) && !conflict->minor; i++) {
+            if (!touches[i] || !touch_changes(touches[i]))
+                continue;
+            add_writer(inquiry, touches[i]);
+            arrput(variables, touch_variable(scene, touches[i]));
+        }
     }
     /* The held thread was presumably on its way to write something. */
-    if (arrlen(inquiry->keys) == first)
-        EACH (conflict, inquiry->conflicts)
-            if (!conflict->minor)
-                add_key(inquiry, "writer",
-                        frame_identity(inquiry->scene,
-                                       frames_culprit(hold_stack(inquiry->scene, conflict->hold))));
+    EACH (conflict, inquiry->conflicts)
+        if (!variables && !conflict->minor)
+            add_key(inquiry, "writer",
+                    frame_identity(scene, frames_culprit(hold_stack(scene, conflict->hold))));
     if (arrlen(inquiry->keys) > first)
         qsort(inquiry->keys + first, arrlenu(inquiry->keys) - first, sizeof(uint64_t), by_value);
-    EACH (conflict, inquiry->conflicts) {
-        if (conflict->minor)
-            continue;
-        add_variable(inquiry, conflict->before.own);
-        add_variable(inquiry, conflict->after.own);
-    }
+    EACH (variable, variables)
+        if (*variable)
+            add_key(inquiry, "variable", hash_text(*variable));
+    arrfree(variables);
 }
 
 void tell_conflicts(struct inquiry *inquiry)

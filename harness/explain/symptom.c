@@ -76,7 +76,8 @@ static const char *say_crash(struct scene *scene)
     const char *place = say_place(scene, stack);
     const struct event *message = crash_detail(scene, EVENT_MESSAGE);
     if (message && message->address && crash_message(scene))
-        return say(scene, "%s, caught in %s, thread %s", crash_message(scene), place,
+        return say(scene, "%s, caught %s, thread %s", crash_message(scene),
+                   stack_has_user(stack) ? say(scene, "in %s", place) : "later",
                    name_of(scene, crash));
     /* A fault inside libc is best known by the function that the user's code called. */
     const struct frame *culprit = frames_culprit(stack);

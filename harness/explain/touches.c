@@ -1,5 +1,6 @@
 /* Reading logged instructions and calls as touches of memory, descriptors and libc's own state. */
 #include "harness/explain/inquiry.h"
+#include "harness/program/elf_file.h"
 
 #include <fnmatch.h>
 
@@ -31,7 +32,7 @@ static const struct import {
      SPACE_HIDDEN, TOUCH_UPDATE, 1, false},
 };
 
-/* Standard libraries that build their locks and counts from atomics. */
+/* Locks and counts that are built from atomics. */
 static const char *const lock_functions[] = {"*[Mm]utex*",    "*[Rr]w[Ll]ock*", "*futex*",
                                              "*_Sp_counted*", "*::Arc<*",       NULL};
 
@@ -46,21 +47,23 @@ static void look_up(struct scene *scene, const struct site *site, struct known_s
 {
     known->looked_up = true;
     known->callee = site_callee(scene->program, site);
-    if (site->instruction.flags & INSTRUCTION_ATOMIC && site->module != NO_MODULE)
-        known->in_lock =
-            module_is_system(scene->program->modules[site->module]->path) ||
-            stack_inside(stack_at_site(scene, (int)(site - scene->program->sites)), lock_functions);
+    if (site->instruction.flags & INSTRUCTION_ATOMIC && site->module != NO_MODULE) {
+        const struct frame *stack = stack_at_site(scene, (int)(site - scene->program->sites));
+        const char *function = stack ? frames_culprit(stack)->function : NULL;
+        known->in_lock = module_is_system(scene->program->modules[site->module]->path) ||
+                         stack_inside(stack, lock_functions) ||
+                         (function && matches_any(function, lock_functions));
+    }
     for (size_t i = 0; known->callee && !known->import && i < COUNT_OF(imports); i++)
         if (fnmatch(imports[i].glob, known->callee, FNM_EXTMATCH) == 0)
             known->import = &imports[i];
 }
 
-static struct touch touch_of_instruction(const struct event *event, const struct site *site,
-                                         uint64_t address)
+static struct touch touch_of_instruction(const struct event *event, const struct site *site)
 {
     int flags = site->instruction.flags;
     return (struct touch){.event = event,
-                          .address = address,
+                          .address = event->address,
                           .size = site->instruction.size ? site->instruction.size : 1,
                           .effect = !(flags & INSTRUCTION_WRITES) ? TOUCH_READ
                                     : flags & INSTRUCTION_READS   ? TOUCH_UPDATE
@@ -105,23 +108,15 @@ static void add_call(const struct event *event, struct touch **touches)
     arrput(*touches, touch);
 }
 
-/* An access is logged after the pause before it, so only a variable that it names can be known. */
+/* The access that a thread was held before is known from the pause, if no trace shows it. */
 static void add_pending(const struct scene *scene, const struct hold *hold, struct touch **touches)
 {
     const struct pause *pause = &scene->outcome->trial.plan.pauses[hold->index];
-    const struct site *site = &scene->program->sites[pause->site];
-    struct place operand = site_operand(site);
-    if (hold->resumed || pause->after)
+    bool traced = hold->resumed && scene->outcome->trial.orders & ORDER_TRACE;
+    if (traced || pause->after || !hold->pause->address)
         return;
-    EACH (mapping, scene->log->mappings) {
-        if (mapping->module == operand.module &&
-            mapping->image == thread_of(scene, hold->pause)->image) {
-            arrput(*touches,
-                   touch_of_instruction(hold->pause, site, mapping->bias + operand.offset));
-            arrlast(*touches).pending = true;
-            return;
-        }
-    }
+    arrput(*touches, touch_of_instruction(hold->pause, hold->site));
+    arrlast(*touches).pending = hold;
 }
 
 /* Every thread writes a lock's word, and that is no race. */
@@ -160,7 +155,7 @@ struct touch *touches_find(struct scene *scene, const struct hold *holds)
         else if (site && sites[event->site].import)
             add_import(event, &sites[event->site], &touches);
         else if (site && !(site->instruction.flags & INSTRUCTION_NAMED))
-            arrput(touches, touch_of_instruction(event, site, event->address));
+            arrput(touches, touch_of_instruction(event, site));
     }
     mark_locks(touches, sites);
     return touches;
@@ -181,6 +176,13 @@ bool touches_overlap(const struct touch *a, const struct touch *b)
 bool touch_covers(const struct touch *touch, uint64_t address)
 {
     return touch->space == SPACE_MEMORY && address - touch->address < touch->size;
+}
+
+const char *touch_variable(struct scene *scene, const struct touch *touch)
+{
+    return touch && touch->space == SPACE_MEMORY
+               ? say_variable(scene, log_place(scene->log, touch->event, touch->address))
+               : NULL;
 }
 
 const struct touch *touch_from(const struct inquiry *inquiry, const struct event *event)

@@ -56,6 +56,54 @@ test_a_lock_cycle_says_who_holds_what() {
     finding 'all(.stack[], .other_stacks[].frames[]; .module != "libjostle-runtime.so")'
 }
 
+test_locks_in_one_array_are_told_apart() {
+    hunt_bug member_locks
+    shows told 'thread 1 waits for the mutex `accounts\[2\].lock`'
+    shows told 'thread 2 waits for the mutex `accounts\[1\].lock`'
+}
+
+test_heap_memory_is_named_by_the_pointer_to_it() {
+    hunt_bug heap_member
+    shows told 'paused in audit .*`account->audits`'
+}
+
+test_a_child_sees_what_a_paused_thread_had_half_changed() {
+    hunt_bug torn_fork
+    shows told 'paused in relabel .*`label`'
+    shows told 'meanwhile thread [0-9.]*f1 read it in fork_and_show'
+}
+
+test_a_failure_that_never_comes_back_says_so() {
+    hunt_bug once
+    finding '.diagnosis == null and .replay.failed == 0'
+    shows told '^not isolated: it was seen'
+}
+
+test_unoptimised_library_code_is_put_down_to_its_caller() {
+    need c++
+    cat >counter.cpp <<'END'
+#include <atomic>
+#include <pthread.h>
+struct Counter {
+    std::atomic<long> hits{0};
+    long peek() { return hits; }
+    void store(long value) { hits = value; }
+} counter;
+int main()
+{
+    auto hit = [](void *) -> void * { counter.store(counter.peek() + 1); return nullptr; };
+    pthread_t threads[2];
+    for (auto &thread : threads) pthread_create(&thread, nullptr, hit, nullptr);
+    for (auto &thread : threads) pthread_join(thread, nullptr);
+    return counter.hits != 2;
+}
+END
+    c++ -O0 -g -pthread counter.cpp -o counter
+    CAUSES=./counter hunt_bug -
+    shows told 'meanwhile thread [12] [a-z]+ it in Counter::(store|peek) '
+    lacks told 'coming from'
+}
+
 test_a_lock_whose_holder_has_ended() {
     hunt_bug abandoned_lock
     finding '.diagnosis == "abandoned-lock"'

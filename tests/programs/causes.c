@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -180,6 +181,61 @@ static void abandoned_lock(void)
     lock_forwards();
 }
 
+static struct account {
+    volatile long balance, audits;
+    pthread_mutex_t lock;
+} accounts[3], *volatile chosen;
+
+static void pay_forwards(void)
+{
+    lock_both(&accounts[1].lock, &accounts[2].lock);
+}
+
+static void pay_backwards(void)
+{
+    lock_both(&accounts[2].lock, &accounts[1].lock);
+}
+
+static void member_locks(void)
+{
+    together(pay_forwards, pay_backwards);
+}
+
+APART void audit(void)
+{
+    struct account *account = chosen;
+    account->audits = account->audits + 1;
+}
+
+static void heap_member(void)
+{
+    chosen = calloc(1, sizeof *chosen);
+    together(audit, audit);
+    assert(chosen->audits == 2);
+}
+
+APART void fork_and_show(void)
+{
+    int status = 0;
+    if (fork() == 0)
+        _exit(!label);
+    wait(&status);
+    if (status)
+        exit(1);
+}
+
+static void torn_fork(void)
+{
+    together(relabel, fork_and_show);
+}
+
+/* It fails once in a folder, whatever its threads do. */
+static void once(void)
+{
+    if (mkdir("failed", 0700) == 0)
+        abort();
+}
+
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static volatile bool ready;
 
@@ -270,10 +326,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } bugs[] = {BUG(lost_update),    BUG(two_bugs),    BUG(check_then_act),  BUG(two_symptoms),
-                BUG(use_after_free), BUG(double_free), BUG(uninitialised),   BUG(lock_cycle),
-                BUG(abandoned_lock), BUG(lost_wakeup), BUG(timing),          BUG(null_call),
-                BUG(child_crash),    BUG(endless),     BUG(deep_bound_thief)};
+    } bugs[] = {BUG(lost_update),   BUG(two_bugs),       BUG(check_then_act),
+                BUG(two_symptoms),  BUG(use_after_free), BUG(double_free),
+                BUG(uninitialised), BUG(lock_cycle),     BUG(abandoned_lock),
+                BUG(lost_wakeup),   BUG(timing),         BUG(null_call),
+                BUG(child_crash),   BUG(endless),        BUG(deep_bound_thief),
+                BUG(member_locks),  BUG(heap_member),    BUG(torn_fork),
+                BUG(once)};
     for (size_t i = 0; argc == 2 && i < sizeof bugs / sizeof *bugs; i++) {
         if (!strcmp(argv[1], bugs[i].name)) {
             bugs[i].run();

@@ -83,6 +83,68 @@ static void sanitizer_reports_give_stacks_and_groups(void **state)
 
 enum { THREADS = 5, SITES = 24, PAUSES = 4, BLOB_WORDS = 400, BIAS = 1 << 20, EXTENT = 1 << 18 };
 
+/* Thread 1 writes in main and is paused; thread 2 reads, and crashes. Addresses are offsets. */
+static struct finding race_of(uint64_t written, uint64_t read, struct circumstances circumstances)
+{
+    struct program program = {0};
+    struct outcome outcome = {.kind = FAILURE_CRASH, .code = SIGSEGV, .trial.orders = ORDER_TRACE};
+    uint64_t *mains = NULL;
+    program_module(&program, 1, "/proc/self/exe", true);
+    symbols_find_functions(program_symbols(&program, 0), "main", &mains);
+    for (uint32_t i = 0; i < 2; i++)
+        program_site(&program, (struct site){.instruction = {.offset = mains[0] + i,
+                                                             .flags = i ? INSTRUCTION_READS
+                                                                        : INSTRUCTION_WRITES,
+                                                             .size = 8,
+                                                             .base = REGISTER_NONE}});
+    arrput(outcome.trial.plan.pauses,
+           ((struct pause){.after = true, .visit = 1, .until = UNTIL_QUIET, .limit_us = 1}));
+    arrput(outcome.log.mappings, ((struct mapping){0, 0, BIAS, EXTENT, 0}));
+    for (const char *name = "012"; *name; name++)
+        arrput(outcome.log.threads, ((struct log_thread){.name.text = {*name}}));
+    const struct event events[] = {
+        {.kind = EVENT_ACCESS, .thread = 1, .site = 0, .address = BIAS + written},
+        {.kind = EVENT_PAUSE, .thread = 1},
+        {.kind = EVENT_ACCESS, .thread = 2, .site = 1, .address = BIAS + read},
+        {.kind = EVENT_CRASH, .thread = 2, .site = SIGSEGV},
+    };
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        arrput(outcome.log.events, events[i]);
+    struct finding finding = {0};
+    uint64_t *keys = explain_cause(&program, &outcome, &circumstances, &finding);
+    arrfree(keys);
+    arrfree(mains);
+    outcome_release(&outcome);
+    program_release(&program);
+    return finding;
+}
+
+static void an_unproven_pause_is_told_only_with_a_clash_at_the_failure(void **state)
+{
+    (void)state;
+    struct circumstances unproven = {.pauses_unproven = true};
+    struct finding clash = race_of(8, 8, unproven), none = race_of(8, 16, unproven);
+    assert_string_equal(clash.diagnosis, "race");
+    assert_non_null(strstr(clash.cause[1], "meanwhile thread 2 read it"));
+    assert_non_null(strstr(arrlast(clash.cause), "not shown to bring it back"));
+    assert_null(none.diagnosis);
+    assert_non_null(strstr(none.cause[0], "not isolated"));
+    finding_release(&clash);
+    finding_release(&none);
+}
+
+static void races_on_two_variables_that_main_writes_are_two_bugs(void **state)
+{
+    (void)state;
+    struct circumstances proven = {0};
+    struct finding findings[] = {race_of(8, 8, proven), race_of(8, 8, proven),
+                                 race_of(16, 16, proven)};
+    assert_string_equal(findings[0].id, findings[1].id);
+    assert_string_not_equal(findings[0].id, findings[2].id);
+    for (size_t i = 0; i < COUNT_OF(findings); i++)
+        finding_release(&findings[i]);
+}
+
 /* Mostly values that collide, or that lie in a module, since only those get far. */
 static uint64_t garbage(struct random *random)
 {
@@ -210,6 +272,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_summary_of_an_exit_quotes_the_telling_line),
         cmocka_unit_test(sanitizer_reports_give_stacks_and_groups),
+        cmocka_unit_test(an_unproven_pause_is_told_only_with_a_clash_at_the_failure),
+        cmocka_unit_test(races_on_two_variables_that_main_writes_are_two_bugs),
         cmocka_unit_test(a_scribbled_log_is_explained_without_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

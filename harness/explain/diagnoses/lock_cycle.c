@@ -15,10 +15,10 @@ static void tell_link(struct inquiry *inquiry, const struct stall *stall)
         tell(inquiry, "%s", wait);
     } else if (taken) {
         const char *place = say_doer(scene, taken);
+        const char *lock = say_object(scene, taken, taken->address, 1);
         tell(inquiry, "%s, held by %s since %s", wait, holder, place);
         note(inquiry, taken, STEP_ACTION,
-             say(scene, "locks %s in %s", say_object(scene, taken, taken->address, "a mutex"),
-                 place));
+             say(scene, "locks %s in %s", lock ? lock : "a mutex", place));
     } else {
         tell(inquiry, "%s, held by %s", wait, holder);
     }

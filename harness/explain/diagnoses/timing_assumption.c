@@ -28,8 +28,7 @@ bool diagnose_timing_assumption(struct inquiry *inquiry)
     EACH (conflict, inquiry->conflicts) {
         if (conflict->minor)
             continue;
-        /* Two steps that another thread can come between are a race, however late that thread is.
-         */
+        /* Two steps that a thread can come between are a race, however late that thread is. */
         if (is_two_sided(conflict))
             return false;
         sleeping = sleeping ? sleeping : find_sleep(scene, conflict);
