@@ -83,9 +83,9 @@ static void note_what_was_not_done(struct session *session)
     if (!(runner->facts & FACT_LOADED) && (perturbing || placing))
         runner_note(runner, "only repeated, neither perturbed nor pinned: jostle's runtime did "
                             "not load, as with a static, setuid or 32-bit program");
-    else if ((runner->facts & FACT_VARIABLES_DROPPED) && (perturbing || placing))
-        runner_note(runner, "a program that it starts is neither perturbed nor pinned: pass on "
-                            "the variables LD_PRELOAD and " ARENA_VARIABLE);
+    else if ((runner->facts & FACT_OUT_OF_REACH) && (perturbing || placing))
+        runner_note(runner, "a program that it starts is neither perturbed nor pinned: it runs "
+                            "as another user, or without LD_PRELOAD and " ARENA_VARIABLE);
     else if (!(runner->facts & FACT_THREADS) && perturbing)
         runner_note(runner, "no threads were started, unless in a static program");
     if ((runner->facts & FACT_CONFINED) && perturbing)

@@ -1,21 +1,23 @@
 /* A new program must start with the mask that its parent believes in. May run after vfork. */
 #include "harness/runtime/runtime.h"
 
-static bool before_start(char *const *envp)
+static uint64_t before_start(char *const *envp)
 {
-    if (process.arena &&
-        !(first_after_prefix(envp, ARENA_VARIABLE "=") && first_after_prefix(envp, "LD_PRELOAD=")))
-        log_fact(FACT_VARIABLES_DROPPED);
+    const char *arena = first_after_prefix(envp, ARENA_VARIABLE "=");
+    if (process.arena && !process.confined &&
+        (!arena || !first_after_prefix(envp, "LD_PRELOAD=") ||
+         SYSTEM(faccessat, AT_FDCWD, arena, R_OK | W_OK) != 0))
+        log_fact(FACT_OUT_OF_REACH);
     return masks_make_real();
 }
 
 #define STARTS(name, environment, call, ...)                                                       \
     WRAPPER(int, name, __VA_ARGS__)                                                                \
     {                                                                                              \
-        bool blocked = before_start(environment);                                                  \
+        uint64_t blocked = before_start(environment);                                              \
         int result = (call);                                                                       \
         if (blocked)                                                                               \
-            system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));                                         \
+            system_mask(SIG_UNBLOCK, blocked);                                                     \
         return result;                                                                             \
     }
 

@@ -1,48 +1,51 @@
 /*
- * A breakpoint hit with SIGTRAP blocked kills the process, so that signal is kept out of every
- * mask, while each thread remembers what the program asked for. Safe in signal handlers.
+ * With its signal blocked, a breakpoint kills the process, and a fault does so before its stack is
+ * logged. So those signals are kept out of every mask, while each thread remembers what the program
+ * asked for. Safe in signal handlers.
  */
 #include "harness/runtime/runtime.h"
 
 enum { TIMER_CALLBACKS = 256 };
 
-static const sigset_t *without_trap(const sigset_t *set, sigset_t *copy)
+/* Returns the signals that it left out of `copy`. */
+static uint64_t copy_mask(const sigset_t *set, sigset_t *copy)
 {
-    if (!set || !process.arena)
-        return set;
-    *(uint64_t *)copy = *(const uint64_t *)set & ~SIGNAL_BIT(SIGTRAP);
-    return copy;
+    uint64_t given = *(const uint64_t *)set, left_out = given & signals_to_hear();
+    *(uint64_t *)copy = given & ~left_out;
+    return left_out;
 }
 
 void masks_adopt_thread(void)
 {
-    if ((system_mask(SIG_BLOCK, 0) & SIGNAL_BIT(SIGTRAP)) == 0)
+    uint64_t blocked = system_mask(SIG_BLOCK, 0) & signals_to_hear();
+    if (!blocked)
         return;
-    self.trap_blocked |= !self.trap_put_off;
-    system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
+    self.hidden |= blocked & ~self.put_off;
+    system_mask(SIG_UNBLOCK, blocked);
 }
 
 /* A child of vfork runs in its parent's memory, but has a mask of its own. */
-static bool *trap_blocked(void)
+static uint64_t *hidden_signals(void)
 {
     static _Thread_local int borrower;
-    static _Thread_local bool borrower_blocked;
+    static _Thread_local uint64_t borrower_hidden;
     int pid = system_pid();
     if (pid == process.pid)
-        return &self.trap_blocked;
+        return &self.hidden;
     if (pid != borrower)
-        borrower_blocked = self.trap_blocked;
+        borrower_hidden = self.hidden;
     borrower = pid;
-    return &borrower_blocked;
+    return &borrower_hidden;
 }
 
-bool masks_make_real(void)
+uint64_t masks_make_real(void)
 {
-    if (!process.arena || !*trap_blocked())
-        return false;
-    breakpoints_spare_libc();
-    system_mask(SIG_BLOCK, SIGNAL_BIT(SIGTRAP));
-    return true;
+    uint64_t hidden = process.arena ? *hidden_signals() : 0;
+    if (hidden) {
+        breakpoints_spare_libc();
+        system_mask(SIG_BLOCK, hidden);
+    }
+    return hidden;
 }
 
 static int change_mask(__typeof__(sigprocmask) *forward, int how, const sigset_t *set,
@@ -51,16 +54,19 @@ static int change_mask(__typeof__(sigprocmask) *forward, int how, const sigset_t
     if (!process.arena)
         return forward(how, set, old);
     sigset_t copy = {0};
-    bool *blocked = trap_blocked(), was_blocked = *blocked;
-    bool named = set && (*(const uint64_t *)set & SIGNAL_BIT(SIGTRAP));
+    uint64_t *hidden = hidden_signals(), before = *hidden;
     /* Before the call, since unblocking delivers a pending signal at once. */
-    if (set && (named || how == SIG_SETMASK))
-        *blocked = named && how != SIG_UNBLOCK;
-    int result = forward(how, how == SIG_UNBLOCK ? set : without_trap(set, &copy), old);
+    if (set && how == SIG_UNBLOCK) {
+        *hidden &= ~*(const uint64_t *)set;
+    } else if (set) {
+        *hidden = (how == SIG_BLOCK ? before : 0) | copy_mask(set, &copy);
+        set = &copy;
+    }
+    int result = forward(how, set, old);
     if (result != 0)
-        *blocked = was_blocked;
-    else if (old && was_blocked)
-        *(uint64_t *)old |= SIGNAL_BIT(SIGTRAP);
+        *hidden = before;
+    else if (old)
+        *(uint64_t *)old |= before;
     return result;
 }
 
@@ -79,12 +85,13 @@ WRAPPER(int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old)
     WRAPPER(int, name, __VA_ARGS__)                                                                \
     {                                                                                              \
         sigset_t copy = {0};                                                                       \
-        bool was_blocked = self.trap_blocked;                                                      \
-        if (set)                                                                                   \
-            self.trap_blocked = *(const uint64_t *)set & SIGNAL_BIT(SIGTRAP);                      \
-        set = without_trap(set, &copy);                                                            \
+        uint64_t before = self.hidden;                                                             \
+        if (set && process.arena) {                                                                \
+            self.hidden = copy_mask(set, &copy);                                                   \
+            set = &copy;                                                                           \
+        }                                                                                          \
         int result = REAL(name) arguments;                                                         \
-        self.trap_blocked = was_blocked;                                                           \
+        self.hidden = before;                                                                      \
         return result;                                                                             \
     }
 
@@ -102,8 +109,10 @@ MASKED_WAIT(epoll_pwait2, (poller, events, room, limit, set), int poller,
 #define JUMP(name)                                                                                 \
     WRAPPER(void, name, sigjmp_buf target, int value)                                              \
     {                                                                                              \
-        if (target->__mask_was_saved && self.trap_blocked_by_handler)                              \
-            self.trap_blocked = self.trap_blocked_by_handler = false;                              \
+        if (target->__mask_was_saved) {                                                            \
+            self.hidden &= ~self.hidden_by_handlers;                                               \
+            self.hidden_by_handlers = 0;                                                           \
+        }                                                                                          \
         REAL(name)(target, value);                                                                 \
     }
 

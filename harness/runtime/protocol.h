@@ -61,14 +61,14 @@ enum fact {
     FACT_SANITIZER = 8,
     FACT_SHARED_NAMES = 16, /* used a name that other trials would, such as a port or a path */
     FACT_CANNOT_PATCH = 32,
-    FACT_PAUSED = 64,              /* a thread really waited */
-    FACT_SLEEPER_MISSED = 128,     /* a pause ended while another thread slept with a time limit */
-    FACT_LIMIT_REACHED = 256,      /* a pause ran out of time */
-    FACT_PROBE_SPENT = 512,        /* a probe was hit more often than it is allowed */
-    FACT_TRAP_ASTRAY = 1024,       /* a SIGTRAP killed a child, or may be lost or traced */
-    FACT_WAITS_HIDDEN = 2048,      /* the guardian may not read what a thread waits for */
-    FACT_CONFINED = 4096,          /* a process limited its own system calls, and was let be */
-    FACT_VARIABLES_DROPPED = 8192, /* a program was started without those that load the runtime */
+    FACT_PAUSED = 64,          /* a thread really waited */
+    FACT_SLEEPER_MISSED = 128, /* a pause ended while another thread slept with a time limit */
+    FACT_LIMIT_REACHED = 256,  /* a pause ran out of time */
+    FACT_PROBE_SPENT = 512,    /* a probe was hit more often than it is allowed */
+    FACT_TRAP_ASTRAY = 1024,   /* a SIGTRAP killed a child, or may be lost or traced */
+    FACT_WAITS_HIDDEN = 2048,  /* the guardian may not read what a thread waits for */
+    FACT_CONFINED = 4096,      /* a process limited its own system calls, and was let be */
+    FACT_OUT_OF_REACH = 8192,  /* a program was started that cannot find the arena */
 };
 
 enum thread_state {

@@ -30,10 +30,10 @@ struct process {
 struct thread {
     struct thread_record *record; /* NULL until adopted */
     bool busy;                    /* inside the runtime, so nested points are passed over */
-    bool trap_blocked;            /* as the program sees it */
-    bool trap_blocked_by_handler;
-    bool trap_put_off;  /* one came before we knew that */
-    uint8_t waiting_in; /* enum call */
+    uint64_t hidden;              /* signals that the program thinks are blocked */
+    uint64_t hidden_by_handlers;  /* those of them that a handler's return would unblock */
+    uint64_t put_off;             /* signals that came before we knew which are hidden */
+    uint8_t waiting_in;           /* enum call */
     uintptr_t waiting_for;
     uintptr_t touching; /* the address of the instruction being visited, if any */
     uint32_t threads_made, forks_made, pauses;
@@ -136,10 +136,11 @@ void update_finish(const struct update *update);
 
 /* signals.c, masks.c */
 void signals_install(void);
+uint64_t signals_to_hear(void); /* those that are kept out of masks */
 void signals_notice_unseen(void);
 void signals_restore_default(int number);
 void masks_adopt_thread(void);
-bool masks_make_real(void); /* blocks SIGTRAP if the program thinks it is, and says so */
+uint64_t masks_make_real(void); /* blocks the hidden signals, and returns them */
 void signal_stack_install(void);
 void signal_stack_release(void);
 

@@ -17,8 +17,8 @@ static bool interrupts[NSIG]; /* as siginterrupt was told */
 
 static bool is_fatal(int number)
 {
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-           number == SIGABRT || number == SIGSYS || number == SIGTRAP;
+    return SIGNAL_BIT(number) &
+           (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP));
 }
 
 static bool is_function(const struct sigaction *action)
@@ -36,10 +36,41 @@ void signals_restore_default(int number)
     __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 }
 
+/* A fault that the program or a sanitizer handles must kill when blocked, as it would have. */
+uint64_t signals_to_hear(void)
+{
+    uint64_t signals = SIGNAL_BIT(SIGTRAP);
+    for (int number = 1; number <= SIGSEGV && !runtime_is_sanitized(); number++)
+        if (actions[number].sa_handler == SIG_DFL)
+            signals |= SIGNAL_BIT(number) & FAULT_SIGNALS;
+    return signals;
+}
+
+/* A signal that was sent while the program thinks it blocked is really blocked, and sent again. */
+static bool stays_pending(int number, siginfo_t *info, ucontext_t *context)
+{
+    uint64_t bit = SIGNAL_BIT(number);
+    uint64_t blocked = self.record ? self.hidden : signals_to_hear();
+    if (info->si_code > 0 || !(blocked & bit))
+        return false;
+    if (!self.record)
+        self.put_off |= bit;
+    if (number == SIGTRAP)
+        breakpoints_retire();
+    system_mask(SIG_BLOCK, bit);
+    *bits(&context->uc_sigmask) |= bit;
+    if (info->si_code == SI_TKILL)
+        SYSTEM(rt_tgsigqueueinfo, system_pid(), system_tid(), number, info);
+    else
+        SYSTEM(kill, system_pid(), number);
+    return true;
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     breakpoints_leave_copy(context);
-    crash_report(number, info, context);
+    if (!stays_pending(number, info, context))
+        crash_report(number, info, context);
 }
 
 static void call_handler(const struct sigaction *action, int number, siginfo_t *info,
@@ -49,12 +80,13 @@ static void call_handler(const struct sigaction *action, int number, siginfo_t *
     uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
     if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
         breakpoints_retire();
-    bool was_blocked = self.trap_blocked, was_by_handler = self.trap_blocked_by_handler;
-    if (!was_blocked && (*bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP)))
-        self.trap_blocked = self.trap_blocked_by_handler = true;
+    uint64_t hidden = self.hidden, by_handlers = self.hidden_by_handlers;
+    uint64_t added = *bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP) & ~hidden;
+    self.hidden |= added;
+    self.hidden_by_handlers |= added;
     action->sa_sigaction(number, info, context);
-    self.trap_blocked = was_blocked;
-    self.trap_blocked_by_handler = was_by_handler;
+    self.hidden = hidden;
+    self.hidden_by_handlers = by_handlers;
 }
 
 static void install_ours(int number, void (*handler)(int, siginfo_t *, void *))
@@ -69,6 +101,8 @@ static void on_program_signal(int number, siginfo_t *info, void *context)
 {
     struct sigaction action = actions[number];
     breakpoints_leave_copy(context);
+    if (stays_pending(number, info, context))
+        return;
     if (runtime_is_sanitized()) /* which may call handlers with everything blocked */
         system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
     if ((action.sa_flags & SA_RESETHAND) && is_fatal(number) && !runtime_in_borrowed_memory()) {
@@ -83,17 +117,9 @@ static void on_program_signal(int number, siginfo_t *info, void *context)
 static void deliver_trap(siginfo_t *info, ucontext_t *context)
 {
     struct sigaction action = actions[SIGTRAP];
-    bool forced = info->si_code > 0;
-    self.trap_put_off = !self.record;
-    if ((self.trap_blocked || self.trap_put_off) && !forced) {
-        /* It has to stay pending, so the signal is really blocked, and breakpoints must go. */
-        breakpoints_retire();
-        *bits(&context->uc_sigmask) |= SIGNAL_BIT(SIGTRAP);
-        if (info->si_code == SI_TKILL)
-            SYSTEM(rt_tgsigqueueinfo, system_pid(), system_tid(), SIGTRAP, info);
-        else
-            SYSTEM(kill, system_pid(), SIGTRAP);
-    } else if (is_function(&action) && !self.trap_blocked) {
+    if (stays_pending(SIGTRAP, info, context))
+        return;
+    if (is_function(&action) && !(self.hidden & SIGNAL_BIT(SIGTRAP))) {
         if (action.sa_flags & SA_RESETHAND)
             actions[SIGTRAP].sa_handler = SIG_DFL;
         if (!(action.sa_flags & SA_NODEFER))
@@ -102,7 +128,7 @@ static void deliver_trap(siginfo_t *info, ucontext_t *context)
         breakpoints_retire();
         system_mask(SIG_SETMASK, *bits(&context->uc_sigmask) | *bits(&action.sa_mask));
         action.sa_sigaction(SIGTRAP, info, context);
-    } else if (forced || action.sa_handler == SIG_DFL) {
+    } else if (info->si_code > 0 || action.sa_handler == SIG_DFL) {
         crash_report(SIGTRAP, info, context);
     }
 }

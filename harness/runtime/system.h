@@ -17,6 +17,8 @@ long system_call(long number, long a, long b, long c, long d, long e, long f);
     system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define FAULT_SIGNALS                                                                              \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 #define ALL_SIGNALS (~UINT64_C(0))
 
 static inline int system_pid(void)

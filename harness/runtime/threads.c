@@ -11,7 +11,7 @@ struct start {
     void *(*routine)(void *);
     void *argument;
     uint32_t position;
-    bool trap_blocked;
+    uint64_t hidden;
 };
 
 static struct start starts[ARENA_THREADS];
@@ -118,7 +118,7 @@ static void *run_thread(void *argument)
     struct thread_record *record = argument;
     struct start *slot = &starts[record - process.arena->threads], start = *slot;
     slot->argument = NULL; /* or a leak checker would find it here */
-    self.trap_blocked = start.trap_blocked;
+    self.hidden = start.hidden;
     atomic_signal_fence(memory_order_seq_cst); /* a thread with a record knows its mask */
     take_record(record);
     masks_adopt_thread();
@@ -162,7 +162,7 @@ static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*r
         return REAL(pthread_create)(handle, attributes, routine, argument);
     }
     record->routine = (uintptr_t)routine;
-    starts[index] = (struct start){routine, argument, ++positions, self.trap_blocked};
+    starts[index] = (struct start){routine, argument, ++positions, self.hidden};
     point_log_call(CALL_CREATE, caller, (uintptr_t)index, 0);
     int result = REAL(pthread_create)(handle, attributes, run_thread, record);
     if (result != 0)

@@ -83,7 +83,7 @@ test_a_kill_from_within_is_a_failure() {
 
 test_an_emptied_environment_is_noted() {
     jostle 0 hunt --trials 3 -- env -i "$HABITS" thread
-    noted 'pass on the variables LD_PRELOAD'
+    noted 'without LD_PRELOAD'
 }
 
 test_a_failure_before_a_kill_is_kept() {

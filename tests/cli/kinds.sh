@@ -15,6 +15,11 @@ test_stack_overflow_in_a_thread() {
         --no-shrink -- "$HABITS" overflow
 }
 
+test_a_fault_with_every_signal_blocked_has_its_stack() {
+    finds '.signal == "SIGSEGV" and .stack[0].function == "give_up"' \
+        --no-shrink -- "$HABITS" block_signals "plugin=$PROGRAMS/race.so"
+}
+
 # Waiting for the timeout would outlast the test.
 deadlocks() {
     finds '.kind == "deadlock" and ([.. | .function? | strings] | contains(["take_lock", "in_thread"]))' \
@@ -24,6 +29,7 @@ deadlocks() {
 test_deadlock_is_recognised_with_every_stack() {
     deadlocks "$HABITS" deadlock
     deadlocks "$HABITS" thread child deadlock
+    deadlocks "$HABITS" block_signals signal_thread deadlock
     deadlocks sh -c 'echo "$("$0" deadlock | cat)"' "$HABITS"
     printf 'all: a b c\na b c:\n\t@"%s" deadlock; true\n' "$HABITS" >Makefile
     deadlocks MAKEFLAGS= make

@@ -302,8 +302,20 @@ static void asked_to_interrupt(void)
     CHECK(sigaction(SIGUSR1, NULL, &action) == 0 && !(action.sa_flags & SA_RESTART));
 }
 
+static void blocked_fault_is_pending(void)
+{
+    sigset_t faults;
+    CHECK(sigemptyset(&faults) == 0 && sigaddset(&faults, SIGBUS) == 0);
+    CHECK(pthread_sigmask(SIG_BLOCK, &faults, NULL) == 0);
+    pthread_t thread = start(work);
+    CHECK(kill(getpid(), SIGBUS) == 0 && is_blocked(SIGBUS));
+    while (sigwaitinfo(&faults, NULL) != SIGBUS)
+        CHECK(errno == EINTR);
+    join(thread);
+}
+
 MAIN(CASE(handlers_read_back), CASE(one_shot_handlers), CASE(inherited_mask),
      CASE(mask_in_attributes), CASE(raw_mask), CASE(full_handler_mask), CASE(blocked_trap),
      CASE(ignored_trap), CASE(waited_for), CASE(read_from_descriptor), CASE(suspended),
      CASE(interrupted_anywhere), CASE(timer_callback), CASE(mask_after_jump),
-     CASE(asked_to_interrupt))
+     CASE(asked_to_interrupt), CASE(blocked_fault_is_pending))

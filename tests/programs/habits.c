@@ -116,6 +116,29 @@ HABIT(deadlock)
     return value;
 }
 
+static sigset_t all_signals;
+
+HABIT(block_signals)
+{
+    sigfillset(&all_signals);
+    pthread_sigmask(SIG_BLOCK, &all_signals, NULL);
+    return value;
+}
+
+HABIT(await_signal)
+{
+    sigwaitinfo(&all_signals, NULL);
+    abort();
+    return value;
+}
+
+HABIT(signal_thread)
+{
+    pthread_t waiter;
+    pthread_create(&waiter, NULL, await_signal, NULL);
+    return value;
+}
+
 /* The rest is done in a child, whose failure becomes an exit status. */
 HABIT(child)
 {
@@ -279,13 +302,29 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void *(*run)(void *);
-    } habits[] = {ENTRY(thread),    ENTRY(count),      ENTRY(only),
-                  ENTRY(every),     ENTRY(crash),      ENTRY(spin),
-                  ENTRY(nap),       ENTRY(deadlock),   ENTRY(child),
-                  ENTRY(overflow),  ENTRY(read_freed), ENTRY(plugin),
-                  ENTRY(port),      ENTRY(lock_file),  ENTRY(fill_memory),
-                  ENTRY(rally),     ENTRY(sibling),    ENTRY(named_semaphore),
-                  ENTRY(idle_loop), ENTRY(scribble),   ENTRY(only_in_first_process)};
+    } habits[] = {ENTRY(thread),
+                  ENTRY(count),
+                  ENTRY(only),
+                  ENTRY(every),
+                  ENTRY(crash),
+                  ENTRY(spin),
+                  ENTRY(nap),
+                  ENTRY(deadlock),
+                  ENTRY(child),
+                  ENTRY(overflow),
+                  ENTRY(read_freed),
+                  ENTRY(plugin),
+                  ENTRY(port),
+                  ENTRY(lock_file),
+                  ENTRY(fill_memory),
+                  ENTRY(rally),
+                  ENTRY(sibling),
+                  ENTRY(block_signals),
+                  ENTRY(signal_thread),
+                  ENTRY(named_semaphore),
+                  ENTRY(idle_loop),
+                  ENTRY(scribble),
+                  ENTRY(only_in_first_process)};
     for (int i = 1; i < argc; i++) {
         char *value = argv[i], *name = strsep(&value, "=");
         size_t known = 0;

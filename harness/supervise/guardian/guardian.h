@@ -39,6 +39,7 @@ char task_state(struct task task);
 enum wait {
     WAIT_UNKNOWN, /* may end by itself, or by something outside the trial */
     WAIT_PASSIVE, /* for a child or a signal: no deadlock alone, but no way out of one */
+    WAIT_SIGNAL,  /* the same, but it would take a signal of ours for its own */
     WAIT_ENDLESS, /* only another thread of the trial can end it */
 };
 enum wait task_wait(struct task task);

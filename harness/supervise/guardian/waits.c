@@ -94,19 +94,24 @@ static uint32_t peer_if_nameless(uint32_t inode)
  * Trials inherit no descriptor but the standard ones, so a nameless pipe or pair of sockets has
  * both ends inside. A socket counts only if `polled`: a read or write may have a time limit.
  */
-static bool is_inner_channel(struct task task, int descriptor, bool polled)
+static enum wait descriptor_wait(struct task task, int descriptor, bool polled)
 {
     char path[96], target[64] = "";
     snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", task.pid, task.tid, descriptor);
     if (readlink(path, target, sizeof target - 1) < 0)
-        return false;
-    if (strncmp(target, "pipe:[", 6) == 0)
-        return !output_is_pipe(strtoull(target + 6, NULL, 10));
-    if (polled && strncmp(target, "socket:[", 8) == 0) {
+        return WAIT_UNKNOWN;
+    bool inner = false;
+    if (strncmp(target, "pipe:[", 6) == 0) {
+        inner = !output_is_pipe(strtoull(target + 6, NULL, 10));
+    } else if (polled && strncmp(target, "socket:[", 8) == 0) {
         uint32_t peer = peer_if_nameless((uint32_t)strtoul(target + 8, NULL, 10));
-        return peer && peer_if_nameless(peer);
+        inner = peer && peer_if_nameless(peer);
+    } else if (strcmp(target, "anon_inode:[eventfd]") == 0) {
+        inner = !any_mapping(task, is_kernel_ring, 0);
+    } else if (strcmp(target, "anon_inode:[signalfd]") == 0) {
+        return WAIT_SIGNAL;
     }
-    return strcmp(target, "anon_inode:[eventfd]") == 0 && !any_mapping(task, is_kernel_ring, 0);
+    return inner ? WAIT_ENDLESS : WAIT_UNKNOWN;
 }
 
 static bool read_memory(struct task task, uint64_t address, void *into, size_t bytes)
@@ -124,9 +129,10 @@ static bool read_memory(struct task task, uint64_t address, void *into, size_t b
 static enum wait wait_for_descriptors(struct task task, int *descriptors)
 {
     enum wait wait = descriptors ? WAIT_ENDLESS : WAIT_PASSIVE;
-    for (long i = 0; i < arrlen(descriptors) && wait != WAIT_UNKNOWN; i++)
-        if (!is_inner_channel(task, descriptors[i], true))
-            wait = WAIT_UNKNOWN;
+    for (long i = 0; i < arrlen(descriptors) && wait != WAIT_UNKNOWN; i++) {
+        enum wait one = descriptor_wait(task, descriptors[i], true);
+        wait = one == WAIT_ENDLESS ? wait : one;
+    }
     arrfree(descriptors);
     return wait;
 }
@@ -192,7 +198,7 @@ enum wait task_wait(struct task task)
     case SYS_readv:
     case SYS_write:
     case SYS_writev:
-        return is_inner_channel(task, (int)arguments[0], false) ? WAIT_ENDLESS : WAIT_UNKNOWN;
+        return descriptor_wait(task, (int)arguments[0], false);
     case SYS_ppoll:
         return arguments[2] ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1]);
 #ifdef SYS_select
@@ -207,7 +213,7 @@ enum wait task_wait(struct task task)
     case SYS_epoll_pwait:
         return (int)arguments[3] >= 0 ? WAIT_UNKNOWN : poller_wait(task, (int)arguments[0]);
     case SYS_rt_sigtimedwait:
-        return arguments[2] ? WAIT_UNKNOWN : WAIT_PASSIVE;
+        return arguments[2] ? WAIT_UNKNOWN : WAIT_SIGNAL;
 #ifdef SYS_poll
     case SYS_poll:
         return (int)arguments[2] >= 0 ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1]);
@@ -244,5 +250,5 @@ bool task_expects_timer(struct task task, const struct arena *arena, bool is_top
         return false;
     /* A watchdog that would only kill the whole test is no way out. sigwait hides its mask. */
     return !is_top || status_names_alarm(task, "SigCgt:") || status_names_alarm(task, "SigBlk:") ||
-           task_wait(task) == WAIT_PASSIVE;
+           task_wait(task) == WAIT_SIGNAL;
 }

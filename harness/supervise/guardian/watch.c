@@ -119,7 +119,7 @@ void watch_collect_stacks(struct arena *arena, pid_t server)
     arena->state.stalls_logged = 0;
     arena->state.stalls_wanted = 1;
     EACH (task, tasks)
-        if (has_runtime(arena, task->pid) && takes_trap(*task))
+        if (has_runtime(arena, task->pid) && takes_trap(*task) && task_wait(*task) != WAIT_SIGNAL)
             asked += tgkill(task->pid, task->tid, SIGTRAP) == 0;
     arrfree(tasks);
     double deadline = clock_seconds() + STACKS_PATIENCE;
