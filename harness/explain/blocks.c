@@ -12,14 +12,18 @@ static const struct touch *freed_before(const struct inquiry *inquiry, const str
 
 static struct late_use check_touch(const struct inquiry *inquiry, const struct touch *touch)
 {
+    const struct hold *hold = touch ? touch->pending : NULL;
     if (!touch || touch->space != SPACE_MEMORY || touch->effect == TOUCH_ALLOCATE ||
-        (touch->pending && !touch->pending->resumed))
+        (hold && !hold->resumed))
         return (struct late_use){0};
-    const struct event *moment = touch->pending ? touch->pending->end : touch->event;
-    const struct touch *freed = freed_before(inquiry, moment, touch->address);
-    /* Not every allocation is logged, so without the quarantine the block may be a new one. */
-    bool doubtful = freed && freed->event->thread == touch->event->thread &&
-                    !inquiry->scene->outcome->trial.plan.poison;
+    const struct touch *freed =
+        freed_before(inquiry, hold ? hold->end : touch->event, touch->address);
+    if (!freed)
+        return (struct late_use){0};
+    /* The block may be a new one: a trace misses some allocations, and other logs have none. */
+    bool doubtful = hold ? freed->event < hold->pause
+                         : freed->event->thread == touch->event->thread &&
+                               !inquiry->scene->outcome->trial.plan.poison;
     return (struct late_use){touch->event, doubtful ? NULL : freed};
 }
 

@@ -264,14 +264,18 @@ static bool same_object(struct scene *scene, const struct touch *a, const struct
     return touches_overlap(a, b) || (variable && string_equal(variable, touch_variable(scene, b)));
 }
 
-/* Next to the best conflict, one more is told if it is close, and about something else. */
+/*
+ * Next to the best conflict, one more is told if it is close, and about something else. A pause
+ * that interrupted nothing has probably only lined threads up.
+ */
 static bool is_minor(struct scene *scene, const struct conflict *conflict,
                      const struct conflict *better)
 {
     if (!better)
         return false;
     const struct touch *own[] = {conflict->before.own, conflict->after.own};
-    bool minor = arrlen(better) > 1 || conflict->cost > SCALE * COST_SECOND;
+    bool minor =
+        arrlen(better) > 1 || !conflict->before.own || conflict->cost > SCALE * COST_SECOND;
     for (size_t i = 0; i < COUNT_OF(own) && !minor; i++)
         minor = same_object(scene, own[i], better->before.own) ||
                 same_object(scene, own[i], better->after.own);

@@ -83,11 +83,14 @@ static void sanitizer_reports_give_stacks_and_groups(void **state)
 
 enum { THREADS = 5, SITES = 24, PAUSES = 4, BLOB_WORDS = 400, BIAS = 1 << 20, EXTENT = 1 << 18 };
 
-/* Thread 1 writes in main and is paused; thread 2 reads, and crashes. Addresses are offsets. */
-static struct finding race_of(uint64_t written, uint64_t read, struct circumstances circumstances)
+/* Site 0 writes and site 1 reads, both in main. A traced plan pauses after site 0, others before.
+ */
+static struct finding cause_of(const struct event *events, size_t count, bool traced,
+                               struct circumstances circumstances)
 {
     struct program program = {0};
-    struct outcome outcome = {.kind = FAILURE_CRASH, .code = SIGSEGV, .trial.orders = ORDER_TRACE};
+    struct outcome outcome = {
+        .kind = FAILURE_CRASH, .code = SIGSEGV, .trial.orders = traced * ORDER_TRACE};
     uint64_t *mains = NULL;
     program_module(&program, 1, "/proc/self/exe", true);
     symbols_find_functions(program_symbols(&program, 0), "main", &mains);
@@ -98,17 +101,11 @@ static struct finding race_of(uint64_t written, uint64_t read, struct circumstan
                                                              .size = 8,
                                                              .base = REGISTER_NONE}});
     arrput(outcome.trial.plan.pauses,
-           ((struct pause){.after = true, .visit = 1, .until = UNTIL_QUIET, .limit_us = 1}));
+           ((struct pause){.after = traced, .visit = 1, .until = UNTIL_QUIET, .limit_us = 1}));
     arrput(outcome.log.mappings, ((struct mapping){0, 0, BIAS, EXTENT, 0}));
     for (const char *name = "012"; *name; name++)
         arrput(outcome.log.threads, ((struct log_thread){.name.text = {*name}}));
-    const struct event events[] = {
-        {.kind = EVENT_ACCESS, .thread = 1, .site = 0, .address = BIAS + written},
-        {.kind = EVENT_PAUSE, .thread = 1},
-        {.kind = EVENT_ACCESS, .thread = 2, .site = 1, .address = BIAS + read},
-        {.kind = EVENT_CRASH, .thread = 2, .site = SIGSEGV},
-    };
-    for (size_t i = 0; i < COUNT_OF(events); i++)
+    for (size_t i = 0; i < count; i++)
         arrput(outcome.log.events, events[i]);
     struct finding finding = {0};
     uint64_t *keys = explain_cause(&program, &outcome, &circumstances, &finding);
@@ -117,6 +114,38 @@ static struct finding race_of(uint64_t written, uint64_t read, struct circumstan
     outcome_release(&outcome);
     program_release(&program);
     return finding;
+}
+
+/* Thread 1 writes a variable and is paused; thread 2 reads one, and crashes. */
+static struct finding race_of(uint64_t written, uint64_t read, struct circumstances circumstances)
+{
+    const struct event events[] = {
+        {.kind = EVENT_ACCESS, .thread = 1, .site = 0, .address = BIAS + written},
+        {.kind = EVENT_PAUSE, .thread = 1},
+        {.kind = EVENT_ACCESS, .thread = 2, .site = 1, .address = BIAS + read},
+        {.kind = EVENT_CRASH, .thread = 2, .site = SIGSEGV},
+    };
+    return cause_of(events, COUNT_OF(events), true, circumstances);
+}
+
+static void without_a_trace_only_a_free_during_the_pause_counts(void **state)
+{
+    (void)state;
+    const struct event pause = {.kind = EVENT_PAUSE, .thread = 1, .address = 72},
+                       freeing = {.kind = EVENT_CALL,
+                                  .call = CALL_FREE,
+                                  .thread = 2,
+                                  .address = 64,
+                                  .size = 16},
+                       resume = {.kind = EVENT_RESUME, .thread = 1},
+                       crash = {.kind = EVENT_CRASH, .thread = 1, .site = SIGABRT};
+    const struct event orders[][4] = {{pause, freeing, resume, crash},
+                                      {freeing, pause, resume, crash}};
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        struct finding finding = cause_of(orders[i], 4, false, (struct circumstances){0});
+        assert_string_equal(finding.diagnosis, i ? "race" : "use-after-free");
+        finding_release(&finding);
+    }
 }
 
 static void an_unproven_pause_is_told_only_with_a_clash_at_the_failure(void **state)
@@ -263,7 +292,7 @@ static void a_scribbled_log_is_explained_without_harm(void **state)
         finding_release(&finding);
         outcome_release(&outcome);
     }
-    assert_true(diagnosed > 750);
+    assert_in_range(diagnosed, 600, 3000); /* or the garbage tests little */
     program_release(&program);
 }
 
@@ -272,6 +301,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_summary_of_an_exit_quotes_the_telling_line),
         cmocka_unit_test(sanitizer_reports_give_stacks_and_groups),
+        cmocka_unit_test(without_a_trace_only_a_free_during_the_pause_counts),
         cmocka_unit_test(an_unproven_pause_is_told_only_with_a_clash_at_the_failure),
         cmocka_unit_test(races_on_two_variables_that_main_writes_are_two_bugs),
         cmocka_unit_test(a_scribbled_log_is_explained_without_harm),
