@@ -66,11 +66,15 @@ static bool observe(struct session *session, const struct plan *plan, const stru
         if (!runner_run(&session->runner, trial, &outcome))
             break;
         search_learn(session->search, &outcome);
-        bool failed = outcome.kind == seen->kind;
-        outcome_release(failed ? observed : &outcome);
-        if (failed)
+        /* Logging alone can bring the failure about, and then no pause points to its cause. */
+        bool held = !plan_length(plan) || outcome.log.facts & FACT_PAUSED;
+        bool kept = outcome.kind == seen->kind && (held || !observed->kind);
+        outcome_release(kept ? observed : &outcome);
+        if (kept)
             *observed = outcome;
-        if (observed->kind && (!traced || (failed && !search_is_learning(session->search))))
+        bool last_trace = !traced || attempt == TRACED_TRIES - 1;
+        if (observed->kind &&
+            (last_trace || (kept && held && !search_is_learning(session->search))))
             break;
     }
     return observed->kind;
