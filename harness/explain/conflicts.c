@@ -26,7 +26,8 @@ enum {
 struct sweep {
     const struct inquiry *inquiry;
     const struct touch *end;
-    const struct event **births;    /* each thread's first event */
+    const struct event **forks;     /* for each thread, the fork that made it, or NULL */
+    const struct touch *woken;      /* the held thread's first touch after the hold in question */
     const struct touch *last_words; /* where the victim's last touches begin */
     long comparisons_left;
 };
@@ -42,17 +43,36 @@ static bool is_last_word(const struct sweep *sweep, const struct touch *touch)
     return is_victims(sweep, touch) && touch >= sweep->last_words;
 }
 
-/* A child that is forked during a hold gets a copy of what the held thread has half changed. */
-static bool share_memory(const struct sweep *sweep, const struct hold *hold,
-                         const struct touch *own, const struct touch *other)
+static const struct event **find_forks(const struct log *log)
+{
+    size_t bytes = (arrlenu(log->threads) + 1) * sizeof(const struct event *);
+    const struct event **forks = allocate(bytes);
+    AUTO_FREE const struct event **latest = allocate(bytes);
+    EACH (event, log->events) {
+        const struct log_thread *thread = &log->threads[event->thread];
+        if (thread->forked && !forks[event->thread])
+            forks[event->thread] = latest[thread->parent];
+        if (event->kind == EVENT_CALL && event->call == CALL_FORK)
+            latest[event->thread] = event;
+    }
+    return forks;
+}
+
+static bool is_during(const struct event *event, const struct hold *hold)
+{
+    return event && event > hold->pause && event < hold->end;
+}
+
+/* A child that is forked during a hold keeps a copy of what the held thread had half changed. */
+static bool can_clash(const struct sweep *sweep, const struct hold *hold, const struct touch *own,
+                      const struct touch *other)
 {
     const struct scene *scene = sweep->inquiry->scene;
-    const struct log_thread *child = thread_of(scene, other->event);
-    const struct event *parent = sweep->births[child->parent];
-    return same_process(scene, own->event, other->event) ||
-           (child->forked && parent && same_process(scene, own->event, parent) &&
-            sweep->births[other->event->thread] > hold->pause && touch_changes(own) &&
-            other->effect == TOUCH_READ && (own->pending || own->event < hold->pause));
+    const struct event *forking = sweep->forks[other->event->thread];
+    if (same_process(scene, own->event, other->event))
+        return other < own || other < sweep->woken;
+    return is_during(forking, hold) && same_process(scene, own->event, forking) &&
+           touch_changes(own) && other->effect == TOUCH_READ && own->event <= hold->pause;
 }
 
 static int cost_of(const struct sweep *sweep, const struct touch *own, const struct touch *other)
@@ -81,8 +101,7 @@ static struct clash find_clash(struct sweep *sweep, const struct hold *hold,
     for (long i = 0; i < count; i++) {
         const struct touch *other = forwards ? from + i : to - 1 - i;
         sweep->comparisons_left--;
-        if (!touches_overlap(own, other) || other->pending ||
-            !share_memory(sweep, hold, own, other))
+        if (!touches_overlap(own, other) || other->pending || !can_clash(sweep, hold, own, other))
             continue;
         if (other->effect == TOUCH_ALLOCATE)
             break;
@@ -110,6 +129,9 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
     /* Others go on for a moment while the held thread wakes up. */
     while (to < sweep->end && (to->pending || to->event->thread != hold->pause->thread))
         to++;
+    sweep->woken = to;
+    for (long i = 0; i < arrlen(sweep->inquiry->scene->log->threads); i++)
+        to = is_during(sweep->forks[i], hold) ? sweep->end : to;
     arrput(*before, (struct clash){.cost = COST_NONE});
     arrput(*after, (struct clash){.cost = COST_NONE});
     int seen = 0, distance = 0;
@@ -288,10 +310,7 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
     struct sweep sweep = {.inquiry = inquiry, .comparisons_left = COMPARISONS};
     sweep.end = inquiry->touches ? &arrlast(inquiry->touches) + 1 : NULL;
     sweep.last_words = find_last_words(inquiry, sweep.end);
-    const struct log *log = inquiry->scene->log;
-    sweep.births = allocate((arrlenu(log->threads) + 1) * sizeof(const struct event *));
-    for (long i = arrlen(log->events); i--;)
-        sweep.births[log->events[i].thread] = &log->events[i];
+    sweep.forks = find_forks(inquiry->scene->log);
     struct conflict *all = NULL, *chosen = NULL;
     for (long i = arrlen(inquiry->holds); i-- && sweep.comparisons_left > 0;) {
         const struct hold *hold = &inquiry->holds[i];
@@ -305,7 +324,7 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
         conflict.cost += SCALE * cost_of_hold(inquiry->scene, hold);
         arrput(all, conflict);
     }
-    free(sweep.births);
+    free(sweep.forks);
     if (all)
         qsort(all, arrlenu(all), sizeof *all, by_cost);
     /* All the pauses of a shuffle count as one. */

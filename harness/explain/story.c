@@ -310,7 +310,9 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
               say(scene, ", %s %s", first == before ? "after" : "before",
                   say_touch(inquiry, first->own, ONGOING, NULL, place)));
     bool is_member = first->other->effect == TOUCH_FREE && *say_touched(inquiry, first->own) == '`';
-    tell_touch(inquiry, "meanwhile", first->other, is_member ? "the block that holds it" : "it");
+    bool is_copy = !same_process(scene, first->own->event, first->other->event);
+    tell_touch(inquiry, is_copy ? "in a child that was forked meanwhile," : "meanwhile",
+               first->other, is_member ? "the block that holds it" : "it");
     if (first == after || !after->own)
         return;
     const char *object = say_touched(inquiry, after->own);

@@ -70,7 +70,7 @@ test_heap_memory_is_named_by_the_pointer_to_it() {
 test_a_child_sees_what_a_paused_thread_had_half_changed() {
     hunt_bug torn_fork
     shows told 'paused in relabel .*`label`'
-    shows told 'meanwhile thread [0-9.]*f1 read it in fork_and_show'
+    shows told 'forked meanwhile, thread [0-9.]*f1 read it in fork_and_show'
 }
 
 test_a_failure_that_never_comes_back_says_so() {
