@@ -10,13 +10,14 @@
 static const double RELIABLE = 0.9, SURE = 0.96, TELLING = 0.3;
 static const double LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
 static const double CHEAP_START = 0.015; /* below this, every trial may as well be fresh */
+enum { FEW_PAUSES = 3, QUICK_SAMPLE = 8, PERSISTENT_TRIALS = 3000, PERSISTENT_BUDGETS = 5 };
 enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
 struct shrinker {
     struct session *session;
     const struct outcome *original;
     uint64_t signature;
-    double deadline;
+    double began, budget, deadline;
     long sample; /* trials to judge a plan by */
     struct plan best;
     double rate;
@@ -46,6 +47,15 @@ static bool is_alike(const struct outcome *outcome, void *context)
             !(shrinker->unpaused_known && signature == shrinker->unpaused));
 }
 
+/* For a failure that nothing has brought back yet, one provoked in the same code is a start. */
+static bool is_found_again(const struct outcome *outcome, void *context)
+{
+    struct shrinker *shrinker = context;
+    return is_identical(outcome, shrinker) ||
+           ((shrinker->rate < RELIABLE || plan_length(&shrinker->best) > FEW_PAUSES) &&
+            is_alike(outcome, shrinker) && search_paused_near(shrinker->session->search, outcome));
+}
+
 static struct repetition repetition_of(struct shrinker *shrinker, const struct plan *plan,
                                        struct outcome *example)
 {
@@ -57,7 +67,9 @@ static struct repetition repetition_of(struct shrinker *shrinker, const struct p
         .deadline = shrinker->deadline,
         .timeout = session_short_timeout(shrinker->session, shrinker->original),
         .example = example,
-        .counts = plan && plan_length(plan) ? is_alike : is_identical,
+        .counts = !plan               ? is_found_again
+                  : plan_length(plan) ? is_alike
+                                      : is_identical,
         .context = shrinker,
     };
 }
@@ -184,6 +196,27 @@ static bool is_good(const struct shrinker *shrinker)
     return shrinker->rate >= 1 && !plan_is_shuffle(&shrinker->best);
 }
 
+/* A list of pauses tells more than a shuffle, and survives a rebuild. */
+static bool try_rival(struct shrinker *shrinker, struct plan plan)
+{
+    bool plainer = !plan_is_shuffle(&plan) && plan_is_shuffle(&shrinker->best);
+    return try_plan(shrinker, plan,
+                    plainer ? fmin(shrinker->rate, RELIABLE) : shrinker->rate + 0.01);
+}
+
+/* What the threads did before their first pauses was left to chance; now each in turn leads. */
+static void try_in_turn(struct shrinker *shrinker, const struct plan *plan)
+{
+    const struct program *program = &shrinker->session->runner.program;
+    if (!plan_length(plan) || plan->pauses[0].site == NO_SITE ||
+        program->sites[plan->pauses[0].site].kind == SITE_THREAD_START)
+        return;
+    for (long i = 0; i < 2 && i < arrlen(plan->pauses) && !is_good(shrinker); i++)
+        if (plan->pauses[i].thread.text[0])
+            try_rival(shrinker, search_start_in_turn(shrinker->session->search, plan,
+                                                     &plan->pauses[i].thread));
+}
+
 static void consider(struct shrinker *shrinker, const struct outcome *outcome)
 {
     bool shuffle = plan_is_shuffle(&outcome->trial.plan);
@@ -191,29 +224,71 @@ static void consider(struct shrinker *shrinker, const struct outcome *outcome)
         return;
     struct plan plan = plan_copy(&outcome->trial.plan);
     plan.variables = outcome->reply.variables;
-    /* A list of pauses tells more than a shuffle, and survives a rebuild. */
-    bool plainer = !shuffle && plan_is_shuffle(&shrinker->best);
-    try_plan(shrinker, plan, plainer ? fmin(shrinker->rate, RELIABLE) : shrinker->rate + 0.01);
+    try_rival(shrinker, plan_copy(&plan));
+    if (!shuffle)
+        try_in_turn(shrinker, &plan);
+    plan_release(&plan);
+}
+
+/* Searches near the best plan until the deadline, for one failure. The caller releases it. */
+static struct outcome search_again(struct shrinker *shrinker, double deadline)
+{
+    struct session *session = shrinker->session;
+    struct outcome found = {0};
+    struct repetition search = repetition_of(shrinker, NULL, &found);
+    search.trials = LONG_MAX;
+    search.failures = 1;
+    search.deadline = deadline;
+    search_prefer(session->search, &shrinker->best, shrinker->original);
+    session_repeat(session, &search);
+    search_prefer(session->search, NULL, NULL);
+    return found;
+}
+
+/* The worse the best plan, the longer a better one is looked for. */
+static double end_of_search(const struct shrinker *shrinker, long trials)
+{
+    double budgets = shrinker->rate >= RELIABLE ? 0.3 : 0.6;
+    if (shrinker->rate < TELLING && trials < PERSISTENT_TRIALS)
+        budgets = PERSISTENT_BUDGETS;
+    return shrinker->began + fmin(budgets * shrinker->budget, 0.6 * MOST_BUDGET);
 }
 
 /* A failure that came by luck, or from a long shuffle, can usually be found again by aiming. */
-static void find_again(struct shrinker *shrinker, double deadline)
+static void find_again(struct shrinker *shrinker)
 {
-    struct session *session = shrinker->session;
-    while (!is_good(shrinker) && clock_seconds() < deadline && has_time(shrinker) &&
-           session->cell->perturb != PERTURB_NONE &&
-           (session->runner.facts & (FACT_THREADS | FACT_FORKS))) {
-        struct outcome found = {0};
-        struct repetition search = repetition_of(shrinker, NULL, &found);
-        search.trials = LONG_MAX;
-        search.failures = 1;
-        search.deadline = deadline;
-        search_prefer(session->search, &shrinker->best);
-        if (session_repeat(session, &search).failed)
+    const struct runner *runner = &shrinker->session->runner;
+    long before = runner->finished;
+    while (!is_good(shrinker) && runner_can_perturb(runner) && !runner_interrupted(runner)) {
+        double end = end_of_search(shrinker, runner->finished - before), now = clock_seconds();
+        if (now >= end)
+            break;
+        struct outcome found = search_again(shrinker, fmin(end, now + 0.2 * shrinker->budget));
+        /* What is found late must still be measured and cut. */
+        if (found.kind) {
+            shrinker->deadline = fmax(shrinker->deadline, clock_seconds() + 0.5 * shrinker->budget);
             consider(shrinker, &found);
+        }
         outcome_release(&found);
     }
-    search_prefer(session->search, NULL);
+}
+
+/* Turns that name each of many threads cannot be cut, but one aimed plan may do for all of them. */
+static bool find_shorter(struct shrinker *shrinker)
+{
+    bool replaced = false;
+    double end = fmin(clock_seconds() + 0.3 * shrinker->budget, shrinker->deadline);
+    while (!replaced && clock_seconds() < end && has_time(shrinker) &&
+           runner_can_perturb(&shrinker->session->runner)) {
+        struct outcome found = search_again(shrinker, end);
+        struct plan *plan = &found.trial.plan;
+        plan->variables = found.reply.variables;
+        replaced = found.kind && !plan_is_shuffle(plan) &&
+                   plan_length(plan) < plan_length(&shrinker->best) + FEW_PAUSES &&
+                   try_smaller(shrinker, plan_copy(plan));
+        outcome_release(&found);
+    }
+    return replaced;
 }
 
 static bool try_without(struct shrinker *shrinker, long from, long count)
@@ -260,20 +335,32 @@ static struct plan with_limits(const struct plan *plan, uint32_t least, uint32_t
     return changed;
 }
 
-/* Each cut was judged by a small sample, so the survivor may only have been lucky. */
-static void cut_and_check(struct shrinker *shrinker)
+/* Cuts that are judged by a small sample are quick, but the survivor may only have been lucky. */
+static bool cut_and_check(struct shrinker *shrinker, long cut_sample)
 {
     double rate = shrinker->rate;
     long sample = shrinker->sample;
     struct plan whole = plan_copy(&shrinker->best);
+    shrinker->sample = cut_sample;
     cut_pauses(shrinker);
-    shrinker->sample *= 2;
+    shrinker->sample = 2 * sample;
     bool lucky = plan_length(&shrinker->best) < plan_length(&whole) && rate >= RELIABLE &&
                  !try_plan(shrinker, plan_copy(&shrinker->best), SURE) && has_time(shrinker);
-    if (lucky && try_plan(shrinker, plan_copy(&whole), SURE))
-        cut_pauses(shrinker);
+    bool undone = lucky && try_plan(shrinker, plan_copy(&whole), SURE);
     shrinker->sample = sample;
     plan_release(&whole);
+    return !undone;
+}
+
+static void cut(struct shrinker *shrinker)
+{
+    long quick =
+        shrinker->rate >= 1 && shrinker->sample > QUICK_SAMPLE ? QUICK_SAMPLE : shrinker->sample;
+    if (cut_and_check(shrinker, quick))
+        return;
+    shrinker->sample *= 2;
+    cut_pauses(shrinker);
+    shrinker->sample /= 2;
 }
 
 static void settle_limits(struct shrinker *shrinker, struct circumstances *circumstances)
@@ -308,6 +395,8 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         .session = session,
         .original = outcome,
         .signature = explain_signature(&session->runner.program, outcome),
+        .began = clock_seconds(),
+        .budget = budget,
         .deadline = clock_seconds() + budget,
         .sample = (long)fmin(fmax(budget / 15 * runner->jobs / (trial_seconds + 1e-3), 4), 30),
         .best = plan_copy(&outcome->trial.plan),
@@ -318,9 +407,11 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
     circumstances.needs_no_pause = needs_no_pause(&shrinker, &circumstances);
     if (!circumstances.needs_no_pause) {
         consider(&shrinker, outcome);
-        find_again(&shrinker, shrinker.deadline - budget * (shrinker.rate < RELIABLE ? 0.4 : 0.7));
+        find_again(&shrinker);
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
-            cut_and_check(&shrinker);
+            cut(&shrinker);
+            if (plan_length(&shrinker.best) > FEW_PAUSES && find_shorter(&shrinker))
+                cut(&shrinker);
             settle_limits(&shrinker, &circumstances);
         }
     }

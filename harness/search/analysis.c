@@ -15,7 +15,7 @@ enum {
     CLOCKED_THREADS = 512,
 
     SWEEPING_VISITS = 3,
-    LONGEST_CONTEXT = 9,
+    LONGEST_CONTEXT = 11,
 
 };
 

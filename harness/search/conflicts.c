@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MOST_CONFLICTS = 40000, DRAWN_FOR_AIM = 600, DRAWN_FOR_SHUFFLE = 100, NEARBY_BYTES = 256 };
+enum { MOST_CONFLICTS = 40000, DRAWN_FOR_AIM = 600, DRAWN_FOR_SHUFFLE = 100 };
 
 /* Code that only a lost race reaches is the least tested of all. */
 static const double UNUSUAL_BONUS = 1.5;
@@ -18,21 +18,9 @@ static uint64_t pair_key(uint64_t a, uint64_t b)
     return a < b ? hash_mix(a, b) : hash_mix(b, a);
 }
 
-static uint64_t function_of(struct search *search, int index)
-{
-    struct site site = search->program->sites[index];
-    if (site.module == NO_MODULE)
-        return site.kind;
-    struct image *image = search->instructions ? program_image(search->program, site.module) : NULL;
-    long function = image ? image_function_at(image, site.instruction.offset) : -1;
-    return hash_mix((uint64_t)site.module,
-                    function >= 0 ? (uint64_t)function
-                                  : ~(uint64_t)(site.instruction.offset / NEARBY_BYTES));
-}
-
 static int group_of(struct search *search, int site, int other)
 {
-    uint64_t key = pair_key(function_of(search, site), function_of(search, other));
+    uint64_t key = pair_key(site_function(search, site), site_function(search, other));
     if (hmgeti(search->group_numbers, key) < 0) {
         hmput(search->group_numbers, key, (int)arrlen(search->groups));
         arrput(search->groups, (struct conflict_group){0});

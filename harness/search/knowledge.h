@@ -51,7 +51,8 @@ struct site_knowledge {
     long visits;
     int *conflicts; /* an stb_ds array of indexes */
     int blind_tries;
-    double weight; /* 0 until worked out */
+    double weight; /* these two are 0 until worked out */
+    uint64_t function;
     bool ordinary; /* reached with no pause but at the starts of threads */
     bool preferred, banned;
 };
@@ -90,6 +91,8 @@ struct search {
 
     struct site_knowledge *sites; /* in step with the program's sites */
     int *seen;                    /* the sites that some thread has visited */
+    uint64_t *suspects;           /* the functions that are preferred */
+    bool pressing;                /* whether the plan being made favours what is preferred */
     struct thread_name *threads;  /* those that were started or forked */
     struct conflict *conflicts;
     struct conflict_group *groups;
@@ -142,7 +145,8 @@ struct conflict_group *conflicts_draw_group(struct search *search);
 struct site_knowledge *site_knowledge(struct search *search, int site);
 void site_note_visit(struct search *search, int site, const struct thread_name *thread,
                      uint32_t visit);
-double site_weight(struct search *search, int site); /* 0 if it must not be used */
+double site_weight(struct search *search, int site);     /* 0 if it must not be used */
+uint64_t site_function(struct search *search, int site); /* equal for sites in one function */
 int site_of_life(struct search *search, enum site_kind kind);
 
 /* pauses.c: building plans */
@@ -153,6 +157,14 @@ struct pause pause_like(struct search *search);
 /* Appends a copy of `like` for one thread, or for all but that thread, and returns it. */
 struct pause *pause_add(struct plan *plan, struct pause like, struct moment moment, enum who who,
                         const struct thread_name *thread);
+
+/*
+ * Makes the threads start one after the other, once their creator has stopped: `first` before the
+ * rest, or if that is NULL, in the order of their creation. Returns how many pauses it put in
+ * front.
+ */
+int pauses_start_in_turn(struct search *search, struct plan *plan, struct pause like,
+                         const struct thread_name *first);
 
 /* Lets whoever is still paused at the end run after the exit handlers, and bounds the pauses. */
 void pauses_finish(struct search *search, struct trial *trial, struct pause like);

@@ -40,6 +40,22 @@ struct pause *pause_add(struct plan *plan, struct pause like, struct moment mome
     return &arrlast(plan->pauses);
 }
 
+int pauses_start_in_turn(struct search *search, struct plan *plan, struct pause like,
+                         const struct thread_name *first)
+{
+    struct plan starts = {0};
+    struct moment start = {site_of_life(search, SITE_THREAD_START), 1, false};
+    like.patient = false; /* a creator that sleeps may be waiting for them */
+    if (first)
+        pause_add(&starts, like, start, WHO_THREAD, first);
+    pause_add(&starts, like, start, WHO_ALL_BUT, first);
+    int count = (int)arrlen(starts.pauses);
+    for (int i = 0; i < count; i++)
+        plan_insert(plan, i, starts.pauses[i]);
+    plan_release(&starts);
+    return count;
+}
+
 void pauses_finish(struct search *search, struct trial *trial, struct pause like)
 {
     like.patient = false; /* or every thread that ticks in the background would delay every exit */
@@ -48,4 +64,13 @@ void pauses_finish(struct search *search, struct trial *trial, struct pause like
     trial->pause_budget = LIMITS_IN_A_TRIAL * like.limit_us * 1e-6 + 0.02;
     /* A quarantine hides the bugs that need an address to be used again. */
     trial->plan.poison = random_chance(&search->random, POISONED_SHARE);
+}
+
+struct plan search_start_in_turn(struct search *search, const struct plan *plan,
+                                 const struct thread_name *first)
+{
+    struct plan ordered = plan_copy(plan);
+    if (arrlen(ordered.pauses) + 2 <= PLAN_MAX_PAUSES)
+        pauses_start_in_turn(search, &ordered, pause_like(search), first);
+    return ordered;
 }

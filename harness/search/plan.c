@@ -27,6 +27,13 @@ void plan_remove(struct plan *plan, int index)
     }
 }
 
+void plan_insert(struct plan *plan, int index, struct pause pause)
+{
+    EACH (other, plan->pauses)
+        other->until += other->until >= index;
+    arrins(plan->pauses, index, pause);
+}
+
 int plan_length(const struct plan *plan)
 {
     int length = 0;

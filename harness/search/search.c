@@ -16,6 +16,8 @@ static const struct strategy *const strategies[] = {
 _Static_assert(COUNT_OF(strategies) <= MOST_STRATEGIES, "one account for each strategy");
 
 enum { MOST_SPOILED = 8 };
+/* What is preferred may have had no part in the failure. */
+static const double PRESSING_SHARE = 0.7;
 
 struct search *search_open(struct runner *runner, uint64_t seed)
 {
@@ -35,6 +37,7 @@ void search_close(struct search *search)
         arrfree(site->conflicts);
     arrfree(search->sites);
     arrfree(search->seen);
+    arrfree(search->suspects);
     arrfree(search->threads);
     conflicts_release(search);
     free(search);
@@ -58,9 +61,8 @@ static double advance(const struct search *search)
 
 struct trial search_next(struct search *search)
 {
-    const struct runner *runner = search->runner;
-    bool can_perturb =
-        runner->cell->perturb != PERTURB_NONE && (runner->facts & (FACT_THREADS | FACT_FORKS));
+    bool can_perturb = runner_can_perturb(search->runner);
+    search->pressing = random_chance(&search->random, PRESSING_SHARE);
     size_t chosen = 0;
     double earliest = INFINITY;
     for (size_t i = 0; i < COUNT_OF(strategies); i++) {
@@ -125,13 +127,4 @@ void search_learn(struct search *search, const struct outcome *outcome)
     search->limits_matter |= (outcome->log.facts & FACT_LIMIT_REACHED) != 0;
     if (strategy->learn)
         strategy->learn(search, outcome);
-}
-
-void search_prefer(struct search *search, const struct plan *plan)
-{
-    EACH (site, search->sites)
-        site->preferred = false;
-    for (long i = 0; plan && i < arrlen(plan->pauses); i++)
-        if (plan->pauses[i].site != NO_SITE)
-            site_knowledge(search, plan->pauses[i].site)->preferred = true;
 }

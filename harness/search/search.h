@@ -24,8 +24,18 @@ void search_trace(struct search *search, struct trial *trial);
 /* Whether the last traced trial found code that none has watched yet. */
 bool search_is_learning(const struct search *search);
 
-/* Presses on the sites of this plan until called again; NULL presses on none. */
-void search_prefer(struct search *search, const struct plan *plan);
+/*
+ * Presses, until called again, on the sites of this plan and on the functions where the failure
+ * was paused or crashed. Both may be NULL.
+ */
+void search_prefer(struct search *search, const struct plan *plan, const struct outcome *failure);
+
+/* Whether the trial paused a thread in one of those functions. */
+bool search_paused_near(struct search *search, const struct outcome *outcome);
+
+/* A copy of the plan in which the threads start one after the other, the named one first. */
+struct plan search_start_in_turn(struct search *search, const struct plan *plan,
+                                 const struct thread_name *first);
 
 /* Whether the cell has a focus that matches none of the code seen to run. */
 bool search_missed_focus(const struct search *search);

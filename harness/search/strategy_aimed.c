@@ -5,6 +5,7 @@
 #include "harness/search/knowledge.h"
 
 enum { NEAR_BYTES = 64 };
+static const double IN_TURN_SHARE = 0.6;
 
 enum ending_of_meeting {
     SECOND_RUNS_ON, /* the first is held just after its access */
@@ -64,17 +65,41 @@ static struct variation choose_variation(struct search *search, const struct con
     return variations[random_below(&search->random, COUNT_OF(variations))];
 }
 
-static void add_context(struct search *search, struct plan *plan, const struct plan *context)
+static bool is_at(struct search *search, const struct pause *pause, enum site_kind kind)
 {
-    int shift = (int)arrlen(plan->pauses);
-    EACH (pause, context->pauses) {
-        if (pause == &arrlast(context->pauses) && pause->site == site_of_life(search, SITE_EXIT))
-            break;
-        arrput(plan->pauses, *pause);
-        bool in_reach = pause->until != UNTIL_QUIET &&
-                        context->pauses[pause->until].site != site_of_life(search, SITE_EXIT);
-        arrlast(plan->pauses).until = in_reach ? pause->until + shift : UNTIL_QUIET;
+    return pause->site == site_of_life(search, kind);
+}
+
+/* Its opening pauses at the starts of threads go in front; returns how many those are. */
+static int add_context(struct search *search, struct plan *plan, const struct plan *context)
+{
+    int own = (int)arrlen(plan->pauses), count = (int)arrlen(context->pauses), starts = 0;
+    count -= count && is_at(search, &context->pauses[count - 1], SITE_EXIT);
+    while (starts < count && is_at(search, &context->pauses[starts], SITE_THREAD_START))
+        starts++;
+    for (int i = 0; i < count; i++)
+        plan_insert(plan, i < starts ? i : i + own, context->pauses[i]);
+    for (int i = 0; i < count; i++) {
+        int until = context->pauses[i].until;
+        plan->pauses[i < starts ? i : i + own].until = until >= count   ? UNTIL_QUIET
+                                                       : until < starts ? until
+                                                                        : until + own;
     }
+    return starts;
+}
+
+/*
+ * The meeting was seen with the threads in turn, and side by side they may take other paths to it.
+ * A failure with nothing left to chance also comes back when it is replayed.
+ */
+static int order_starts(struct search *search, struct plan *plan, struct pause like,
+                        const struct thread_name *seen_first)
+{
+    if (runner_is_long(search->runner) || !random_chance(&search->random, IN_TURN_SHARE))
+        return 0;
+    bool plainly = !seen_first->text[1] && seen_first->text[0] <= '1';
+    return pauses_start_in_turn(search, plan, like,
+                                plainly || random_chance(&search->random, 0.2) ? NULL : seen_first);
 }
 
 void aim(struct search *search, struct trial *trial, struct pause like)
@@ -109,9 +134,10 @@ void aim(struct search *search, struct trial *trial, struct pause like)
             pause_add(plan, like, second->end, who, others);
         }
     }
-    if (random_chance(&search->random, 0.8))
-        add_context(search, plan, &conflict->context);
-    if (arrlast(plan->pauses).site != site_of_life(search, SITE_EXIT))
+    trial->first_aimed = conflict->context.pauses && random_chance(&search->random, 0.8)
+                             ? add_context(search, plan, &conflict->context)
+                             : order_starts(search, plan, like, &meeting.sides[0].thread);
+    if (!is_at(search, &arrlast(plan->pauses), SITE_EXIT))
         pauses_finish(search, trial, like);
     else
         trial->plan.poison = true;
@@ -124,13 +150,13 @@ static void propose(struct search *search, struct trial *trial)
 }
 
 /* The two may never be there at once, or may then be at different objects. */
-static bool met(const struct log *log)
+static bool met(const struct log *log, int brink)
 {
     const struct event *first = NULL;
     EACH (event, log->events) {
         if (first && event->kind == EVENT_RESUME && event->thread == first->thread && event->flag)
             return false;
-        if (event->kind != EVENT_PAUSE || event->site > 1)
+        if (event->kind != EVENT_PAUSE || event->site < brink || event->site > brink + 1)
             continue;
         if (first && event->site != first->site)
             return !first->address || !event->address ||
@@ -143,7 +169,7 @@ static bool met(const struct log *log)
 static void learn(struct search *search, const struct outcome *outcome)
 {
     struct conflict *conflict = &search->conflicts[outcome->trial.choice];
-    if (!met(&outcome->log)) {
+    if (!met(&outcome->log, outcome->trial.first_aimed)) {
         conflict->misses++;
         search->groups[conflict->group].misses++;
     }

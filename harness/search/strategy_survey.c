@@ -8,20 +8,13 @@
 
 enum { FEW_EVENTS = 5000, FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
 
-static const double LONG_TEST = 0.2, EVENT_SECONDS = 4e-6, PROBE_SECONDS = 5e-7,
-                    FORK_SECONDS = 3e-4;
+static const double EVENT_SECONDS = 4e-6, PROBE_SECONDS = 5e-7, FORK_SECONDS = 3e-4;
 
 static double share(const struct search *search)
 {
     if (search->surveys_started < search->surveys_wanted || !search->surveys_started)
         return 1e12;
     return search->surveys_started == search->surveys_done ? 0.08 : 0;
-}
-
-/* A long test gets one survey, with its threads side by side, before the search starts. */
-static bool is_long(const struct search *search)
-{
-    return search->runner->concurrent_seconds > LONG_TEST;
 }
 
 static void order_starts(struct search *search, struct plan *plan, struct pause like, long number)
@@ -44,8 +37,9 @@ static void order_starts(struct search *search, struct plan *plan, struct pause 
 static void propose(struct search *search, struct trial *trial)
 {
     long number = search->surveys_started++;
+    /* A long test gets one survey, with its threads side by side, before the search starts. */
     if (!number)
-        search->surveys_wanted = is_long(search) ? 1 : FIRST_SURVEYS;
+        search->surveys_wanted = runner_is_long(search->runner) ? 1 : FIRST_SURVEYS;
     /* Later surveys follow other plans, to see the code that only a lost race runs. */
     long kind = number < search->surveys_wanted ? 0 : (long)random_below(&search->random, 4);
     if (kind == 1 && arrlen(search->conflicts))
@@ -53,7 +47,7 @@ static void propose(struct search *search, struct trial *trial)
     struct pause like = pause_like(search);
     like.patient = false;
     like.limit_us *= 4; /* tracing is slow */
-    bool in_turn = number < search->surveys_wanted ? !is_long(search) : kind != 2;
+    bool in_turn = number < search->surveys_wanted ? !runner_is_long(search->runner) : kind != 2;
     if (in_turn && !arrlen(trial->plan.pauses))
         order_starts(search, &trial->plan, like, number);
     /* Threads that nobody joins must get to show what they do. */
@@ -76,11 +70,11 @@ void trace_if_cheap(struct search *search, struct trial *trial)
     double cost = (double)search->survey_events * EVENT_SECONDS +
                   (double)search->watched_count * PROBE_SECONDS;
     double chance = fmin(1, pow((search->runner->concurrent_seconds + FORK_SECONDS) / cost, 2)) / 2;
-    bool learning = is_long(search) && search->learning;
+    bool learning = runner_is_long(search->runner) && search->learning;
     if (!search->instructions || !(learning || random_chance(&search->random, chance)))
         return;
     search_trace(search, trial);
-    if (!is_long(search))
+    if (!runner_is_long(search->runner))
         trial->watched = search->watched;
     EACH (pause, trial->plan.pauses)
         pause->limit_us += (uint32_t)(cost * 1e6);
@@ -94,13 +88,14 @@ static void learn(struct search *search, const struct outcome *outcome)
     /* In a small program, one more survey can afford to follow the loops to their ends. */
     if (!search->probes_ran_out && (outcome->log.facts & FACT_PROBE_SPENT) && !search->learning) {
         search->probes_ran_out = search->deep_survey_due = true;
-        if (search->survey_events < FEW_EVENTS && !is_long(search))
+        if (search->survey_events < FEW_EVENTS && !runner_is_long(search->runner))
             search->surveys_wanted = search->surveys_started + 1;
     }
     /* A long test with something to aim at goes on learning in the trials that aim. */
     if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS &&
-        !(is_long(search) && arrlen(search->conflicts)))
-        search->surveys_wanted = search->surveys_started + (is_long(search) ? 1 : FIRST_SURVEYS);
+        !(runner_is_long(search->runner) && arrlen(search->conflicts)))
+        search->surveys_wanted =
+            search->surveys_started + (runner_is_long(search->runner) ? 1 : FIRST_SURVEYS);
 }
 
 const struct strategy survey_strategy = {share, propose, learn};

@@ -10,6 +10,11 @@
 enum { MOST_JOBS = 1024 };
 static const double LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2, NEGLIGIBLE_START = 0.02;
 
+bool runner_is_long(const struct runner *runner)
+{
+    return runner->concurrent_seconds > LONG_TRIAL;
+}
+
 static int choose_jobs(struct runner *runner, const struct reply *alone)
 {
     double cpus = topology_usable_cpus(runner->topology), jobs = runner->wanted_jobs;

@@ -82,6 +82,11 @@ double runner_pause_budget(const struct runner *runner)
     return fmax(LEAST_PAUSE_BUDGET, runner->usual_seconds);
 }
 
+bool runner_can_perturb(const struct runner *runner)
+{
+    return runner->cell->perturb != PERTURB_NONE && (runner->facts & (FACT_THREADS | FACT_FORKS));
+}
+
 static double timeout_of(const struct runner *runner, const struct trial *trial)
 {
     if (trial->timeout > 0 || runner->cell->timeout > 0)

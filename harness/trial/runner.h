@@ -57,6 +57,12 @@ void runner_cancel(struct runner *runner);
 /* Seconds for which the threads of one trial may be paused. */
 double runner_pause_budget(const struct runner *runner);
 
+/* Whether its threads run for so long that each trial counts. */
+bool runner_is_long(const struct runner *runner);
+
+/* Whether it may be perturbed, and has shown threads or children to perturb. */
+bool runner_can_perturb(const struct runner *runner);
+
 /* From late forks to early ones, and from those to fresh processes. */
 void runner_step_back(struct runner *runner);
 

@@ -19,7 +19,8 @@ struct trial {
     uint16_t hits, rearms; /* for each watched probe */
     double pause_budget;   /* seconds, if less than the usual */
     double timeout;        /* seconds, if not the usual */
-    int strategy;          /* these three are the proposer's own */
+    int strategy;          /* these four are the proposer's own */
+    int first_aimed;
     long choice;
     double advance;
 };
