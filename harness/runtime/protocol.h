@@ -167,7 +167,7 @@ struct trial_state {
     _Atomic uint32_t stalls_wanted, stalls_logged;
     _Atomic uint32_t wakes, turns;
     _Atomic uint32_t paused;
-    _Atomic uint64_t paused_since_ns, paused_ns;
+    _Atomic uint64_t paused_since_ns, paused_ns, turn_began_ns;
     _Atomic uint64_t concurrent_since_ns;
     _Atomic uint64_t fired[PLAN_MAX_PAUSES / 64];
 };

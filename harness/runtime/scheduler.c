@@ -76,15 +76,31 @@ void scheduler_reached(int index)
         release(thread);
 }
 
-/* True if the time ran out. */
-static bool sleep_while_paused(struct thread_record *record, uint64_t deadline)
+/*
+ * A thread that spins never lets it get quiet, so a time limit stands in for that: it ends the
+ * pause that is next in turn, and starts the clocks of the others again. True if the time ran out.
+ */
+static bool sleep_while_paused(struct thread_record *record, uint64_t began, uint64_t limit,
+                               uint64_t latest)
 {
-    struct timespec until = {(time_t)(deadline / 1000000000), (long)(deadline % 1000000000)};
+    struct trial_state *state = &process.arena->state;
     while (record->state == THREAD_PAUSED) {
-        log_fact(FACT_PAUSED);
-        SYSTEM(futex, &record->state, FUTEX_WAIT_BITSET, THREAD_PAUSED, &until, NULL, -1);
-        if (record->state == THREAD_PAUSED && system_nanoseconds() >= deadline)
+        uint64_t turn = state->turn_began_ns, now = system_nanoseconds();
+        uint64_t due = (turn > began ? turn : began) + limit,
+                 deadline = due < latest ? due : latest;
+        log_fact(FACT_PAUSED | (now >= deadline ? FACT_LIMIT_REACHED : 0));
+        if (now < deadline) {
+            struct timespec until = {(time_t)(deadline / 1000000000),
+                                     (long)(deadline % 1000000000)};
+            SYSTEM(futex, &record->state, FUTEX_WAIT_BITSET, THREAD_PAUSED, &until, NULL, -1);
+        } else if (now >= latest) {
             return thread_record_unpause(record);
+        } else if (atomic_compare_exchange_strong(&state->turn_began_ns, &turn, now)) {
+            struct thread_record *next = arena_next_in_turn(process.arena);
+            if (!next || next == record)
+                return thread_record_unpause(record);
+            release(next);
+        }
     }
     return false;
 }
@@ -115,14 +131,13 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
     if (pause->until != UNTIL_QUIET && scheduler_has_reached(pause->until))
         release(record);
     hand_over_if_quiet();
-    bool out_of_time = sleep_while_paused(record, began + (limit < left ? limit : left));
+    bool out_of_time = sleep_while_paused(record, began, limit, began + left);
 
     uint64_t ended = system_nanoseconds(), since = atomic_exchange(&state->paused_since_ns, ended);
     if (since && since < ended)
         state->paused_ns += ended - since;
     state->paused--;
-    if (out_of_time)
-        log_fact(FACT_LIMIT_REACHED);
+    state->turn_began_ns = ended;
     log_event(EVENT_RESUME, (struct event){.site = index,
                                            .size = (uint32_t)((ended - began) / 1000),
                                            .flag = out_of_time});
