@@ -12,6 +12,7 @@ static const double LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
 static const double CHEAP_START = 0.015; /* below this, every trial may as well be fresh */
 enum { FEW_PAUSES = 3, QUICK_SAMPLE = 8, PERSISTENT_TRIALS = 3000, PERSISTENT_BUDGETS = 5 };
 enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
+enum { SPINNING_LIMIT_US = 12000 }; /* outlasts a few of the kernel's time slices */
 
 struct shrinker {
     struct session *session;
@@ -196,6 +197,15 @@ static bool is_good(const struct shrinker *shrinker)
     return shrinker->rate >= 1 && !plan_is_shuffle(&shrinker->best);
 }
 
+static struct plan with_limits(const struct plan *plan, uint32_t least, uint32_t most)
+{
+    struct plan changed = plan_copy(plan);
+    EACH (pause, changed.pauses)
+        if (pause->limit_us)
+            pause->limit_us = (uint32_t)fmin(fmax(pause->limit_us, least), most);
+    return changed;
+}
+
 /* A list of pauses tells more than a shuffle, and survives a rebuild. */
 static bool try_rival(struct shrinker *shrinker, struct plan plan)
 {
@@ -225,6 +235,9 @@ static void consider(struct shrinker *shrinker, const struct outcome *outcome)
     struct plan plan = plan_copy(&outcome->trial.plan);
     plan.variables = outcome->reply.variables;
     try_rival(shrinker, plan_copy(&plan));
+    /* The thread that a pause waits for may have been kept off the CPU for all of its limit. */
+    if (!shuffle && !is_good(shrinker) && (outcome->log.facts & FACT_LIMIT_REACHED))
+        try_rival(shrinker, with_limits(&plan, SPINNING_LIMIT_US, UINT32_MAX));
     if (!shuffle)
         try_in_turn(shrinker, &plan);
     plan_release(&plan);
@@ -326,15 +339,6 @@ static void cut_pauses(struct shrinker *shrinker)
     }
 }
 
-static struct plan with_limits(const struct plan *plan, uint32_t least, uint32_t most)
-{
-    struct plan changed = plan_copy(plan);
-    EACH (pause, changed.pauses)
-        if (pause->limit_us)
-            pause->limit_us = (uint32_t)fmin(fmax(pause->limit_us, least), most);
-    return changed;
-}
-
 /* Cuts that are judged by a small sample are quick, but the survivor may only have been lucky. */
 static bool cut_and_check(struct shrinker *shrinker, long cut_sample)
 {
@@ -379,8 +383,9 @@ static void settle_limits(struct shrinker *shrinker, struct circumstances *circu
         plan_release(&brief);
     }
     /* A pause that ends on an event can afford to wait for it on a slower machine. */
-    if (!(example->log.facts & FACT_LIMIT_REACHED))
-        try_smaller(shrinker, with_limits(&shrinker->best, STURDY_LIMIT_US, UINT32_MAX));
+    bool spins = example->log.facts & FACT_LIMIT_REACHED;
+    try_smaller(shrinker, with_limits(&shrinker->best, spins ? SPINNING_LIMIT_US : STURDY_LIMIT_US,
+                                      UINT32_MAX));
 }
 
 struct shrunk session_shrink(struct session *session, const struct outcome *outcome)

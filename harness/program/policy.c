@@ -51,6 +51,18 @@ static const char *const system_functions[] = {
     "hashbrown::*", "<hashbrown::*", "_start",        "operator new*",    "operator delete*",
     "__[altm]san*", "__ubsan*",      "__sanitizer*",  "*__interceptor_*", NULL};
 
+static const char *const closure_callers[] = {"*::_M_run*",
+                                              "*::_M_invoke*",
+                                              "std::__invoke*",
+                                              "std::__1::__thread_proxy*",
+                                              "std::call_once*",
+                                              "*_short_backtrace*",
+                                              "*::call_once*",
+                                              "std::panicking::*try*",
+                                              "std::panicking::catch_unwind*",
+                                              "std::thread::*scope",
+                                              NULL};
+
 static const char *const system_sources[] = {
     "/usr/include/*", "*/include/c++/*", "*/lib/gcc/*", "*/lib/clang/*",
     "/rustc/*",       "/rust/deps/*",    NULL};
@@ -71,6 +83,11 @@ bool policy_is_system_code(const char *function, const char *source_path)
 {
     return (function && matches_any(function, system_functions)) ||
            (source_path && matches_any(source_path, system_sources));
+}
+
+bool policy_may_inline_user_code(const char *function)
+{
+    return matches_any(function, closure_callers);
 }
 
 /* The functions in a symbol table that match, in order. The value is 1 for a clone or a part. */

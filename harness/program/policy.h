@@ -12,3 +12,6 @@ bool policy_allows_call(const char *callee);
 
 /* Whether this is standard library code, wherever it was compiled in. Either may be NULL. */
 bool policy_is_system_code(const char *function, const char *source_path);
+
+/* Whether a standard library's function calls a closure, whose code an optimiser moves into it. */
+bool policy_may_inline_user_code(const char *function);

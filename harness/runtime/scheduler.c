@@ -12,6 +12,8 @@
 enum { YIELDS_OF_A_WAIT = 200 };
 
 static _Atomic uint64_t reached[PLAN_MAX_PAUSES / 64];
+/* Ended before what they waited for came. Those who come later cannot meet them, and wait on. */
+static _Atomic bool given_up[PLAN_MAX_PAUSES];
 static _Atomic uint32_t waiters;
 
 static void release(struct thread_record *thread)
@@ -128,11 +130,14 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
     record->patient = pause->patient;
     scheduler_reached(index);
     record->state = THREAD_PAUSED;
-    if (pause->until != UNTIL_QUIET && scheduler_has_reached(pause->until))
+    if (pause->until != UNTIL_QUIET && scheduler_has_reached(pause->until) &&
+        !given_up[pause->until])
         release(record);
     hand_over_if_quiet();
     bool out_of_time = sleep_while_paused(record, began, limit, began + left);
 
+    if (pause->until > index && pause->who == WHO_THREAD && !scheduler_has_reached(pause->until))
+        given_up[index] = true;
     uint64_t ended = system_nanoseconds(), since = atomic_exchange(&state->paused_since_ns, ended);
     if (since && since < ended)
         state->paused_ns += ended - since;

@@ -13,10 +13,8 @@ enum {
     BLOCK_BYTES = 16384,
     RECORDS_PER_GRANULE = 16,
     CLOCKED_THREADS = 512,
-
     SWEEPING_VISITS = 3,
     LONGEST_CONTEXT = 11,
-
 };
 
 static const double PROBABLY_LOCKED = 0.1;
@@ -72,6 +70,11 @@ static struct side side_of(const struct analysis *analysis, const struct traced_
     return (struct side){analysis->log->threads[step->thread].name, step->begin, step->end};
 }
 
+static uint64_t lateness(const struct meeting *meeting)
+{
+    return (uint64_t)meeting->sides[0].begin.visit + meeting->sides[1].begin.visit;
+}
+
 /* `site` and `other` tell this conflict from others; most often they are those of the steps. */
 static struct conflict *note_as(struct analysis *analysis, int site, int other,
                                 const struct traced_step *earlier, const struct traced_step *later,
@@ -84,7 +87,11 @@ static struct conflict *note_as(struct analysis *analysis, int site, int other,
     struct meeting meeting = {{side_of(analysis, earlier), side_of(analysis, later)}};
     if (!conflict->times_seen)
         conflict->meetings[MEETING_FIRST] = meeting;
-    conflict->meetings[MEETING_LAST] = meeting;
+    /* Most traces follow a loop only so far. But visits that depend on timing may never come again.
+     */
+    if (lateness(&meeting) >= lateness(&conflict->meetings[MEETING_LAST]) ||
+        (conflict->misses > 2 && conflict->misses * 2 > conflict->tries))
+        conflict->meetings[MEETING_LAST] = meeting;
     if (!random_below(&search->random, (uint64_t)++conflict->times_seen))
         conflict->meetings[MEETING_ANY] = meeting;
     conflict->promise = fmax(conflict->promise, promise);
@@ -106,7 +113,7 @@ static struct conflict *note_as(struct analysis *analysis, int site, int other,
 static struct conflict *note(struct analysis *analysis, const struct traced_step *earlier,
                              const struct traced_step *later, double promise)
 {
-    return note_as(analysis, earlier->begin.site, later->begin.site, earlier, later, promise);
+    return note_as(analysis, earlier->section, later->section, earlier, later, promise);
 }
 
 /* Among many turns of one lock, the one that does something new deserves an aim of its own. */
@@ -116,8 +123,8 @@ static void note_locked(struct analysis *analysis, const struct traced_step *a,
 {
     bool a_is_new = a->begin.visit == 1 && a_lock->begin.visit > 2;
     bool b_is_new = b->begin.visit == 1 && b_lock->begin.visit > 2;
-    note_as(analysis, (a_is_new ? a : a_lock)->begin.site, (b_is_new ? b : b_lock)->begin.site,
-            a_lock, b_lock, promise);
+    note_as(analysis, a_is_new ? a->begin.site : a_lock->section,
+            b_is_new ? b->begin.site : b_lock->section, a_lock, b_lock, promise);
 }
 
 static double promise_of(const struct traced_step *a, const struct traced_step *b)

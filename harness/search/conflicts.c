@@ -47,7 +47,7 @@ struct conflict *conflict_between(struct search *search, int site, int other)
         return NULL;
     int group = group_of(search, site, other);
     hmput(search->conflict_numbers, key, index);
-    arrput(search->conflicts, ((struct conflict){.group = group}));
+    arrput(search->conflicts, ((struct conflict){.sites = {site, other}, .group = group}));
     arrput(search->groups[group].conflicts, index);
     for (int side = 0; side < 2; side++) {
         struct site_knowledge *end = site_knowledge(search, side ? other : site);
@@ -81,7 +81,8 @@ static double prospect(struct search *search, const struct conflict *conflict)
         int site = conflict->meetings[MEETING_FIRST].sides[i].begin.site;
         if (!site_weight(search, site))
             return 0;
-        weight = fmax(weight, site_weight(search, site));
+        weight =
+            fmax(weight, fmax(site_weight(search, site), site_weight(search, conflict->sites[i])));
         partners += fmax(1, (double)arrlen(search->sites[site].conflicts));
         bool has_module = search->program->sites[site].module != NO_MODULE;
         crowd += has_module ? (double)*conflicts_in_module_of(search, site)

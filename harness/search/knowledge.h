@@ -27,6 +27,7 @@ enum { MEETING_FIRST, MEETING_LAST, MEETING_ANY, MEETINGS };
 struct conflict {
     struct meeting meetings[MEETINGS];
     long times_seen;
+    int sites[2];   /* those that tell it from others */
     double promise; /* how often conflicts of its kind are bugs, roughly */
     bool one_way;   /* only side 0 can hurt side 1, as exit can a running thread */
     int group;
@@ -54,7 +55,7 @@ struct site_knowledge {
     double weight; /* these two are 0 until worked out */
     uint64_t function;
     bool ordinary; /* reached with no pause but at the starts of threads */
-    bool preferred, banned;
+    bool preferred, banned, system;
 };
 
 struct covered_module {
@@ -104,7 +105,7 @@ struct search {
     long survey_events, surveys_wanted, surveys_started, surveys_done;
     bool probes_ran_out, deep_survey_due, sleepers_matter, limits_matter, focus_matched;
     long undisturbed_trials, starts_tried;
-    double undisturbed_seconds, fresh_seconds, alone_until;
+    double began, undisturbed_seconds, fresh_seconds, alone_until;
 };
 
 struct strategy {
@@ -145,6 +146,7 @@ struct conflict_group *conflicts_draw_group(struct search *search);
 struct site_knowledge *site_knowledge(struct search *search, int site);
 void site_note_visit(struct search *search, int site, const struct thread_name *thread,
                      uint32_t visit);
+bool site_is_system(struct search *search, int site);
 double site_weight(struct search *search, int site);     /* 0 if it must not be used */
 uint64_t site_function(struct search *search, int site); /* equal for sites in one function */
 int site_of_life(struct search *search, enum site_kind kind);

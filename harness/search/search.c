@@ -26,7 +26,8 @@ struct search *search_open(struct runner *runner, uint64_t seed)
                               .program = &runner->program,
                               .random = {hash_mix(seed, 0)},
                               .instructions = runner->cell->perturb != PERTURB_CALLS,
-                              .learning = true};
+                              .learning = true,
+                              .began = clock_seconds()};
     return search;
 }
 

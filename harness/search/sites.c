@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A standard library is seldom at fault, though its callers' races show inside it. */
-static const double SYSTEM_WEIGHT = 0.3, FOCUSED_WEIGHT = 200;
+static const double SYSTEM_WEIGHT = 0.3, SYSTEM_ATOMIC_WEIGHT = 0.12, FOCUSED_WEIGHT = 200;
 static const double PREFERRED_WEIGHT = 100, SUSPECT_WEIGHT = 40;
 enum { NEARBY_BYTES = 256, SUSPECT_FRAMES = 3 };
 
@@ -72,7 +72,7 @@ static bool is_system(struct program *program, const struct site *site)
         return true;
     AUTO_FREE char *function =
         symbols_function(program_symbols(program, site->module), site->instruction.offset);
-    return policy_is_system_code(function, NULL);
+    return policy_is_system_code(function, NULL) && !policy_may_inline_user_code(function);
 }
 
 static uint64_t function_at(struct search *search, struct place place)
@@ -157,16 +157,32 @@ bool search_paused_near(struct search *search, const struct outcome *outcome)
     return false;
 }
 
-double site_weight(struct search *search, int site)
+static struct site_knowledge *weigh(struct search *search, int site)
 {
     struct site_knowledge *known = site_knowledge(search, site);
     const struct site *place = &search->program->sites[site];
-    if (known->banned || (place->kind == SITE_INSTRUCTION && !search->instructions))
+    if (known->weight)
+        return known;
+    known->system = is_system(search->program, place);
+    bool atomic = place->instruction.flags & INSTRUCTION_ATOMIC;
+    known->weight = is_in_focus(search, site) ? FOCUSED_WEIGHT
+                    : !known->system          ? 1
+                    : atomic                  ? SYSTEM_ATOMIC_WEIGHT
+                                              : SYSTEM_WEIGHT;
+    return known;
+}
+
+bool site_is_system(struct search *search, int site)
+{
+    return weigh(search, site)->system;
+}
+
+double site_weight(struct search *search, int site)
+{
+    const struct site_knowledge *known = weigh(search, site);
+    if (known->banned ||
+        (search->program->sites[site].kind == SITE_INSTRUCTION && !search->instructions))
         return 0;
-    if (!known->weight)
-        known->weight = is_in_focus(search, site)           ? FOCUSED_WEIGHT
-                        : is_system(search->program, place) ? SYSTEM_WEIGHT
-                                                            : 1;
     if (!search->pressing)
         return known->weight;
     return known->weight * (known->preferred           ? PREFERRED_WEIGHT

@@ -54,6 +54,7 @@ static struct traced_step visit(struct reader *reader, const struct event *event
     struct traced_step step = {.begin = {site, count, false},
                                .end = {site, count, true},
                                .thread = event->thread,
+                               .section = site,
                                .address = event->address,
                                .size = WORD};
     for (long i = thread->open_step; i >= 0 && i < arrlen(reader->steps); i++) {
@@ -65,6 +66,11 @@ static struct traced_step visit(struct reader *reader, const struct event *event
     long held = arrlen(thread->locks);
     for (long i = held > STEP_LOCKS ? held - STEP_LOCKS : 0; i < held; i++)
         step.locks[step.lock_count++] = thread->locks[i];
+    /* Unoptimised C++ takes every lock at one site, so the user's code under it says which. */
+    struct traced_step *lock = held ? &reader->steps[arrlast(thread->locks)] : NULL;
+    if (lock && site_is_system(reader->search, lock->section) &&
+        !site_is_system(reader->search, site))
+        lock->section = site;
     return step;
 }
 

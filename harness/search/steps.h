@@ -26,6 +26,7 @@ struct traced_step {
     bool atomic, shared_lock;
     bool inline_lock; /* an exchange that the same thread later undid, as it would a lock */
     bool guards_once; /* starts the one initialisation of a C++ local static */
+    int section;      /* its site; for a lock, the site that tells this use of it from others */
     uint64_t address;
     uint32_t size;
     int lock_count;

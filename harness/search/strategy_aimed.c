@@ -4,8 +4,7 @@
  */
 #include "harness/search/knowledge.h"
 
-enum { NEAR_BYTES = 64 };
-static const double IN_TURN_SHARE = 0.6;
+enum { NEAR_BYTES = 64, MANY_THREADS = 16 };
 
 enum ending_of_meeting {
     SECOND_RUNS_ON, /* the first is held just after its access */
@@ -26,12 +25,16 @@ static double share(const struct search *search)
     return arrlen(search->conflicts) ? 1 : 0;
 }
 
-/* The first and the last meeting come first, each in both orders, and then in the rarer ways. */
+/*
+ * The first and the last meeting come first, each in both orders, and then in the rarer ways. Most
+ * conflicts are tried only once or twice, so half of them begin with the last.
+ */
 static struct meeting choose_meeting(struct search *search, const struct conflict *conflict)
 {
-    int round = conflict->tries / (conflict->one_way ? 1 : 2);
+    long round = conflict->tries / (conflict->one_way ? 1 : 2),
+         number = conflict - search->conflicts;
     if (round < 4)
-        return conflict->meetings[round % 2 ? MEETING_LAST : MEETING_FIRST];
+        return conflict->meetings[(round + number) % 2 ? MEETING_LAST : MEETING_FIRST];
     struct meeting meeting = conflict->meetings[random_below(&search->random, MEETINGS)];
     /* Early and late visits meet too, though a survey that runs threads in turn never shows it. */
     const struct meeting *other = &conflict->meetings[random_below(&search->random, MEETINGS)];
@@ -95,7 +98,8 @@ static int add_context(struct search *search, struct plan *plan, const struct pl
 static int order_starts(struct search *search, struct plan *plan, struct pause like,
                         const struct thread_name *seen_first)
 {
-    if (runner_is_long(search->runner) || !random_chance(&search->random, IN_TURN_SHARE))
+    bool costly = arrlen(search->threads) > MANY_THREADS || search->limits_matter;
+    if (runner_is_long(search->runner) || !random_chance(&search->random, costly ? 0.2 : 0.6))
         return 0;
     bool plainly = !seen_first->text[1] && seen_first->text[0] <= '1';
     return pauses_start_in_turn(search, plan, like,

@@ -3,13 +3,27 @@
 
 #include "harness/common/clock.h"
 
+#include <math.h>
+
 enum { ALONE_EVERY = 16, FRESH_EVERY = 24 };
-static const double ALONE_SECONDS = 4e-3;
+static const double ALONE_SECONDS = 4e-3, HEAD_START = 0.25, EASY_SECONDS = 0.8;
+
+/*
+ * A bug that a loop finds within a second should not take us much longer. So once a search has
+ * gone on for a moment, these catch up with the number of runs that a loop would have made.
+ */
+static bool is_behind_a_loop(const struct search *search)
+{
+    const struct runner *runner = search->runner;
+    double seconds = fmin(clock_seconds() - search->began - HEAD_START, EASY_SECONDS);
+    return runner->launch != LAUNCH_FRESH && search->undisturbed_seconds < EASY_SECONDS &&
+           (double)search->undisturbed_trials * runner->usual_seconds < seconds * runner->jobs;
+}
 
 static double share(const struct search *search)
 {
     /* Races that need truly parallel threads need idle cores, and so other trials must wait. */
-    return clock_seconds() < search->alone_until ? 1e9 : 0.12;
+    return clock_seconds() < search->alone_until ? 1e9 : is_behind_a_loop(search) ? 1.5 : 0.12;
 }
 
 static void propose(struct search *search, struct trial *trial)
