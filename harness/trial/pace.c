@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <math.h>
 
-enum { MOST_JOBS = 1024 };
+enum { MOST_JOBS = 1024, MISMATCHES = 2, LATE_MISMATCHES = 12, FRESH_WITNESSES = 4 };
 static const double LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2, NEGLIGIBLE_START = 0.02;
 
 bool runner_is_long(const struct runner *runner)
@@ -59,6 +59,7 @@ static void learn_from_fresh(struct runner *runner, const struct outcome *outcom
         likeness->threads_vary |= threads != likeness->threads;
         likeness->output_varies |= output != likeness->output;
     }
+    likeness->wants_fresh &= likeness->fresh_trials < FRESH_WITNESSES;
     likeness->threads = threads;
     likeness->output = output;
     double weight = 1 / fmin((double)likeness->fresh_trials, 4);
@@ -77,9 +78,14 @@ static void compare_with_fresh(struct runner *runner, const struct outcome *outc
         (!likeness->output_varies && output != likeness->output) ||
         (runner->concurrent_seconds > 0.02 &&
          concurrent_seconds_of(outcome) < runner->concurrent_seconds / 10);
-    if (outcome->server_trials > 1 && likeness->fresh_trials)
+    if (outcome->server_trials > 1 && likeness->fresh_trials) {
         likeness->mismatches = differs ? likeness->mismatches + 1 : 0;
-    if (likeness->mismatches >= 2 && outcome->reply.launch == runner->launch)
+        likeness->matched |= !differs;
+    }
+    /* A pool starts as many threads as its timing calls for, so fresh trials may differ too. */
+    bool suspect = likeness->mismatches >= (likeness->matched ? LATE_MISMATCHES : MISMATCHES);
+    likeness->wants_fresh = suspect && likeness->fresh_trials < FRESH_WITNESSES;
+    if (suspect && !likeness->wants_fresh && outcome->reply.launch == runner->launch)
         runner_step_back(runner);
 }
 

@@ -26,7 +26,7 @@ struct runner {
     struct likeness {
         uint64_t threads, output;
         long fresh_trials, mismatches;
-        bool threads_vary, output_varies;
+        bool threads_vary, output_varies, matched, wants_fresh;
     } likeness;
 };
 
