@@ -147,9 +147,15 @@ struct site_knowledge *site_knowledge(struct search *search, int site);
 void site_note_visit(struct search *search, int site, const struct thread_name *thread,
                      uint32_t visit);
 bool site_is_system(struct search *search, int site);
-double site_weight(struct search *search, int site);     /* 0 if it must not be used */
-uint64_t site_function(struct search *search, int site); /* equal for sites in one function */
+double site_weight(struct search *search, int site); /* 0 if it must not be used */
 int site_of_life(struct search *search, enum site_kind kind);
+
+/* Keys that are equal within one function. */
+uint64_t site_function(struct search *search, int site);
+uint64_t function_at(struct search *search, struct place place);
+
+/* preference.c: a factor for the site's weight. */
+double preference_for(struct search *search, int site);
 
 /* pauses.c: building plans */
 

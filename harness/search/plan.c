@@ -2,6 +2,8 @@
 
 #include "harness/common/memory.h"
 
+#include <math.h>
+
 struct plan plan_copy(const struct plan *plan)
 {
     struct plan copy = *plan;
@@ -48,4 +50,18 @@ bool plan_is_shuffle(const struct plan *plan)
         if (pause->visit == EVERY_VISIT)
             return true;
     return false;
+}
+
+struct plan plan_without_pauses(const struct plan *plan)
+{
+    return (struct plan){.poison = plan->poison, .variables = plan->variables};
+}
+
+struct plan plan_with_limits(const struct plan *plan, uint32_t least_us, uint32_t most_us)
+{
+    struct plan changed = plan_copy(plan);
+    EACH (pause, changed.pauses)
+        if (pause->limit_us)
+            pause->limit_us = (uint32_t)fmin(fmax(pause->limit_us, least_us), most_us);
+    return changed;
 }

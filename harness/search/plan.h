@@ -1,9 +1,9 @@
 /*
  * A plan is plain data: which threads pause where, on which visit, until what.
  *
- * A paused thread goes on when the pause named by `until` has been reached, when its time limit is
- * up, or when nothing else can run. In that last case the earliest pause in the list goes first,
- * so a list of pauses is a schedule.
+ * A paused thread goes on when the pause named by `until` has been reached, or when nothing
+ * else can run; a time limit in which no pause has ended counts as that. Then the earliest pause in
+ * the list goes first, so a list of pauses is a schedule.
  */
 #pragma once
 
@@ -51,6 +51,8 @@ struct plan {
 };
 
 struct plan plan_copy(const struct plan *plan);
+struct plan plan_without_pauses(const struct plan *plan);
+struct plan plan_with_limits(const struct plan *plan, uint32_t least_us, uint32_t most_us);
 void plan_release(struct plan *plan);
 
 /* Pauses that waited for the removed one then wait for quiet. */

@@ -8,8 +8,7 @@
 
 /* A standard library is seldom at fault, though its callers' races show inside it. */
 static const double SYSTEM_WEIGHT = 0.3, SYSTEM_ATOMIC_WEIGHT = 0.12, FOCUSED_WEIGHT = 200;
-static const double PREFERRED_WEIGHT = 100, SUSPECT_WEIGHT = 40;
-enum { NEARBY_BYTES = 256, SUSPECT_FRAMES = 3 };
+enum { NEARBY_BYTES = 256 };
 
 struct site_knowledge *site_knowledge(struct search *search, int site)
 {
@@ -75,7 +74,7 @@ static bool is_system(struct program *program, const struct site *site)
     return policy_is_system_code(function, NULL) && !policy_may_inline_user_code(function);
 }
 
-static uint64_t function_at(struct search *search, struct place place)
+uint64_t function_at(struct search *search, struct place place)
 {
     struct image *image =
         search->instructions ? program_image(search->program, place.module) : NULL;
@@ -92,69 +91,6 @@ uint64_t site_function(struct search *search, int site)
         known->function =
             function_at(search, (struct place){place->module, place->instruction.offset});
     return known->function ?: place->kind;
-}
-
-static bool is_suspect(struct search *search, int site)
-{
-    EACH (function, search->suspects)
-        if (*function == site_function(search, site))
-            return true;
-    return false;
-}
-
-static void suspect_crash(struct search *search, const struct log *log, const struct event *crash)
-{
-    size_t depth = 0;
-    const uint64_t *stack = log_words(log, crash, &depth);
-    for (size_t i = 0, wanted = SUSPECT_FRAMES; i < depth && wanted; i++) {
-        struct place place = log_place(log, crash, stack[i]);
-        const struct module *module =
-            place.module == NO_MODULE ? NULL : search->program->modules[place.module];
-        if (module && !module->ours && !module_is_system(module->path)) {
-            arrput(search->suspects, function_at(search, place));
-            wanted--;
-        }
-    }
-}
-
-/* The site of a pause that held a thread somewhere in the code, or NO_SITE. */
-static int site_held(const struct search *search, const struct outcome *outcome, int index)
-{
-    int site = outcome->trial.plan.pauses[index].site;
-    bool held = site != NO_SITE && search->program->sites[site].module != NO_MODULE &&
-                log_fired(&outcome->log, index);
-    return held ? site : NO_SITE;
-}
-
-void search_prefer(struct search *search, const struct plan *plan, const struct outcome *failure)
-{
-    EACH (site, search->sites)
-        site->preferred = false;
-    for (long i = 0; plan && i < arrlen(plan->pauses); i++) {
-        int site = plan->pauses[i].site;
-        if (site != NO_SITE && search->program->sites[site].module != NO_MODULE)
-            site_knowledge(search, site)->preferred = true;
-    }
-    arrfree(search->suspects);
-    if (!failure)
-        return;
-    EACH (event, failure->log.events)
-        if (event->kind == EVENT_CRASH)
-            suspect_crash(search, &failure->log, event);
-    const struct plan *failed = &failure->trial.plan;
-    for (int i = 0; i < arrlen(failed->pauses) && !plan_is_shuffle(failed); i++)
-        if (site_held(search, failure, i) != NO_SITE)
-            arrput(search->suspects, site_function(search, failed->pauses[i].site));
-}
-
-bool search_paused_near(struct search *search, const struct outcome *outcome)
-{
-    for (int i = 0; i < arrlen(outcome->trial.plan.pauses); i++) {
-        int site = site_held(search, outcome, i);
-        if (site != NO_SITE && is_suspect(search, site))
-            return true;
-    }
-    return false;
 }
 
 static struct site_knowledge *weigh(struct search *search, int site)
@@ -183,11 +119,7 @@ double site_weight(struct search *search, int site)
     if (known->banned ||
         (search->program->sites[site].kind == SITE_INSTRUCTION && !search->instructions))
         return 0;
-    if (!search->pressing)
-        return known->weight;
-    return known->weight * (known->preferred           ? PREFERRED_WEIGHT
-                            : is_suspect(search, site) ? SUSPECT_WEIGHT
-                                                       : 1);
+    return known->weight * preference_for(search, site);
 }
 
 int site_of_life(struct search *search, enum site_kind kind)

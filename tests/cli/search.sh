@@ -36,3 +36,17 @@ test_a_race_inside_one_instruction_is_found() {
     objdump -d "$PROGRAMS/increment" | grep -E '(add|inc)l.*<counter>' >/dev/null || skip "this compiler uses several"
     finds '(.cause | join(" ") | test("counter")) and .replay.failed >= 18' -- "$PROGRAMS/increment"
 }
+
+test_a_crash_that_came_by_luck_leads_to_the_race_in_its_function() {
+    needs_instruction_pauses
+    finds '.diagnosis == "race" and .replay.failed > 0 and any(.symptoms[]; test("in transfer"))' \
+        -- "$PROGRAMS/race" once
+    holds '.cells[0].first_failure_trial == 1'
+}
+
+test_pauses_keep_their_order_beside_a_spinning_thread() {
+    jq -n --arg program "$PROGRAMS/spinning" '{format: 1, command: [$program], pauses: [
+        ("2", "1") | {thread: ., limit: "100ms", patient: true, at: {site: "thread-start"}}]}' >recipe.json
+    jostle 1 replay recipe.json --trials 10
+    holds '.cells[0].failed >= 9'
+}

@@ -6,11 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 int race(const char *manner);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static volatile int debit, credit;
+static int bad_luck; /* a crash that no plan brings back */
 static int *volatile nowhere;
 
 #ifdef FIXED
@@ -21,6 +23,8 @@ static int *volatile nowhere;
 
 __attribute__((noinline)) static void *transfer(void *unused)
 {
+    if (bad_luck)
+        *nowhere = 1;
     GUARD(pthread_mutex_lock);
     debit = 1;
     credit = 1;
@@ -50,6 +54,7 @@ __attribute__((noinline)) static void *audit(void *manner)
 int race(const char *manner)
 {
     pthread_t threads[2];
+    bad_luck = !strcmp(manner, "once") && mkdir("crashed", 0777) == 0;
     pthread_create(&threads[0], NULL, transfer, NULL);
     pthread_create(&threads[1], NULL, audit, (void *)manner);
     pthread_join(threads[0], NULL);

@@ -1,0 +1,86 @@
+/* Judging a plan by how often it brings the failure back. */
+#include "harness/engine/shrinker.h"
+
+#include "harness/common/clock.h"
+#include "harness/common/memory.h"
+
+#include <math.h>
+
+static const double CHEAP_START = 0.015; /* below this, every trial may as well be fresh */
+
+bool shrinker_has_time(const struct shrinker *shrinker)
+{
+    return clock_seconds() < shrinker->deadline && !runner_interrupted(&shrinker->session->runner);
+}
+
+bool shrinker_is_identical(const struct outcome *outcome, void *context)
+{
+    struct shrinker *shrinker = context;
+    return explain_signature(&shrinker->session->runner.program, outcome) == shrinker->signature;
+}
+
+/* One broken structure crashes in many places, so under the same pauses any crash will do. */
+bool shrinker_is_alike(const struct outcome *outcome, void *context)
+{
+    struct shrinker *shrinker = context;
+    uint64_t signature = explain_signature(&shrinker->session->runner.program, outcome);
+    return signature == shrinker->signature ||
+           (outcome->kind == FAILURE_CRASH && shrinker->original->kind == FAILURE_CRASH &&
+            !(shrinker->unpaused_known && signature == shrinker->unpaused));
+}
+
+struct repetition shrinker_repetition(struct shrinker *shrinker, const struct plan *plan,
+                                      struct outcome *example)
+{
+    const struct runner *runner = &shrinker->session->runner;
+    return (struct repetition){
+        .plan = plan,
+        .fresh = plan && runner->usual_seconds - runner->concurrent_seconds < CHEAP_START,
+        .trials = shrinker->sample,
+        .deadline = shrinker->deadline,
+        .timeout = session_short_timeout(shrinker->session, shrinker->original),
+        .example = example,
+        .counts = plan && plan_length(plan) ? shrinker_is_alike : shrinker_is_identical,
+        .context = shrinker,
+    };
+}
+
+bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed)
+{
+    struct outcome example = {0};
+    struct tally tally = {0};
+    long fired[PLAN_MAX_PAUSES] = {0}, length = arrlen(plan.pauses);
+    struct repetition repetition = shrinker_repetition(shrinker, &plan, &example);
+    repetition.fired = fired;
+    repetition.passes = 1 + (long)((1 - needed) * (double)shrinker->sample + 1e-9);
+    if (shrinker_has_time(shrinker))
+        tally = session_repeat(shrinker->session, &repetition);
+    /* A sample that the deadline cut short proves little. */
+    double rate = (double)tally.failed / (double)shrinker->sample;
+    bool kept = tally.failed && rate >= needed - 1e-9;
+    /* The breakpoint of a pause that never fires can still slow a thread, but explains nothing. */
+    for (int i = (int)length; kept && i--;)
+        if (!fired[i])
+            plan_remove(&plan, i);
+    if (arrlen(plan.pauses) < length) {
+        outcome_release(&example);
+        return shrinker_try(shrinker, plan, needed);
+    }
+    plan_release(kept ? &shrinker->best : &plan);
+    outcome_release(kept ? &shrinker->example : &example);
+    if (kept) {
+        shrinker->best = plan;
+        shrinker->rate = rate;
+        shrinker->example = example;
+    }
+    return kept;
+}
+
+/* No worse than the best so far, give or take the noise of a small sample. */
+bool shrinker_try_smaller(struct shrinker *shrinker, struct plan plan)
+{
+    double before = shrinker->rate;
+    bool kept = shrinker_try(shrinker, plan, before >= 1 ? 1 : fmax(before - 0.05, before * 0.8));
+    shrinker->rate = fmax(shrinker->rate, before); /* or each step could lose a little more */
+    return kept;
+}

@@ -1,0 +1,39 @@
+/* What the steps of shrinking share. */
+#pragma once
+
+#include "harness/engine/session.h"
+
+static const double RELIABLE = 0.9, TELLING = 0.3; /* rates of failure */
+
+enum {
+    FEW_PAUSES = 3,
+    SPINNING_LIMIT_US = 12000, /* outlasts a few of the kernel's time slices */
+};
+
+struct shrinker {
+    struct session *session;
+    const struct outcome *original;
+    uint64_t signature;
+    double began, budget, deadline;
+    long sample; /* trials to judge a plan by */
+    struct plan best;
+    double rate;
+    struct outcome example; /* of the best plan, if one has failed */
+    bool unpaused_known;
+    uint64_t unpaused; /* the signature of another failure, which needs no pause */
+};
+
+/* shrinker.c */
+bool shrinker_has_time(const struct shrinker *shrinker);
+bool shrinker_is_identical(const struct outcome *outcome, void *context);
+bool shrinker_is_alike(const struct outcome *outcome, void *context);
+struct repetition shrinker_repetition(struct shrinker *shrinker, const struct plan *plan,
+                                      struct outcome *example);
+
+/* These two take over the plan, and make it the best if it fails often enough. */
+bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed);
+bool shrinker_try_smaller(struct shrinker *shrinker, struct plan plan);
+
+/* reproduce.c */
+void reproduce(struct shrinker *shrinker);
+bool reproduce_more_simply(struct shrinker *shrinker); /* true if the best plan was replaced */

@@ -1,0 +1,77 @@
+/* Pressing on the code around a failure, to find it again. */
+#include "harness/search/knowledge.h"
+
+static const double PREFERRED_WEIGHT = 100, SUSPECT_WEIGHT = 40;
+enum { SUSPECT_FRAMES = 3 };
+
+static bool is_suspect(struct search *search, int site)
+{
+    EACH (function, search->suspects)
+        if (*function == site_function(search, site))
+            return true;
+    return false;
+}
+
+static void suspect_crash(struct search *search, const struct log *log, const struct event *crash)
+{
+    size_t depth = 0;
+    const uint64_t *stack = log_words(log, crash, &depth);
+    for (size_t i = 0, wanted = SUSPECT_FRAMES; i < depth && wanted; i++) {
+        struct place place = log_place(log, crash, stack[i]);
+        const struct module *module =
+            place.module == NO_MODULE ? NULL : search->program->modules[place.module];
+        if (module && !module->ours && !module_is_system(module->path)) {
+            arrput(search->suspects, function_at(search, place));
+            wanted--;
+        }
+    }
+}
+
+/* The site of a pause that held a thread somewhere in the code, or NO_SITE. */
+static int site_held(const struct search *search, const struct outcome *outcome, int index)
+{
+    int site = outcome->trial.plan.pauses[index].site;
+    bool held = site != NO_SITE && search->program->sites[site].module != NO_MODULE &&
+                log_fired(&outcome->log, index);
+    return held ? site : NO_SITE;
+}
+
+void search_prefer(struct search *search, const struct plan *plan, const struct outcome *failure)
+{
+    EACH (site, search->sites)
+        site->preferred = false;
+    for (long i = 0; plan && i < arrlen(plan->pauses); i++) {
+        int site = plan->pauses[i].site;
+        if (site != NO_SITE && search->program->sites[site].module != NO_MODULE)
+            site_knowledge(search, site)->preferred = true;
+    }
+    arrfree(search->suspects);
+    if (!failure)
+        return;
+    EACH (event, failure->log.events)
+        if (event->kind == EVENT_CRASH)
+            suspect_crash(search, &failure->log, event);
+    const struct plan *failed = &failure->trial.plan;
+    for (int i = 0; i < arrlen(failed->pauses) && !plan_is_shuffle(failed); i++)
+        if (site_held(search, failure, i) != NO_SITE)
+            arrput(search->suspects, site_function(search, failed->pauses[i].site));
+}
+
+bool search_paused_near(struct search *search, const struct outcome *outcome)
+{
+    for (int i = 0; i < arrlen(outcome->trial.plan.pauses); i++) {
+        int site = site_held(search, outcome, i);
+        if (site != NO_SITE && is_suspect(search, site))
+            return true;
+    }
+    return false;
+}
+
+double preference_for(struct search *search, int site)
+{
+    if (!search->pressing)
+        return 1;
+    return search->sites[site].preferred ? PREFERRED_WEIGHT
+           : is_suspect(search, site)    ? SUSPECT_WEIGHT
+                                         : 1;
+}
