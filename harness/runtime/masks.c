@@ -38,9 +38,26 @@ static uint64_t *hidden_signals(void)
     return &borrower_hidden;
 }
 
+/*
+ * sigsetmask, setcontext and raw system calls change a mask out of our sight. If every signal that
+ * was blocked together with the hidden ones is free again, so are they.
+ */
+uint64_t masks_hidden(uint64_t real_mask)
+{
+    uint64_t *hidden = hidden_signals();
+    if (self.beside_hidden && !(self.beside_hidden & real_mask))
+        *hidden = 0;
+    return *hidden;
+}
+
+static uint64_t hidden_now(void)
+{
+    return *hidden_signals() ? masks_hidden(system_mask(SIG_BLOCK, 0)) : 0;
+}
+
 uint64_t masks_make_real(void)
 {
-    uint64_t hidden = process.arena ? *hidden_signals() : 0;
+    uint64_t hidden = process.arena ? hidden_now() : 0;
     if (hidden) {
         breakpoints_spare_libc();
         system_mask(SIG_BLOCK, hidden);
@@ -54,7 +71,7 @@ static int change_mask(__typeof__(sigprocmask) *forward, int how, const sigset_t
     if (!process.arena)
         return forward(how, set, old);
     sigset_t copy = {0};
-    uint64_t *hidden = hidden_signals(), before = *hidden;
+    uint64_t before = hidden_now(), *hidden = hidden_signals();
     /* Before the call, since unblocking delivers a pending signal at once. */
     if (set && how == SIG_UNBLOCK) {
         *hidden &= ~*(const uint64_t *)set;
@@ -62,6 +79,10 @@ static int change_mask(__typeof__(sigprocmask) *forward, int how, const sigset_t
         *hidden = (how == SIG_BLOCK ? before : 0) | copy_mask(set, &copy);
         set = &copy;
     }
+    if (set && hidden == &self.hidden && how == SIG_UNBLOCK)
+        self.beside_hidden &= ~*(const uint64_t *)set;
+    else if (set && hidden == &self.hidden && (how != SIG_BLOCK || *hidden != before))
+        self.beside_hidden = *(const uint64_t *)set;
     int result = forward(how, set, old);
     if (result != 0)
         *hidden = before;

@@ -31,6 +31,7 @@ struct thread {
     struct thread_record *record; /* NULL until adopted */
     bool busy;                    /* inside the runtime, so nested points are passed over */
     uint64_t hidden;              /* signals that the program thinks are blocked */
+    uint64_t beside_hidden;       /* those that were really blocked with them */
     uint64_t hidden_by_handlers;  /* those of them that a handler's return would unblock */
     uint64_t put_off;             /* signals that came before we knew which are hidden */
     uint8_t waiting_in;           /* enum call */
@@ -140,7 +141,8 @@ uint64_t signals_to_hear(void); /* those that are kept out of masks */
 void signals_notice_unseen(void);
 void signals_restore_default(int number);
 void masks_adopt_thread(void);
-uint64_t masks_make_real(void); /* blocks the hidden signals, and returns them */
+uint64_t masks_hidden(uint64_t real_mask); /* the signals that only the program thinks blocked */
+uint64_t masks_make_real(void);            /* blocks the hidden signals, and returns them */
 void signal_stack_install(void);
 void signal_stack_release(void);
 

@@ -50,7 +50,7 @@ uint64_t signals_to_hear(void)
 static bool stays_pending(int number, siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = SIGNAL_BIT(number);
-    uint64_t blocked = self.record ? self.hidden : signals_to_hear();
+    uint64_t blocked = self.record ? masks_hidden(*bits(&context->uc_sigmask)) : signals_to_hear();
     if (info->si_code > 0 || !(blocked & bit))
         return false;
     if (!self.record)
@@ -80,13 +80,15 @@ static void call_handler(const struct sigaction *action, int number, siginfo_t *
     uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
     if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
         breakpoints_retire();
-    uint64_t hidden = self.hidden, by_handlers = self.hidden_by_handlers;
+    uint64_t hidden = self.hidden, by_handlers = self.hidden_by_handlers,
+             beside = self.beside_hidden;
     uint64_t added = *bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP) & ~hidden;
     self.hidden |= added;
     self.hidden_by_handlers |= added;
     action->sa_sigaction(number, info, context);
     self.hidden = hidden;
     self.hidden_by_handlers = by_handlers;
+    self.beside_hidden = beside;
 }
 
 static void install_ours(int number, void (*handler)(int, siginfo_t *, void *))

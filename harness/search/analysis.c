@@ -234,7 +234,7 @@ static void touch_range(struct analysis *analysis, int index)
         if (step->touch != TOUCH_ALLOCATE)
             touch_granule(analysis, index, granule, (uint8_t)(((1u << taken) - 1) << at % GRANULE));
         /* At either end of a block's life, since a hot call is not always logged. */
-        if (block)
+        if (block && analysis->granules)
             (void)hmdel(analysis->granules, granule);
     }
 }

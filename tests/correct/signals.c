@@ -314,8 +314,20 @@ static void blocked_fault_is_pending(void)
     join(thread);
 }
 
+/* As dash does round each command that it starts. */
+static void mask_cleared_unseen(void)
+{
+    sigset_t all, none;
+    CHECK(sigfillset(&all) == 0 && sigemptyset(&none) == 0);
+    pthread_t thread = start(work);
+    CHECK(pthread_sigmask(SIG_SETMASK, &all, NULL) == 0);
+    CHECK(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof(long)) == 0);
+    CHECK(!is_blocked(SIGSEGV) && !is_blocked(SIGTRAP));
+    join(thread);
+}
+
 MAIN(CASE(handlers_read_back), CASE(one_shot_handlers), CASE(inherited_mask),
      CASE(mask_in_attributes), CASE(raw_mask), CASE(full_handler_mask), CASE(blocked_trap),
      CASE(ignored_trap), CASE(waited_for), CASE(read_from_descriptor), CASE(suspended),
      CASE(interrupted_anywhere), CASE(timer_callback), CASE(mask_after_jump),
-     CASE(asked_to_interrupt), CASE(blocked_fault_is_pending))
+     CASE(asked_to_interrupt), CASE(blocked_fault_is_pending), CASE(mask_cleared_unseen))
