@@ -134,6 +134,9 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
         !given_up[pause->until])
         release(record);
     hand_over_if_quiet();
+    /* A shuffle has too many turns to wait for one after the other, so each keeps its own clock. */
+    if (pause->visit == EVERY_VISIT && limit < left)
+        left = limit;
     bool out_of_time = sleep_while_paused(record, began, limit, began + left);
 
     if (pause->until > index && pause->who == WHO_THREAD && !scheduler_has_reached(pause->until))
