@@ -14,7 +14,7 @@ enum {
     RECORDS_PER_GRANULE = 16,
     CLOCKED_THREADS = 512,
     SWEEPING_VISITS = 3,
-    LONGEST_CONTEXT = 11,
+
 };
 
 static const double PROBABLY_LOCKED = 0.1;
@@ -31,7 +31,7 @@ struct record {
 struct analysis {
     struct search *search;
     const struct log *log;
-    const struct plan *context; /* the trial's plan, if more pauses could be built on it */
+    const struct trial *trial; /* if more pauses could be built on its plan */
     const struct traced_step *steps;
     struct record *records;
     struct {
@@ -70,6 +70,30 @@ static struct side side_of(const struct analysis *analysis, const struct traced_
     return (struct side){analysis->log->threads[step->thread].name, step->begin, step->end};
 }
 
+/* The pauses that were in force in the meeting's phase may be what it takes to get there. */
+static void offer_context(struct analysis *analysis, struct conflict *conflict,
+                          const struct meeting *meeting)
+{
+    const struct trial *trial = analysis->trial;
+    int first = 0, end = trial->aim_count ? 0 : (int)arrlen(trial->plan.pauses);
+    for (const struct aim *aimed = trial->aims; aimed < trial->aims + trial->aim_count; aimed++) {
+        if (aimed->phase == meeting->phase) {
+            first = aimed->first;
+            end = aimed->end;
+        }
+    }
+    while (end > first &&
+           trial->plan.pauses[end - 1].site == site_of_life(analysis->search, SITE_EXIT))
+        end--;
+    bool better = !conflict->context.pauses || end - first < arrlen(conflict->context.pauses) ||
+                  (conflict->tries > 4 && random_chance(&analysis->search->random, 0.1));
+    if (end == first || end - first > LONGEST_CONTEXT || !better)
+        return;
+    plan_release(&conflict->context);
+    plan_append(&conflict->context, &trial->plan, first, end);
+    conflict->meetings[MEETING_FIRST] = *meeting;
+}
+
 static uint64_t lateness(const struct meeting *meeting)
 {
     return (uint64_t)meeting->sides[0].begin.visit + meeting->sides[1].begin.visit;
@@ -84,7 +108,7 @@ static struct conflict *note_as(struct analysis *analysis, int site, int other,
     struct conflict *conflict = conflict_between(search, site, other);
     if (!conflict)
         return NULL;
-    struct meeting meeting = {{side_of(analysis, earlier), side_of(analysis, later)}};
+    struct meeting meeting = {{side_of(analysis, earlier), side_of(analysis, later)}, later->phase};
     if (!conflict->times_seen)
         conflict->meetings[MEETING_FIRST] = meeting;
     /* Most traces follow a loop only so far. But visits that depend on timing may never come again.
@@ -99,14 +123,8 @@ static struct conflict *note_as(struct analysis *analysis, int site, int other,
         search->sites[earlier->begin.site].ordinary && search->sites[later->begin.site].ordinary;
     if (ordinary)
         plan_release(&conflict->context);
-    if (!ordinary && analysis->context &&
-        (!conflict->context.pauses ||
-         arrlen(analysis->context->pauses) < arrlen(conflict->context.pauses) ||
-         (conflict->tries > 4 && random_chance(&search->random, 0.1)))) {
-        plan_release(&conflict->context);
-        conflict->context = plan_copy(analysis->context);
-        conflict->meetings[MEETING_FIRST] = meeting;
-    }
+    else if (analysis->trial)
+        offer_context(analysis, conflict, &meeting);
     return conflict;
 }
 
@@ -274,9 +292,8 @@ void analysis_learn(struct search *search, const struct outcome *outcome)
     if (only_orders_starts(search->program, plan)) {
         EACH (step, steps)
             search->sites[step->begin.site].ordinary = true;
-    } else if (outcome->trial.strategy && !plan_is_shuffle(plan) &&
-               arrlen(plan->pauses) <= LONGEST_CONTEXT) {
-        analysis.context = plan;
+    } else if (outcome->trial.strategy && !plan_is_shuffle(plan)) {
+        analysis.trial = &outcome->trial;
     }
     analysis.threads = (int)fmin((double)arrlen(log->threads), CLOCKED_THREADS);
     analysis.clocks = allocate(sizeof(int) * analysis.threads * analysis.threads);

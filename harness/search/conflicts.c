@@ -106,15 +106,39 @@ static double worth_shuffling(struct search *search, const struct conflict *conf
     return prospect(search, conflict) / (1 + search->groups[conflict->group].shuffles);
 }
 
-static long draw(struct search *search, long sample,
+/*
+ * The first and the last meeting come first, each in both orders, and then any. Most conflicts are
+ * tried only once or twice, so half of them begin with the last.
+ */
+const struct meeting *conflict_next_meeting(const struct search *search,
+                                            const struct conflict *conflict)
+{
+    uint64_t round = (uint64_t)conflict->tries / (conflict->one_way ? 1 : 2);
+    uint64_t number = (uint64_t)(conflict - search->conflicts);
+    if (round < PLAIN_ROUNDS)
+        return &conflict->meetings[(round + number) % 2 ? MEETING_LAST : MEETING_FIRST];
+    return &conflict->meetings[hash_mix(number, (uint64_t)conflict->tries) % MEETINGS];
+}
+
+static bool is_phase_taken(const struct trial *trial, int phase)
+{
+    for (int i = 0; trial && i < trial->aim_count; i++)
+        if (trial->aims[i].phase == phase)
+            return true;
+    return false;
+}
+
+static long draw(struct search *search, long sample, const struct trial *trial,
                  double (*worth)(struct search *, const struct conflict *))
 {
-    long count = arrlen(search->conflicts), best = 0;
-    double best_worth = 0;
+    long count = arrlen(search->conflicts), best = -1;
+    double best_worth = -1;
     for (long i = 0; i < count && i < sample; i++) {
         long index = count <= sample ? i : (long)random_below(&search->random, (uint64_t)count);
-        double found =
-            worth(search, &search->conflicts[index]) * (1 + random_unit(&search->random));
+        const struct conflict *conflict = &search->conflicts[index];
+        if (is_phase_taken(trial, conflict_next_meeting(search, conflict)->phase))
+            continue;
+        double found = worth(search, conflict) * (1 + random_unit(&search->random));
         if (found > best_worth) {
             best_worth = found;
             best = index;
@@ -123,13 +147,13 @@ static long draw(struct search *search, long sample,
     return best;
 }
 
-long conflicts_draw(struct search *search)
+long conflicts_draw(struct search *search, const struct trial *trial)
 {
-    return draw(search, DRAWN_FOR_AIM, worth_aiming);
+    return draw(search, DRAWN_FOR_AIM, trial, worth_aiming);
 }
 
 struct conflict_group *conflicts_draw_group(struct search *search)
 {
-    return &search
-                ->groups[search->conflicts[draw(search, DRAWN_FOR_SHUFFLE, worth_shuffling)].group];
+    long index = draw(search, DRAWN_FOR_SHUFFLE, NULL, worth_shuffling);
+    return &search->groups[search->conflicts[index].group];
 }

@@ -9,6 +9,7 @@
 
 /* Decoding this much outright is quicker than one more trial. */
 enum { SMALL_MODULE_BYTES = 48 << 10 };
+enum { REARMS_IN_A_PHASE = 6 };
 
 static void decode(struct search *search, int module, long index)
 {
@@ -153,7 +154,7 @@ void search_trace(struct search *search, struct trial *trial)
     trial->watched = search->instructions ? search->watched_with_entries : NULL;
     /* About as many hits in all, however many sites there are. */
     trial->hits = (uint16_t)fmin(fmax(40000.0 / (double)(search->watched_count + 1), 6), 48);
-    trial->rearms = 6;
+    trial->rearms = (uint16_t)fmin(REARMS_IN_A_PHASE * search->phases, UINT8_MAX);
 }
 
 void coverage_release(struct search *search)

@@ -19,9 +19,12 @@ struct side {
 
 struct meeting {
     struct side sides[2]; /* in the order seen */
+    int phase;
 };
 
 enum { MEETING_FIRST, MEETING_LAST, MEETING_ANY, MEETINGS };
+enum { LONGEST_CONTEXT = 10 };
+enum { PLAIN_ROUNDS = 4 }; /* pairs of tries that keep to the first and the last meeting */
 
 /* Two sites at which two threads touched one thing, and one of them changed it. */
 struct conflict {
@@ -95,6 +98,11 @@ struct search {
     uint64_t *suspects;           /* the functions that are preferred */
     bool pressing;                /* whether the plan being made favours what is preferred */
     struct thread_name *threads;  /* those that were started or forked */
+    /*
+     * A phase begins when the main thread starts a thread after joining one, as each case of a test
+     * suite does. Pauses in different phases do not get in each other's way.
+     */
+    int phases;
     struct conflict *conflicts;
     struct conflict_group *groups;
     struct conflict_number *conflict_numbers, *group_numbers;
@@ -138,8 +146,12 @@ void analysis_learn(struct search *search, const struct outcome *outcome);
 struct conflict *conflict_between(struct search *search, int site, int other); /* NULL if full */
 void conflicts_release(struct search *search);
 
-/* Both favour the promising and the untried. */
-long conflicts_draw(struct search *search);
+/* The one of its meetings that its next try is to use. */
+const struct meeting *conflict_next_meeting(const struct search *search,
+                                            const struct conflict *conflict);
+
+/* Both favour the promising and the untried. -1 if the trial aims at each one's phase already. */
+long conflicts_draw(struct search *search, const struct trial *trial);
 struct conflict_group *conflicts_draw_group(struct search *search);
 
 /* sites.c */
@@ -168,11 +180,10 @@ struct pause *pause_add(struct plan *plan, struct pause like, struct moment mome
 
 /*
  * Makes the threads start one after the other, once their creator has stopped: `first` before the
- * rest, or if that is NULL, in the order of their creation. Returns how many pauses it put in
- * front.
+ * rest, or if that is NULL, in the order of their creation.
  */
-int pauses_start_in_turn(struct search *search, struct plan *plan, struct pause like,
-                         const struct thread_name *first);
+void pauses_start_in_turn(struct search *search, struct plan *plan, struct pause like,
+                          const struct thread_name *first);
 
 /* Lets whoever is still paused at the end run after the exit handlers, and bounds the pauses. */
 void pauses_finish(struct search *search, struct trial *trial, struct pause like);

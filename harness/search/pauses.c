@@ -22,7 +22,7 @@ static bool choose_patience(const struct search *search)
 struct pause pause_like(struct search *search)
 {
     const struct runner *runner = search->runner;
-    double limit = LEAST_LIMIT + LIMIT_IN_RUNS * runner->concurrent_seconds;
+    double limit = LEAST_LIMIT + LIMIT_IN_RUNS * runner->concurrent_seconds / sqrt(search->phases);
     return (struct pause){.patient = choose_patience(search),
                           .until = UNTIL_QUIET,
                           .limit_us = (uint32_t)(fmin(limit, runner_pause_budget(runner)) * 1e6)};
@@ -40,20 +40,15 @@ struct pause *pause_add(struct plan *plan, struct pause like, struct moment mome
     return &arrlast(plan->pauses);
 }
 
-int pauses_start_in_turn(struct search *search, struct plan *plan, struct pause like,
-                         const struct thread_name *first)
+void pauses_start_in_turn(struct search *search, struct plan *plan, struct pause like,
+                          const struct thread_name *first)
 {
-    struct plan starts = {0};
+
     struct moment start = {site_of_life(search, SITE_THREAD_START), 1, false};
     like.patient = false; /* a creator that sleeps may be waiting for them */
     if (first)
-        pause_add(&starts, like, start, WHO_THREAD, first);
-    pause_add(&starts, like, start, WHO_ALL_BUT, first);
-    int count = (int)arrlen(starts.pauses);
-    for (int i = 0; i < count; i++)
-        plan_insert(plan, i, starts.pauses[i]);
-    plan_release(&starts);
-    return count;
+        pause_add(plan, like, start, WHO_THREAD, first);
+    pause_add(plan, like, start, WHO_ALL_BUT, first);
 }
 
 void pauses_finish(struct search *search, struct trial *trial, struct pause like)
@@ -61,7 +56,7 @@ void pauses_finish(struct search *search, struct trial *trial, struct pause like
     like.patient = false; /* or every thread that ticks in the background would delay every exit */
     pause_add(&trial->plan, like, (struct moment){site_of_life(search, SITE_EXIT), 1, true},
               WHO_ALL_BUT, NULL);
-    trial->pause_budget = LIMITS_IN_A_TRIAL * like.limit_us * 1e-6 + 0.02;
+    trial->pause_budget = LIMITS_IN_A_TRIAL * sqrt(search->phases) * like.limit_us * 1e-6 + 0.02;
     /* A quarantine hides the bugs that need an address to be used again. */
     trial->plan.poison = random_chance(&search->random, POISONED_SHARE);
 }
@@ -69,8 +64,9 @@ void pauses_finish(struct search *search, struct trial *trial, struct pause like
 struct plan search_start_in_turn(struct search *search, const struct plan *plan,
                                  const struct thread_name *first)
 {
-    struct plan ordered = plan_copy(plan);
-    if (arrlen(ordered.pauses) + 2 <= PLAN_MAX_PAUSES)
+    struct plan ordered = plan_without_pauses(plan);
+    if (arrlen(plan->pauses) + 2 <= PLAN_MAX_PAUSES)
         pauses_start_in_turn(search, &ordered, pause_like(search), first);
+    plan_append(&ordered, plan, 0, (int)arrlen(plan->pauses));
     return ordered;
 }

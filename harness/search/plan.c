@@ -29,11 +29,14 @@ void plan_remove(struct plan *plan, int index)
     }
 }
 
-void plan_insert(struct plan *plan, int index, struct pause pause)
+void plan_append(struct plan *plan, const struct plan *from, int first, int end)
 {
-    EACH (other, plan->pauses)
-        other->until += other->until >= index;
-    arrins(plan->pauses, index, pause);
+    int shift = (int)arrlen(plan->pauses) - first;
+    for (int i = first; i < end; i++) {
+        struct pause pause = from->pauses[i];
+        pause.until = pause.until >= first && pause.until < end ? pause.until + shift : UNTIL_QUIET;
+        arrput(plan->pauses, pause);
+    }
 }
 
 int plan_length(const struct plan *plan)

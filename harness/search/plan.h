@@ -58,8 +58,8 @@ void plan_release(struct plan *plan);
 /* Pauses that waited for the removed one then wait for quiet. */
 void plan_remove(struct plan *plan, int index);
 
-/* Pauses go on waiting for the same ones as before. */
-void plan_insert(struct plan *plan, int index, struct pause pause);
+/* Appends those from `first` up to `end`. One that waited for any other then waits for quiet. */
+void plan_append(struct plan *plan, const struct plan *from, int first, int end);
 
 /* How many pauses are not markers. */
 int plan_length(const struct plan *plan);

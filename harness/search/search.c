@@ -27,6 +27,7 @@ struct search *search_open(struct runner *runner, uint64_t seed)
                               .random = {hash_mix(seed, 0)},
                               .instructions = runner->cell->perturb != PERTURB_CALLS,
                               .learning = true,
+                              .phases = 1,
                               .began = clock_seconds()};
     return search;
 }

@@ -15,6 +15,8 @@ struct reader {
     const struct log *log;
     struct traced_step *steps;
     struct thread_state_in_log *threads;
+    int phase;
+    bool main_has_joined;
     struct {
         uint64_t key;
         uint32_t value;
@@ -54,6 +56,7 @@ static struct traced_step visit(struct reader *reader, const struct event *event
     struct traced_step step = {.begin = {site, count, false},
                                .end = {site, count, true},
                                .thread = event->thread,
+                               .phase = reader->phase,
                                .section = site,
                                .address = event->address,
                                .size = WORD};
@@ -178,6 +181,17 @@ static int call_site(struct reader *reader, const struct event *event)
     return index;
 }
 
+static void follow_phases(struct reader *reader, const struct event *event)
+{
+    if (!string_equal(reader->log->threads[event->thread].name.text, "0"))
+        return;
+    reader->phase += event->call == CALL_CREATE && reader->main_has_joined;
+    if (event->call == CALL_CREATE || event->call == CALL_JOIN)
+        reader->main_has_joined = event->call == CALL_JOIN;
+    if (reader->phase >= reader->search->phases)
+        reader->search->phases = reader->phase + 1;
+}
+
 static void read_call(struct reader *reader, const struct event *event)
 {
     static const enum touch touches[CALL_KINDS] = {
@@ -204,6 +218,7 @@ static void read_call(struct reader *reader, const struct event *event)
     int site = event->call && event->call < CALL_KINDS ? call_site(reader, event) : NO_SITE;
     if (site == NO_SITE)
         return;
+    follow_phases(reader, event);
     struct traced_step step = visit(reader, event, site);
     enum touch touch = touches[event->call];
     if (touch == TOUCH_ALLOCATE || touch == TOUCH_FREE)

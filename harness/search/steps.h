@@ -22,6 +22,7 @@ enum { STEP_LOCKS = 4 };
 struct traced_step {
     struct moment begin, end;
     int thread; /* in the log */
+    int phase;
     enum touch touch;
     bool atomic, shared_lock;
     bool inline_lock; /* an exchange that the same thread later undid, as it would a lock */

@@ -4,7 +4,7 @@
  */
 #include "harness/search/knowledge.h"
 
-enum { NEAR_BYTES = 64, MANY_THREADS = 16 };
+enum { NEAR_BYTES = 64, MANY_THREADS = 16, MOST_OWN_PAUSES = 7 };
 
 enum ending_of_meeting {
     SECOND_RUNS_ON, /* the first is held just after its access */
@@ -25,21 +25,14 @@ static double share(const struct search *search)
     return arrlen(search->conflicts) ? 1 : 0;
 }
 
-/*
- * The first and the last meeting come first, each in both orders, and then in the rarer ways. Most
- * conflicts are tried only once or twice, so half of them begin with the last.
- */
+/* Early and late visits meet too, though a survey that runs threads in turn never shows it. */
 static struct meeting choose_meeting(struct search *search, const struct conflict *conflict)
 {
-    long round = conflict->tries / (conflict->one_way ? 1 : 2),
-         number = conflict - search->conflicts;
-    if (round < 4)
-        return conflict->meetings[(round + number) % 2 ? MEETING_LAST : MEETING_FIRST];
-    struct meeting meeting = conflict->meetings[random_below(&search->random, MEETINGS)];
-    /* Early and late visits meet too, though a survey that runs threads in turn never shows it. */
+    struct meeting meeting = *conflict_next_meeting(search, conflict);
     const struct meeting *other = &conflict->meetings[random_below(&search->random, MEETINGS)];
-    for (int i = 0; i < 2; i++)
-        if (other->sides[i].begin.site == meeting.sides[0].begin.site &&
+    for (int i = 0; i < 2 && conflict->tries >= 2 * PLAIN_ROUNDS; i++)
+        if (other->phase == meeting.phase &&
+            other->sides[i].begin.site == meeting.sides[0].begin.site &&
             other->sides[i].begin.site != meeting.sides[1].begin.site)
             meeting.sides[0] = other->sides[i];
     return meeting;
@@ -73,78 +66,98 @@ static bool is_at(struct search *search, const struct pause *pause, enum site_ki
     return pause->site == site_of_life(search, kind);
 }
 
-/* Its opening pauses at the starts of threads go in front; returns how many those are. */
-static int add_context(struct search *search, struct plan *plan, const struct plan *context)
+static int opening_starts(struct search *search, const struct plan *plan)
 {
-    int own = (int)arrlen(plan->pauses), count = (int)arrlen(context->pauses), starts = 0;
-    count -= count && is_at(search, &context->pauses[count - 1], SITE_EXIT);
-    while (starts < count && is_at(search, &context->pauses[starts], SITE_THREAD_START))
-        starts++;
-    for (int i = 0; i < count; i++)
-        plan_insert(plan, i < starts ? i : i + own, context->pauses[i]);
-    for (int i = 0; i < count; i++) {
-        int until = context->pauses[i].until;
-        plan->pauses[i < starts ? i : i + own].until = until >= count   ? UNTIL_QUIET
-                                                       : until < starts ? until
-                                                                        : until + own;
-    }
-    return starts;
+    int count = 0;
+    while (count < arrlen(plan->pauses) && is_at(search, &plan->pauses[count], SITE_THREAD_START))
+        count++;
+    return count;
 }
 
 /*
  * The meeting was seen with the threads in turn, and side by side they may take other paths to it.
  * A failure with nothing left to chance also comes back when it is replayed.
  */
-static int order_starts(struct search *search, struct plan *plan, struct pause like,
-                        const struct thread_name *seen_first)
+static void order_starts(struct search *search, struct plan *plan, struct pause like,
+                         const struct thread_name *seen_first)
 {
-    bool costly = arrlen(search->threads) > MANY_THREADS || search->limits_matter;
+    bool costly = arrlen(search->threads) / search->phases > MANY_THREADS || search->limits_matter;
     if (runner_is_long(search->runner) || !random_chance(&search->random, costly ? 0.2 : 0.6))
-        return 0;
+        return;
     bool plainly = !seen_first->text[1] && seen_first->text[0] <= '1';
-    return pauses_start_in_turn(search, plan, like,
-                                plainly || random_chance(&search->random, 0.2) ? NULL : seen_first);
+    pauses_start_in_turn(search, plan, like,
+                         plainly || random_chance(&search->random, 0.2) ? NULL : seen_first);
 }
 
-void aim(struct search *search, struct trial *trial, struct pause like)
+static void add_meeting(struct search *search, struct plan *plan, struct pause like,
+                        const struct meeting *meeting, struct variation variation)
 {
-    trial->choice = conflicts_draw(search);
-    struct conflict *conflict = &search->conflicts[trial->choice];
-    struct meeting meeting = choose_meeting(search, conflict);
-    struct variation variation = choose_variation(search, conflict);
-    if (!conflict->one_way && has_two_writers(search, meeting.sides[0].begin.site))
-        variation.first = !variation.first;
-    conflict->tries++;
-    search->groups[conflict->group].tries++;
-    const struct side *first = &meeting.sides[variation.first];
-    const struct side *second = &meeting.sides[!variation.first];
-    struct plan *plan = &trial->plan;
-    if (!site_weight(search, first->begin.site) || !site_weight(search, second->begin.site))
-        return;
-
+    const struct side *first = &meeting->sides[variation.first];
+    const struct side *second = &meeting->sides[!variation.first];
     /* Any of many alike threads could play the second part, or spoil it by going first. */
     bool crowd = search->sites[second->begin.site].visitor_count > 4 * search->surveys_done &&
                  random_chance(&search->random, 0.5);
     enum who who = crowd ? WHO_ALL_BUT : WHO_THREAD;
     const struct thread_name *others = crowd ? &first->thread : &second->thread;
 
-    pause_add(plan, like, first->begin, WHO_THREAD, &first->thread)->until = 1;
+    int brink = (int)arrlen(plan->pauses);
+    pause_add(plan, like, first->begin, WHO_THREAD, &first->thread)->until = brink + 1;
     pause_add(plan, like, second->begin, who, others);
-    if (variation.ending != FIRST_FINISHES && first->end.site != NO_SITE) {
-        plan->pauses[1].until = 2;
-        pause_add(plan, like, first->end, WHO_THREAD, &first->thread);
-        if (variation.ending == FIRST_RUNS_ON && second->end.site != NO_SITE) {
-            plan->pauses[2].until = 3;
-            pause_add(plan, like, second->end, who, others);
-        }
+    if (variation.ending == FIRST_FINISHES || first->end.site == NO_SITE)
+        return;
+    plan->pauses[brink + 1].until = brink + 2;
+    pause_add(plan, like, first->end, WHO_THREAD, &first->thread);
+    if (variation.ending == FIRST_RUNS_ON && second->end.site != NO_SITE) {
+        plan->pauses[brink + 2].until = brink + 3;
+        pause_add(plan, like, second->end, who, others);
     }
-    trial->first_aimed = conflict->context.pauses && random_chance(&search->random, 0.8)
-                             ? add_context(search, plan, &conflict->context)
-                             : order_starts(search, plan, like, &meeting.sides[0].thread);
-    if (!is_at(search, &arrlast(plan->pauses), SITE_EXIT))
-        pauses_finish(search, trial, like);
-    else
+}
+
+/* False if there is nothing more to aim at. */
+static bool add_aim(struct search *search, struct trial *trial, struct pause like)
+{
+    long index = conflicts_draw(search, trial);
+    if (index < 0)
+        return false;
+    struct conflict *conflict = &search->conflicts[index];
+    struct meeting meeting = choose_meeting(search, conflict);
+    struct variation variation = choose_variation(search, conflict);
+    if (!conflict->one_way && has_two_writers(search, meeting.sides[0].begin.site))
+        variation.first = !variation.first;
+    conflict->tries++;
+    search->groups[conflict->group].tries++;
+    if (!site_weight(search, meeting.sides[0].begin.site) ||
+        !site_weight(search, meeting.sides[1].begin.site))
+        return false;
+
+    /* The order of starts holds for all phases, so the first aim chooses it. */
+    struct plan *plan = &trial->plan;
+    const struct plan *context = &conflict->context;
+    int needed = random_chance(&search->random, 0.8) ? (int)arrlen(context->pauses) : 0;
+    int starts = opening_starts(search, context), first = (int)arrlen(plan->pauses);
+    if (!first && needed)
+        plan_append(plan, context, 0, starts);
+    else if (!first)
+        order_starts(search, plan, like, &meeting.sides[0].thread);
+    int brink = (int)arrlen(plan->pauses);
+    add_meeting(search, plan, like, &meeting, variation);
+    plan_append(plan, context, starts, needed);
+    trial->aims[trial->aim_count++] = (struct aim){(int)index, meeting.phase, (uint8_t)first,
+                                                   (uint8_t)brink, (uint8_t)arrlen(plan->pauses)};
+    return true;
+}
+
+/* One conflict in each phase, so that a suite of many cases takes no more trials than one case. */
+void aim(struct search *search, struct trial *trial, struct pause like)
+{
+    while (trial->aim_count < MOST_AIMS && trial->aim_count < search->phases &&
+           arrlen(trial->plan.pauses) + LONGEST_CONTEXT + MOST_OWN_PAUSES < PLAN_MAX_PAUSES &&
+           add_aim(search, trial, like))
+        continue;
+    if (trial->aim_count && is_at(search, &arrlast(trial->plan.pauses), SITE_EXIT))
         trial->plan.poison = true;
+    else
+        pauses_finish(search, trial, like);
 }
 
 static void propose(struct search *search, struct trial *trial)
@@ -172,10 +185,12 @@ static bool met(const struct log *log, int brink)
 
 static void learn(struct search *search, const struct outcome *outcome)
 {
-    struct conflict *conflict = &search->conflicts[outcome->trial.choice];
-    if (!met(&outcome->log, outcome->trial.first_aimed)) {
-        conflict->misses++;
-        search->groups[conflict->group].misses++;
+    for (int i = 0; i < outcome->trial.aim_count; i++) {
+        const struct aim *aimed = &outcome->trial.aims[i];
+        struct conflict *conflict = &search->conflicts[aimed->conflict];
+        bool missed = !met(&outcome->log, aimed->brink);
+        conflict->misses += missed;
+        search->groups[conflict->group].misses += missed;
     }
 }
 

@@ -49,9 +49,10 @@ static void add_guess(struct search *search, struct plan *plan, struct pause lik
 
 void guess(struct search *search, struct trial *trial, struct pause like)
 {
-    do
+    for (int phase = 0; phase < search->phases && phase < MOST_AIMS; phase++)
         add_guess(search, &trial->plan, like);
-    while (arrlen(trial->plan.pauses) < 4 && random_chance(&search->random, 0.3));
+    for (int more = 0; more < 2 && random_chance(&search->random, 0.3); more++)
+        add_guess(search, &trial->plan, like);
     pauses_finish(search, trial, like);
 }
 

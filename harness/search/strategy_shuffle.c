@@ -39,7 +39,9 @@ static void include_group(struct search *search, int **sites, struct conflict_gr
 static int *choose_sites(struct search *search)
 {
     struct random *random = &search->random;
-    long wanted = random_chance(random, 0.35) ? MOST_SITES : (long)1 << random_below(random, 5);
+    long wanted =
+        random_chance(random, 0.35) ? MOST_SITES : (long)search->phases << random_below(random, 5);
+    wanted = wanted < MOST_SITES ? wanted : MOST_SITES;
     int *sites = NULL;
     for (int round = 0; round < MOST_GROUPS && arrlen(sites) < wanted; round++) {
         struct conflict_group *group;

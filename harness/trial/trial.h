@@ -10,6 +10,8 @@ struct watched {
     struct probe probe;
 };
 
+enum { MOST_AIMS = 24 };
+
 struct trial {
     struct plan plan; /* owned */
     bool fresh;       /* in a new process, even if forking is possible */
@@ -19,10 +21,13 @@ struct trial {
     uint16_t hits, rearms; /* for each watched probe */
     double pause_budget;   /* seconds, if less than the usual */
     double timeout;        /* seconds, if not the usual */
-    int strategy;          /* these four are the proposer's own */
-    int first_aimed;
-    long choice;
+    int strategy;          /* the rest is the proposer's own */
     double advance;
+    int aim_count;
+    struct aim {
+        int conflict, phase;
+        uint8_t first, brink, end; /* its pauses; the two at `brink` are to meet */
+    } aims[MOST_AIMS];
 };
 
 struct outcome {
