@@ -10,6 +10,7 @@ static bool wants_more(const struct repetition *repetition, struct tally tally, 
     return started < repetition->trials &&
            (!repetition->failures || tally.failed < repetition->failures) &&
            (!repetition->passes || tally.trials - tally.failed < repetition->passes) &&
+           (!repetition->futile || tally.failed || tally.trials < repetition->futile) &&
            (!started || !repetition->deadline || clock_seconds() < repetition->deadline);
 }
 

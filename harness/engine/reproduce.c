@@ -148,7 +148,7 @@ void reproduce(struct shrinker *shrinker)
         struct outcome found = search_again(shrinker, fmin(end, now + 0.2 * shrinker->budget));
         /* What is found late must still be measured and cut. */
         if (found.kind) {
-            shrinker->deadline = fmax(shrinker->deadline, clock_seconds() + 0.5 * shrinker->budget);
+            shrinker_allow(shrinker, 0.5);
             consider(shrinker, &found);
         }
         outcome_release(&found);
@@ -165,8 +165,9 @@ bool reproduce_more_simply(struct shrinker *shrinker)
         struct outcome found = search_again(shrinker, end);
         struct plan *plan = &found.trial.plan;
         plan->variables = found.reply.variables;
+        int length = plan_length(plan) / (found.trial.aim_count ?: 1);
         replaced = found.kind && !plan_is_shuffle(plan) &&
-                   plan_length(plan) < plan_length(&shrinker->best) + FEW_PAUSES &&
+                   length < plan_length(&shrinker->best) + FEW_PAUSES &&
                    shrinker_try_smaller(shrinker, plan_copy(plan));
         outcome_release(&found);
     }

@@ -92,6 +92,7 @@ struct repetition {
     int jobs;                /* 0 for as many as cannot collide */
     long trials;             /* at most */
     long failures, passes;   /* stop at so many of either; 0 for no limit */
+    long futile;             /* stop at so many passes if none has failed; 0 for no limit */
     double deadline;         /* start none after it, but for the first; 0 for none */
     double timeout;          /* 0 for the usual */
     struct outcome *example; /* receives the first that failed, if its kind is FAILURE_NONE */

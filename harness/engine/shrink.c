@@ -7,7 +7,8 @@
 #include <math.h>
 
 static const double SURE = 0.96, LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
-enum { QUICK_SAMPLE = 8, SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
+enum { MANY_PAUSES = 10, QUICK_SAMPLE = 8 };
+enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
 static bool needs_no_pause(struct shrinker *shrinker, struct circumstances *circumstances)
 {
@@ -47,6 +48,34 @@ static bool is_awaited(const struct plan *plan, long index)
     return false;
 }
 
+/* The plan with only the pauses that were the last to begin or end in the example. */
+static struct plan latest_pauses(const struct shrinker *shrinker, int count)
+{
+    const struct outcome *example = &shrinker->example;
+    struct plan plan = plan_copy(&shrinker->best);
+    bool kept[PLAN_MAX_PAUSES] = {0};
+    for (long i = arrlen(example->log.events); i-- && count;) {
+        const struct event *event = &example->log.events[i];
+        if ((event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME) && event->site >= 0 &&
+            event->site < arrlen(plan.pauses) && !kept[event->site]) {
+            kept[event->site] = true;
+            count--;
+        }
+    }
+    for (int i = (int)arrlen(plan.pauses); i--;)
+        if (!kept[i])
+            plan_remove(&plan, i);
+    return plan;
+}
+
+/* Most failures follow their cause closely. */
+static void cut_early_pauses(struct shrinker *shrinker)
+{
+    for (int count = FEW_PAUSES + 1; count * 2 <= arrlen(shrinker->best.pauses); count *= 2)
+        if (shrinker_try_smaller(shrinker, latest_pauses(shrinker, count)))
+            return;
+}
+
 static void cut_pauses(struct shrinker *shrinker)
 {
     for (long chunk = (arrlen(shrinker->best.pauses) + 3) / 4; chunk && shrinker_has_time(shrinker);
@@ -74,11 +103,12 @@ static bool cut_and_check(struct shrinker *shrinker, long cut_sample)
     struct plan whole = plan_copy(&shrinker->best);
     shrinker->sample = cut_sample;
     cut_pauses(shrinker);
-    shrinker->sample = 2 * sample;
-    bool lucky = plan_length(&shrinker->best) < plan_length(&whole) && rate >= RELIABLE &&
-                 !shrinker_try(shrinker, plan_copy(&shrinker->best), SURE) &&
-                 shrinker_has_time(shrinker);
-    bool undone = lucky && shrinker_try(shrinker, plan_copy(&whole), SURE);
+    shrinker->sample = shrinker_has_time(shrinker) ? 2 * sample : sample;
+    shrinker_allow(shrinker, 0.25);
+    double needed = rate >= RELIABLE ? SURE : 0.75 * rate;
+    bool lucky = plan_length(&shrinker->best) < plan_length(&whole) &&
+                 !shrinker_try(shrinker, plan_copy(&shrinker->best), needed);
+    bool undone = lucky && shrinker_try(shrinker, plan_copy(&whole), fmin(needed, RELIABLE));
     shrinker->sample = sample;
     plan_release(&whole);
     return !undone;
@@ -144,9 +174,14 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
 
         reproduce(&shrinker);
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
+            cut_early_pauses(&shrinker);
+            if (plan_length(&shrinker.best) > MANY_PAUSES && reproduce_more_simply(&shrinker))
+                cut_early_pauses(&shrinker);
             cut(&shrinker);
-            if (plan_length(&shrinker.best) > FEW_PAUSES && reproduce_more_simply(&shrinker))
+            if (plan_length(&shrinker.best) > FEW_PAUSES && reproduce_more_simply(&shrinker)) {
+                cut_early_pauses(&shrinker);
                 cut(&shrinker);
+            }
             settle_limits(&shrinker, &circumstances);
         }
     }

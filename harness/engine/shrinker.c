@@ -6,11 +6,17 @@
 
 #include <math.h>
 
+enum { FUTILE_PASSES = 12 };
 static const double CHEAP_START = 0.015; /* below this, every trial may as well be fresh */
 
 bool shrinker_has_time(const struct shrinker *shrinker)
 {
     return clock_seconds() < shrinker->deadline && !runner_interrupted(&shrinker->session->runner);
+}
+
+void shrinker_allow(struct shrinker *shrinker, double budgets)
+{
+    shrinker->deadline = fmax(shrinker->deadline, clock_seconds() + budgets * shrinker->budget);
 }
 
 bool shrinker_is_identical(const struct outcome *outcome, void *context)
@@ -52,6 +58,7 @@ bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed)
     long fired[PLAN_MAX_PAUSES] = {0}, length = arrlen(plan.pauses);
     struct repetition repetition = shrinker_repetition(shrinker, &plan, &example);
     repetition.fired = fired;
+    repetition.futile = FUTILE_PASSES;
     repetition.passes = 1 + (long)((1 - needed) * (double)shrinker->sample + 1e-9);
     if (shrinker_has_time(shrinker))
         tally = session_repeat(shrinker->session, &repetition);

@@ -25,6 +25,7 @@ struct shrinker {
 
 /* shrinker.c */
 bool shrinker_has_time(const struct shrinker *shrinker);
+void shrinker_allow(struct shrinker *shrinker, double budgets); /* at least this much more time */
 bool shrinker_is_identical(const struct outcome *outcome, void *context);
 bool shrinker_is_alike(const struct outcome *outcome, void *context);
 struct repetition shrinker_repetition(struct shrinker *shrinker, const struct plan *plan,
