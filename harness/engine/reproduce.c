@@ -60,7 +60,7 @@ static bool try_turns(struct shrinker *shrinker, const struct outcome *outcome)
 
 static bool is_good(const struct shrinker *shrinker)
 {
-    return shrinker->rate >= 1 && !plan_is_shuffle(&shrinker->best);
+    return shrinker->rate >= (plan_is_shuffle(&shrinker->best) ? RELIABLE : 1);
 }
 
 /* A list of pauses tells more than a shuffle, and survives a rebuild. */
@@ -156,20 +156,27 @@ void reproduce(struct shrinker *shrinker)
 }
 
 /* Turns that name each of many threads cannot be cut, but one aimed plan may do for all of them. */
-bool reproduce_more_simply(struct shrinker *shrinker)
+bool reproduce_more_simply(struct shrinker *shrinker, double budgets)
 {
-    bool replaced = false;
-    double end = fmin(clock_seconds() + 0.3 * shrinker->budget, shrinker->deadline);
+    shrinker_allow(shrinker, budgets);
+    bool shuffle = plan_is_shuffle(&shrinker->best), replaced = false;
+    /* A long list explains so little that a short one may fail somewhat less often. */
+    double needed = plan_length(&shrinker->best) > MANY_PAUSES ? 0.85 : shuffle ? 0.95 : 1;
+    double end = clock_seconds() + budgets * shrinker->budget;
     while (!replaced && clock_seconds() < end && shrinker_has_time(shrinker) &&
            runner_can_perturb(&shrinker->session->runner)) {
         struct outcome found = search_again(shrinker, end);
         struct plan *plan = &found.trial.plan;
         plan->variables = found.reply.variables;
+        if (found.kind)
+            shrinker_allow(shrinker, budgets / 2);
         int length = plan_length(plan) / (found.trial.aim_count ?: 1);
         replaced = found.kind && !plan_is_shuffle(plan) &&
-                   length < plan_length(&shrinker->best) + FEW_PAUSES &&
-                   shrinker_try_smaller(shrinker, plan_copy(plan));
+                   (shuffle || length < plan_length(&shrinker->best) + FEW_PAUSES) &&
+                   shrinker_try(shrinker, plan_copy(plan), fmin(shrinker->rate, needed));
         outcome_release(&found);
     }
+    if (replaced)
+        shrinker_allow(shrinker, budgets);
     return replaced;
 }

@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-static const double SURE = 0.96, LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
-enum { MANY_PAUSES = 10, QUICK_SAMPLE = 8 };
+static const double SURE = 0.98, LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
+enum { QUICK_SAMPLE = 8 };
 enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
 static bool needs_no_pause(struct shrinker *shrinker, struct circumstances *circumstances)
@@ -71,14 +71,16 @@ static struct plan latest_pauses(const struct shrinker *shrinker, int count)
 /* Most failures follow their cause closely. */
 static void cut_early_pauses(struct shrinker *shrinker)
 {
-    for (int count = FEW_PAUSES + 1; count * 2 <= arrlen(shrinker->best.pauses); count *= 2)
+    for (int count = FEW_PAUSES + 1;
+         !plan_is_shuffle(&shrinker->best) && count * 2 <= arrlen(shrinker->best.pauses);
+         count *= 2)
         if (shrinker_try_smaller(shrinker, latest_pauses(shrinker, count)))
             return;
 }
 
 static void cut_pauses(struct shrinker *shrinker)
 {
-    for (long chunk = (arrlen(shrinker->best.pauses) + 3) / 4; chunk && shrinker_has_time(shrinker);
+    for (long chunk = (arrlen(shrinker->best.pauses) + 2) / 3; chunk && shrinker_has_time(shrinker);
          chunk /= 2)
         for (long at = 0; at < arrlen(shrinker->best.pauses) && shrinker_has_time(shrinker);)
             if (!try_without(shrinker, at, chunk))
@@ -123,6 +125,20 @@ static void cut(struct shrinker *shrinker)
     shrinker->sample *= 2;
     cut_pauses(shrinker);
     shrinker->sample /= 2;
+}
+
+static void simplify(struct shrinker *shrinker)
+{
+    cut_early_pauses(shrinker);
+    if (plan_length(&shrinker->best) > MANY_PAUSES && reproduce_more_simply(shrinker, 0.15))
+        cut_early_pauses(shrinker);
+    cut(shrinker);
+    /* A list of pauses tells more than a shuffle, and the sites that are left say where to aim. */
+    bool plain = plan_length(&shrinker->best) <= FEW_PAUSES && !plan_is_shuffle(&shrinker->best);
+    if (!plain && reproduce_more_simply(shrinker, 0.2)) {
+        cut_early_pauses(shrinker);
+        cut(shrinker);
+    }
 }
 
 static void settle_limits(struct shrinker *shrinker, struct circumstances *circumstances)
@@ -174,14 +190,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
 
         reproduce(&shrinker);
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
-            cut_early_pauses(&shrinker);
-            if (plan_length(&shrinker.best) > MANY_PAUSES && reproduce_more_simply(&shrinker))
-                cut_early_pauses(&shrinker);
-            cut(&shrinker);
-            if (plan_length(&shrinker.best) > FEW_PAUSES && reproduce_more_simply(&shrinker)) {
-                cut_early_pauses(&shrinker);
-                cut(&shrinker);
-            }
+            simplify(&shrinker);
             settle_limits(&shrinker, &circumstances);
         }
     }

@@ -66,10 +66,16 @@ bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed)
     double rate = (double)tally.failed / (double)shrinker->sample;
     bool kept = tally.failed && rate >= needed - 1e-9;
     /* The breakpoint of a pause that never fires can still slow a thread, but explains nothing. */
-    for (int i = (int)length; kept && i--;)
-        if (!fired[i])
-            plan_remove(&plan, i);
-    if (arrlen(plan.pauses) < length) {
+    const struct site *sites = shrinker->session->runner.program.sites;
+    bool changed = false;
+    for (int i = (int)length; kept && i--;) {
+        if (fired[i])
+            continue;
+        int site = plan.pauses[i].site;
+        changed |= i < length - 1 || site == NO_SITE || sites[site].kind != SITE_EXIT;
+        plan_remove(&plan, i);
+    }
+    if (changed) {
         outcome_release(&example);
         return shrinker_try(shrinker, plan, needed);
     }

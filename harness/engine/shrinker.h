@@ -7,6 +7,7 @@ static const double RELIABLE = 0.9, TELLING = 0.3; /* rates of failure */
 
 enum {
     FEW_PAUSES = 3,
+    MANY_PAUSES = 10,
     SPINNING_LIMIT_US = 12000, /* outlasts a few of the kernel's time slices */
 };
 
@@ -37,4 +38,6 @@ bool shrinker_try_smaller(struct shrinker *shrinker, struct plan plan);
 
 /* reproduce.c */
 void reproduce(struct shrinker *shrinker);
-bool reproduce_more_simply(struct shrinker *shrinker); /* true if the best plan was replaced */
+
+/* Searches for so many budgets. True if the best plan was replaced. */
+bool reproduce_more_simply(struct shrinker *shrinker, double budgets);
