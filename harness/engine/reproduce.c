@@ -71,17 +71,33 @@ static bool try_rival(struct shrinker *shrinker, struct plan plan)
                         plainer ? fmin(shrinker->rate, RELIABLE) : shrinker->rate + 0.01);
 }
 
+static bool is_at_start(const struct shrinker *shrinker, const struct pause *pause)
+{
+    return pause->site != NO_SITE &&
+           shrinker->session->runner.program.sites[pause->site].kind == SITE_THREAD_START;
+}
+
 /* What the threads did before their first pauses was left to chance; now each in turn leads. */
 static void try_in_turn(struct shrinker *shrinker, const struct plan *plan)
 {
-    const struct program *program = &shrinker->session->runner.program;
-    if (!plan_length(plan) || plan->pauses[0].site == NO_SITE ||
-        program->sites[plan->pauses[0].site].kind == SITE_THREAD_START)
+    if (!plan_length(plan) || is_at_start(shrinker, plan->pauses))
         return;
     for (long i = 0; i < 2 && i < arrlen(plan->pauses) && !is_good(shrinker); i++)
         if (plan->pauses[i].thread.text[0])
             try_rival(shrinker, search_start_in_turn(shrinker->session->search, plan,
                                                      &plan->pauses[i].thread));
+}
+
+/* In a pool, it is chance which threads get the work. */
+static void try_nameless(struct shrinker *shrinker, const struct plan *plan)
+{
+    if (is_good(shrinker) || !plan_length(plan))
+        return;
+    struct plan nameless = plan_copy(plan);
+    while (arrlen(nameless.pauses) > 1 && is_at_start(shrinker, nameless.pauses))
+        plan_remove(&nameless, 0);
+    plan_forget_names(&nameless, 0);
+    try_rival(shrinker, nameless);
 }
 
 static void consider(struct shrinker *shrinker, const struct outcome *outcome)
@@ -95,8 +111,10 @@ static void consider(struct shrinker *shrinker, const struct outcome *outcome)
     /* The thread that a pause waits for may have been kept off the CPU for all of its limit. */
     if (!shuffle && !is_good(shrinker) && (outcome->log.facts & FACT_LIMIT_REACHED))
         try_rival(shrinker, plan_with_limits(&plan, SPINNING_LIMIT_US, UINT32_MAX));
-    if (!shuffle)
+    if (!shuffle) {
         try_in_turn(shrinker, &plan);
+        try_nameless(shrinker, &plan);
+    }
     plan_release(&plan);
 }
 

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-static const double SURE = 0.98, LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
+static const double SURE = 0.98, OVERTIME = 0.4;
+static const double LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
 enum { QUICK_SAMPLE = 8 };
 enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
@@ -129,6 +130,7 @@ static void cut(struct shrinker *shrinker)
 
 static void simplify(struct shrinker *shrinker)
 {
+    shrinker->latest = shrinker->deadline + OVERTIME * shrinker->budget;
     cut_early_pauses(shrinker);
     if (plan_length(&shrinker->best) > MANY_PAUSES && reproduce_more_simply(shrinker, 0.15))
         cut_early_pauses(shrinker);
@@ -179,6 +181,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         .began = clock_seconds(),
         .budget = budget,
         .deadline = clock_seconds() + budget,
+        .latest = INFINITY,
         .sample = (long)fmin(fmax(budget / 15 * runner->jobs / (trial_seconds + 1e-3), 4), 30),
         .best = plan_copy(&outcome->trial.plan),
     };

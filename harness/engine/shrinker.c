@@ -16,7 +16,8 @@ bool shrinker_has_time(const struct shrinker *shrinker)
 
 void shrinker_allow(struct shrinker *shrinker, double budgets)
 {
-    shrinker->deadline = fmax(shrinker->deadline, clock_seconds() + budgets * shrinker->budget);
+    shrinker->deadline = fmax(shrinker->deadline,
+                              fmin(clock_seconds() + budgets * shrinker->budget, shrinker->latest));
 }
 
 bool shrinker_is_identical(const struct outcome *outcome, void *context)

@@ -16,7 +16,8 @@ struct shrinker {
     const struct outcome *original;
     uint64_t signature;
     double began, budget, deadline;
-    long sample; /* trials to judge a plan by */
+    double latest; /* to which the deadline can be put off */
+    long sample;   /* trials to judge a plan by */
     struct plan best;
     double rate;
     struct outcome example; /* of the best plan, if one has failed */

@@ -119,6 +119,8 @@ static const char *say_who(struct scene *scene, const struct pause *pause)
 {
     if (pause->who == WHO_THREAD)
         return say(scene, "thread %.*s", THREAD_NAME_BYTES, pause->thread.text);
+    if (pause->who == WHO_FIRST)
+        return "a thread";
     return *pause->thread.text
                ? say(scene, "any thread but %.*s", THREAD_NAME_BYTES, pause->thread.text)
                : "any thread";

@@ -33,6 +33,7 @@ extern const char *const pause_keys[], *const when_names[];
 
 #define EVERY_VISIT_NAME "every"
 #define UNTIL_QUIET_NAME "quiet"
+#define FIRST_THREAD_NAME "first"
 #define EVERY_THREAD_NAME "all"
 #define ALL_BUT_PREFIX "all but "
 #define UNTIL_PREFIX "pause "

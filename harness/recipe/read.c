@@ -87,12 +87,13 @@ static void read_keys(struct json *json, const cJSON *object, const struct key *
 static void read_thread(struct json *json, const cJSON *item, struct pause *pause)
 {
     const char *name = text_of(json, item);
-    bool all = !strcmp(name, EVERY_THREAD_NAME);
+    bool all = !strcmp(name, EVERY_THREAD_NAME), first = !strcmp(name, FIRST_THREAD_NAME);
     bool all_but = !strncmp(name, ALL_BUT_PREFIX, strlen(ALL_BUT_PREFIX));
-    pause->who = all || all_but ? WHO_ALL_BUT : WHO_THREAD;
-    name += all ? strlen(name) : all_but ? strlen(ALL_BUT_PREFIX) : 0;
+    pause->who = all || all_but ? WHO_ALL_BUT : first ? WHO_FIRST : WHO_THREAD;
+    name += all || first ? strlen(name) : all_but ? strlen(ALL_BUT_PREFIX) : 0;
     if (strlen(name) >= THREAD_NAME_BYTES || strchr(name, ' '))
-        json_fail(json, item, "expected a thread such as \"2.1\", or \"all\", or \"all but 2\"");
+        json_fail(json, item,
+                  "expected a thread such as \"2.1\", \"first\", \"all\" or \"all but 2\"");
     else
         memcpy(pause->thread.text, name, strlen(name));
 }

@@ -87,7 +87,10 @@ static cJSON *write_pause(const struct pause *pause, const struct anchor *anchor
 {
     cJSON *object = cJSON_CreateObject();
     const char *name = pause->thread.text;
-    const char *prefix = pause->who == WHO_THREAD ? "" : *name ? ALL_BUT_PREFIX : EVERY_THREAD_NAME;
+    const char *prefix = pause->who == WHO_THREAD  ? ""
+                         : pause->who == WHO_FIRST ? FIRST_THREAD_NAME
+                         : *name                   ? ALL_BUT_PREFIX
+                                                   : EVERY_THREAD_NAME;
     put(object, "thread",
         string_from(string_format("%s%.*s", prefix, THREAD_NAME_BYTES - 1, name)));
     put(object, "when", cJSON_CreateString(when_names[pause->after]));

@@ -58,10 +58,14 @@ static uint32_t shuffled_rank(int32_t site, uint32_t visit, uint32_t turn)
     return PLAN_MAX_PAUSES + rank;
 }
 
-static bool visit_pause(int index, bool is_exit, const ucontext_t *interrupted)
+/* `claimed` keeps one thread from playing two parts that meet at one place. */
+static bool visit_pause(int index, bool is_exit, bool *claimed, const ucontext_t *interrupted)
 {
+    static _Atomic bool taken[PLAN_MAX_PAUSES];
     const struct pause *pause = &process.arena->pauses[index].pause;
     bool is_one = pause->who == WHO_THREAD;
+    if (pause->who == WHO_FIRST && taken[index])
+        return !scheduler_has_reached(index);
     if (is_named(&pause->thread) != is_one)
         return !is_one || !scheduler_has_reached(index);
     uint32_t visit = ++visits[index];
@@ -70,6 +74,11 @@ static bool visit_pause(int index, bool is_exit, const ucontext_t *interrupted)
         if (turn < MOST_TURNS)
             scheduler_pause(index, shuffled_rank(index, visit, turn), visit, interrupted);
         return turn < MOST_TURNS;
+    }
+    if (pause->who == WHO_FIRST && visit == pause->visit) {
+        if (*claimed || atomic_exchange(&taken[index], true))
+            return true;
+        *claimed = true;
     }
     /* Whoever is leaving the process goes last, or shuffled threads would never get their turn. */
     if (visit == pause->visit)
@@ -91,15 +100,15 @@ bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
             memset(visits, 0, sizeof visits);
         visits_owner = self.record;
     }
-    bool to_come = false;
+    bool to_come = false, claimed = false;
     for (int i = 0; i < (int)process.arena->orders.pauses; i++) {
         const struct planned_pause *planned = &process.arena->pauses[i];
         if (addresses[i] != address || planned->kind != kind || planned->call != call)
             continue;
         if (planned->pause.after == after)
-            to_come |= visit_pause(i, kind == SITE_EXIT && after, interrupted);
+            to_come |= visit_pause(i, kind == SITE_EXIT && after, &claimed, interrupted);
         else
-            to_come |= planned->pause.who != WHO_THREAD || planned->pause.visit == EVERY_VISIT ||
+            to_come |= planned->pause.who == WHO_ALL_BUT || planned->pause.visit == EVERY_VISIT ||
                        !scheduler_has_reached(i);
     }
     self.touching = 0;

@@ -139,7 +139,7 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
         left = limit;
     bool out_of_time = sleep_while_paused(record, began, limit, began + left);
 
-    if (pause->until > index && pause->who == WHO_THREAD && !scheduler_has_reached(pause->until))
+    if (pause->until > index && pause->who != WHO_ALL_BUT && !scheduler_has_reached(pause->until))
         given_up[index] = true;
     uint64_t ended = system_nanoseconds(), since = atomic_exchange(&state->paused_since_ns, ended);
     if (since && since < ended)

@@ -39,6 +39,16 @@ void plan_append(struct plan *plan, const struct plan *from, int first, int end)
     }
 }
 
+void plan_forget_names(struct plan *plan, int first)
+{
+    for (int i = first; i < arrlen(plan->pauses); i++) {
+        if (plan->pauses[i].who == WHO_THREAD) {
+            plan->pauses[i].who = WHO_FIRST;
+            plan->pauses[i].thread = (struct thread_name){0};
+        }
+    }
+}
+
 int plan_length(const struct plan *plan)
 {
     int length = 0;

@@ -20,6 +20,8 @@ struct thread_name {
 enum who {
     WHO_THREAD,  /* the named thread */
     WHO_ALL_BUT, /* every thread but the named one; an empty name spares none */
+    WHO_FIRST,   /* whichever gets there first, as in a pool; it has no name */
+    WHO_KINDS,
 };
 
 struct pause {
@@ -60,6 +62,9 @@ void plan_remove(struct plan *plan, int index);
 
 /* Appends those from `first` up to `end`. One that waited for any other then waits for quiet. */
 void plan_append(struct plan *plan, const struct plan *from, int first, int end);
+
+/* Gives those from `first` on that are for one named thread to whichever gets there first. */
+void plan_forget_names(struct plan *plan, int first);
 
 /* How many pauses are not markers. */
 int plan_length(const struct plan *plan);

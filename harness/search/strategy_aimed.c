@@ -141,6 +141,10 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
         order_starts(search, plan, like, &meeting.sides[0].thread);
     int brink = (int)arrlen(plan->pauses);
     add_meeting(search, plan, like, &meeting, variation);
+    /* In a pool, other threads than last time may get the work. */
+    const struct conflict_group *group = &search->groups[conflict->group];
+    if (random_chance(&search->random, 0.6 * group->misses / group->tries))
+        plan_forget_names(plan, brink);
     plan_append(plan, context, starts, needed);
     trial->aims[trial->aim_count++] = (struct aim){(int)index, meeting.phase, (uint8_t)first,
                                                    (uint8_t)brink, (uint8_t)arrlen(plan->pauses)};

@@ -50,3 +50,15 @@ test_pauses_keep_their_order_beside_a_spinning_thread() {
     jostle 1 replay recipe.json --trials 10
     holds '.cells[0].failed >= 9'
 }
+
+test_a_pause_can_be_for_whichever_thread_comes_first() {
+    jq -n --arg program "$PROGRAMS/spinning" '{format: 1, command: [$program], pauses: [
+        {thread: "first", limit: "250ms", patient: true, at: {site: "thread-start"}}]}' >recipe.json
+    jostle 1 replay recipe.json --trials 4
+    holds '.cells[0].pauses[0] | .fired == 4 and .thread == "a thread"'
+}
+
+test_each_case_of_a_suite_is_pressed_on_in_the_same_trial() {
+    needs_instruction_pauses
+    finds '.stack[0].function == "audit_last"' --trials 100 --no-shrink --seed 1 -- "$PROGRAMS/suite"
+}

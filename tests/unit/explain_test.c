@@ -253,7 +253,7 @@ static struct outcome garbage_outcome(struct random *random, long events)
     for (uint64_t left = 1 + random_below(random, PAUSES); left; left--)
         arrput(outcome.trial.plan.pauses,
                ((struct pause){.site = (int)random_below(random, SITES + 1) - 1,
-                               .who = random_below(random, 2),
+                               .who = random_below(random, WHO_KINDS),
                                .after = random_chance(random, 0.5),
                                .visit = random_below(random, 3),
                                .until = (int)random_below(random, PAUSES + 1) - 1,

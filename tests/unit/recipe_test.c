@@ -18,10 +18,11 @@ static struct plan random_plan(struct random *random, struct program *program)
         struct site site = {.kind = SITE_THREAD_START + random_below(random, 3),
                             .module = NO_MODULE};
         struct pause step = {.site = program_site(program, site), .visit = i};
-        step.who = random_below(random, 2);
+        step.who = random_below(random, WHO_KINDS);
         step.after = random_chance(random, 0.5);
         step.patient = random_chance(random, 0.5);
-        step.thread = names[random_below(random, COUNT_OF(names))];
+        if (step.who != WHO_FIRST)
+            step.thread = names[random_below(random, COUNT_OF(names))];
         step.until = (int)random_below(random, count + 1) - 1;
         step.limit_us = (uint32_t)random_next(random) >> random_below(random, 32) & ~1u;
         arrput(plan.pauses, step);
