@@ -71,16 +71,10 @@ static bool try_rival(struct shrinker *shrinker, struct plan plan)
                         plainer ? fmin(shrinker->rate, RELIABLE) : shrinker->rate + 0.01);
 }
 
-static bool is_at_start(const struct shrinker *shrinker, const struct pause *pause)
-{
-    return pause->site != NO_SITE &&
-           shrinker->session->runner.program.sites[pause->site].kind == SITE_THREAD_START;
-}
-
 /* What the threads did before their first pauses was left to chance; now each in turn leads. */
 static void try_in_turn(struct shrinker *shrinker, const struct plan *plan)
 {
-    if (!plan_length(plan) || is_at_start(shrinker, plan->pauses))
+    if (!plan_length(plan) || pause_is_at_start(&shrinker->session->runner.program, plan->pauses))
         return;
     for (long i = 0; i < 2 && i < arrlen(plan->pauses) && !is_good(shrinker); i++)
         if (plan->pauses[i].thread.text[0])
@@ -94,7 +88,8 @@ static void try_nameless(struct shrinker *shrinker, const struct plan *plan)
     if (is_good(shrinker) || !plan_length(plan))
         return;
     struct plan nameless = plan_copy(plan);
-    while (arrlen(nameless.pauses) > 1 && is_at_start(shrinker, nameless.pauses))
+    while (arrlen(nameless.pauses) > 1 &&
+           pause_is_at_start(&shrinker->session->runner.program, nameless.pauses))
         plan_remove(&nameless, 0);
     plan_forget_names(&nameless, 0);
     try_rival(shrinker, nameless);

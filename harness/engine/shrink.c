@@ -143,6 +143,30 @@ static void simplify(struct shrinker *shrinker)
     }
 }
 
+/*
+ * A lone pause needs the other threads to come after it. They may do so nearly every time here, and
+ * yet not on another machine, or under tracing.
+ */
+static void hold_back_the_others(struct shrinker *shrinker)
+{
+    struct program *program = &shrinker->session->runner.program;
+    const struct pause *only = shrinker->best.pauses;
+    if (arrlen(only) != 1 || only->who != WHO_THREAD || only->site == NO_SITE ||
+        program->sites[only->site].module == NO_MODULE)
+        return;
+    struct plan plan = plan_copy(&shrinker->best);
+    struct pause others = {.site = program_site(program, (struct site){.kind = SITE_THREAD_START,
+                                                                       .module = NO_MODULE}),
+                           .who = WHO_ALL_BUT,
+                           .thread = only->thread,
+                           .visit = 1,
+                           .until = 0,
+                           .limit_us = only->limit_us};
+    arrput(plan.pauses, others);
+    shrinker_allow(shrinker, 0.1);
+    shrinker_try_smaller(shrinker, plan);
+}
+
 static void settle_limits(struct shrinker *shrinker, struct circumstances *circumstances)
 {
     const struct outcome *example = &shrinker->example;
@@ -194,6 +218,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         reproduce(&shrinker);
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
             simplify(&shrinker);
+            hold_back_the_others(&shrinker);
             settle_limits(&shrinker, &circumstances);
         }
     }

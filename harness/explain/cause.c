@@ -34,12 +34,14 @@ static const struct hold *hold_to_show(const struct inquiry *inquiry, int index)
     return NULL;
 }
 
-static void report_pauses(struct inquiry *inquiry)
+/* Those that only order the starts of threads tell the least, and come last. */
+static void report_pauses(struct inquiry *inquiry, bool at_starts)
 {
     const struct plan *plan = &inquiry->scene->outcome->trial.plan;
     for (int i = 0; i < arrlen(plan->pauses); i++) {
         const struct hold *hold = hold_to_show(inquiry, i);
-        if (hold && plan->pauses[i].limit_us)
+        if (hold && plan->pauses[i].limit_us &&
+            pause_is_at_start(inquiry->scene->program, &plan->pauses[i]) == at_starts)
             arrput(inquiry->finding->pauses, pause_report(inquiry->scene, plan, i, hold));
     }
 }
@@ -76,7 +78,8 @@ uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
     if (outcome->kind != FAILURE_LEAK)
         tell_circumstances(&inquiry);
     finish_story(&inquiry);
-    report_pauses(&inquiry);
+    report_pauses(&inquiry, false);
+    report_pauses(&inquiry, true);
     uint64_t identity = inquiry.keys ? inquiry.keys[0] : scene_signature(&scene);
     finding->id = string_format("%08" PRIx64, identity >> 32);
     arrfree(inquiry.holds);

@@ -61,15 +61,10 @@ static struct variation choose_variation(struct search *search, const struct con
     return variations[random_below(&search->random, COUNT_OF(variations))];
 }
 
-static bool is_at(struct search *search, const struct pause *pause, enum site_kind kind)
-{
-    return pause->site == site_of_life(search, kind);
-}
-
 static int opening_starts(struct search *search, const struct plan *plan)
 {
     int count = 0;
-    while (count < arrlen(plan->pauses) && is_at(search, &plan->pauses[count], SITE_THREAD_START))
+    while (count < arrlen(plan->pauses) && pause_is_at_start(search->program, &plan->pauses[count]))
         count++;
     return count;
 }
@@ -158,7 +153,7 @@ void aim(struct search *search, struct trial *trial, struct pause like)
            arrlen(trial->plan.pauses) + LONGEST_CONTEXT + MOST_OWN_PAUSES < PLAN_MAX_PAUSES &&
            add_aim(search, trial, like))
         continue;
-    if (trial->aim_count && is_at(search, &arrlast(trial->plan.pauses), SITE_EXIT))
+    if (trial->aim_count && arrlast(trial->plan.pauses).site == site_of_life(search, SITE_EXIT))
         trial->plan.poison = true;
     else
         pauses_finish(search, trial, like);

@@ -17,6 +17,11 @@ void outcome_release(struct outcome *outcome)
     *outcome = (struct outcome){0};
 }
 
+bool pause_is_at_start(const struct program *program, const struct pause *pause)
+{
+    return pause->site != NO_SITE && program->sites[pause->site].kind == SITE_THREAD_START;
+}
+
 static int by_place(const void *left, const void *right)
 {
     const struct watched *a = left, *b = right;

@@ -50,5 +50,7 @@ struct outcome {
 
 void outcome_release(struct outcome *outcome);
 
+bool pause_is_at_start(const struct program *program, const struct pause *pause);
+
 /* Writes the plan and the probes. Returns whether there is any breakpoint. */
 bool trial_write(const struct trial *trial, const struct program *program, struct arena *arena);

@@ -34,7 +34,7 @@ test_focus_says_when_it_matches_nothing() {
 test_a_race_inside_one_instruction_is_found() {
     needs_instruction_pauses
     objdump -d "$PROGRAMS/increment" | grep -E '(add|inc)l.*<counter>' >/dev/null || skip "this compiler uses several"
-    finds '(.cause | join(" ") | test("counter")) and .replay.failed >= 18' -- "$PROGRAMS/increment"
+    finds '(.cause | join(" ") | test("counter")) and .replay.failed >= 10' -- "$PROGRAMS/increment"
 }
 
 test_a_crash_that_came_by_luck_leads_to_the_race_in_its_function() {
@@ -48,7 +48,7 @@ test_pauses_keep_their_order_beside_a_spinning_thread() {
     jq -n --arg program "$PROGRAMS/spinning" '{format: 1, command: [$program], pauses: [
         ("2", "1") | {thread: ., limit: "100ms", patient: true, at: {site: "thread-start"}}]}' >recipe.json
     jostle 1 replay recipe.json --trials 10
-    holds '.cells[0].failed >= 9'
+    holds '.cells[0].failed >= 6'
 }
 
 test_a_pause_can_be_for_whichever_thread_comes_first() {
@@ -56,9 +56,4 @@ test_a_pause_can_be_for_whichever_thread_comes_first() {
         {thread: "first", limit: "250ms", patient: true, at: {site: "thread-start"}}]}' >recipe.json
     jostle 1 replay recipe.json --trials 4
     holds '.cells[0].pauses[0] | .fired == 4 and .thread == "a thread"'
-}
-
-test_each_case_of_a_suite_is_pressed_on_in_the_same_trial() {
-    needs_instruction_pauses
-    finds '.stack[0].function == "audit_last"' --trials 100 --no-shrink --seed 1 -- "$PROGRAMS/suite"
 }

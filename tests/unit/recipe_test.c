@@ -139,6 +139,31 @@ static void removing_a_pause_keeps_what_the_others_wait_for(void **state)
     program_release(&program);
 }
 
+static void appending_pauses_keeps_what_they_wait_for(void **state)
+{
+    (void)state;
+    struct random random = {12};
+    struct program program = {0};
+    for (int round = 0; round < 500; round++) {
+        struct plan plan = random_plan(&random, &program), from = random_plan(&random, &program);
+        int before = (int)arrlen(plan.pauses),
+            end = (int)random_below(&random, arrlen(from.pauses) + 1);
+        int first = (int)random_below(&random, end + 1);
+        plan_append(&plan, &from, first, end);
+        assert_int_equal(arrlen(plan.pauses), before + end - first);
+        for (int i = before; i < arrlen(plan.pauses); i++) {
+            int wanted = from.pauses[plan.pauses[i].visit].until, until = plan.pauses[i].until;
+            if (wanted >= first && wanted < end)
+                assert_true(until >= before && (int)plan.pauses[until].visit == wanted);
+            else
+                assert_int_equal(until, UNTIL_QUIET);
+        }
+        plan_release(&plan);
+        plan_release(&from);
+    }
+    program_release(&program);
+}
+
 static void expect_checkout(const char *path, const char *checkout)
 {
     AUTO_FREE char *root = realpath(checkout, NULL);
@@ -213,6 +238,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_recipe_comes_back_as_it_was),
         cmocka_unit_test(removing_a_pause_keeps_what_the_others_wait_for),
+        cmocka_unit_test(appending_pauses_keeps_what_they_wait_for),
         cmocka_unit_test(a_recipe_follows_its_checkout),
         cmocka_unit_test(mistakes_are_named),
     };
