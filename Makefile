@@ -51,7 +51,7 @@ OBJECT_FLAGS = $(DRIVER_FLAGS)
 $(call objects,$(HOST_SOURCES)): OBJECT_FLAGS =
 # Cancellation and C++ exceptions unwind through the wrappers, which hold nothing to clean up.
 $(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
-	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto
+	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto -fdata-sections
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -82,7 +82,9 @@ $(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES))
 
 # initfirst: serve forks before any other library's constructor can start a thread.
 # A private copy of the unwinder keeps libgcc_s out of programs that do not load it themselves.
-RUNTIME_LINK := -shared -static-libgcc -Wl,-z,initfirst,-z,now,-z,defs,--exclude-libs,ALL
+# Sorting gathers the small variables on a page or two, and each page touched costs every trial.
+RUNTIME_LINK := -shared -static-libgcc \
+	-Wl,-z,initfirst,-z,now,-z,defs,--exclude-libs,ALL,--sort-section=alignment
 $(PARTS)/libjostle-runtime.so: $(call objects,$(RUNTIME_SOURCES))
 	$(call link,$(RUNTIME_LINK))
 
