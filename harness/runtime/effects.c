@@ -21,6 +21,15 @@ static void note_name(const char *path)
     note_shared_name(!process.scratch || !after_prefix(path, process.scratch));
 }
 
+static void note_reading(const char *path)
+{
+    static const char *const figures[] = {"/statm", "/status", "/smaps"};
+    for (const char *rest = path ? after_prefix(path, "/proc/") : NULL; rest && *rest; rest++)
+        for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+            if (after_prefix(rest, figures[i]))
+                heap_note_minding();
+}
+
 #define OPENS(result, name, arguments, ...)                                                        \
     WRAPPER(result, name, __VA_ARGS__, ...)                                                        \
     {                                                                                              \
@@ -28,6 +37,7 @@ static void note_name(const char *path)
         TAKE_ARGUMENTS(more, flags);                                                               \
         if (flags & (O_CREAT | O_ACCMODE))                                                         \
             note_name(path);                                                                       \
+        note_reading(path);                                                                        \
         return REAL(name) arguments;                                                               \
     }
 
@@ -36,6 +46,7 @@ static void note_name(const char *path)
     {                                                                                              \
         if (mode[0] != 'r' || mode[1] == '+' || (mode[1] && mode[2] == '+'))                       \
             note_name(path);                                                                       \
+        note_reading(path);                                                                        \
         return REAL(name) arguments;                                                               \
     }
 

@@ -22,7 +22,7 @@ struct birth {
     uint64_t frames[BIRTH_DEPTH];
 };
 
-static bool sizes_known, foreign, measured;
+static bool sizes_known, foreign;
 static _Atomic(uint64_t *) quarantine[QUARANTINE_BLOCKS];
 static _Atomic size_t quarantined_count, quarantined_bytes, birth_count;
 static struct birth births[BIRTHS];
@@ -50,7 +50,7 @@ bool heap_is_foreign(void)
 
 static bool poisoning(void)
 {
-    return (process.orders & ORDER_POISON) && sizes_known && !measured;
+    return (process.orders & ORDER_POISON) && sizes_known;
 }
 
 static bool watching(void)
@@ -133,7 +133,7 @@ static void bury(uint64_t *block, size_t size)
         return;
     }
     memset(block, FREED_BYTE, filled(size));
-    if (quarantined_bytes + size > QUARANTINE_BYTES) {
+    if ((process.orders & ORDER_REUSE) || quarantined_bytes + size > QUARANTINE_BYTES) {
         evict(atomic_exchange(&quarantine[quarantined_count++ % QUARANTINE_BLOCKS], NULL));
         real.free(block);
         return;
@@ -205,7 +205,8 @@ WRAPPER(void *, realloc, void *block, size_t size)
     if (block)
         log_death(block, had, CALLER);
     /* Small blocks always move. Moving large ones would make growing them quadratic. */
-    bool moves = poisoning() && block && size && had <= 16 * (size_t)FILLED_BYTES;
+    bool moves = poisoning() && !(process.orders & ORDER_REUSE) && block && size &&
+                 had <= 16 * (size_t)FILLED_BYTES;
     void *grown = moves ? real.malloc(size) : real.realloc(block, size);
     if (moves && grown) {
         memcpy(grown, block, had < size ? had : size);
@@ -216,12 +217,23 @@ WRAPPER(void *, realloc, void *block, size_t size)
     return born(grown, size, block && !moves ? SIZE_MAX : had, CALLER);
 }
 
-/* A program that measures its heap would take the quarantine for a leak. */
+void heap_note_minding(void)
+{
+    if (!process.arena)
+        return;
+    log_fact(FACT_MINDS_MEMORY);
+    process.orders |= ORDER_REUSE;
+}
+
+WRAPPER(int, getrusage, __rusage_who_t who, struct rusage *used)
+{
+    heap_note_minding();
+    return REAL(getrusage)(who, used);
+}
+
 WRAPPER(struct mallinfo2, mallinfo2, void)
 {
-    measured = true;
-    for (size_t i = 0; i < QUARANTINE_BLOCKS && i < quarantined_count; i++)
-        evict(atomic_exchange(&quarantine[i], NULL));
+    heap_note_minding();
     return REAL(mallinfo2)();
 }
 

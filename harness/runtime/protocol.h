@@ -51,6 +51,7 @@ enum order {
     ORDER_DETAIL = 16,      /* log stacks with whatever could explain a failure */
     ORDER_FORKS_COUNT = 32, /* a fork makes a process concurrent, as a thread does */
     ORDER_PARK = 64,        /* stop for a debugger instead of dying */
+    ORDER_REUSE = 128,      /* let poisoned blocks be used again at once */
 };
 
 /* What the runtime noticed. */
@@ -69,6 +70,7 @@ enum fact {
     FACT_WAITS_HIDDEN = 2048,  /* the guardian may not read what a thread waits for */
     FACT_CONFINED = 4096,      /* a process limited its own system calls, and was let be */
     FACT_OUT_OF_REACH = 8192,  /* a program was started that cannot find the arena */
+    FACT_MINDS_MEMORY = 16384, /* it measured its own memory */
 };
 
 enum thread_state {

@@ -20,6 +20,7 @@
 #include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
@@ -40,7 +41,7 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
 
 /* clang-format off */
 #define REAL_FUNCTIONS(X) \
-    X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) X(mallinfo2) \
+    X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) X(mallinfo2) X(getrusage) \
     X(__libc_start_main) X(exit) X(__cxa_atexit) X(fork) X(syscall) X(getpid) \
     X(execve) X(execvpe) X(fexecve) X(execv) X(execvp) X(posix_spawn) X(posix_spawnp) \
     X(pthread_create) X(pthread_join) X(pthread_setcanceltype) X(thrd_create) X(thrd_join) \

@@ -162,3 +162,4 @@ void crash_park(void);
 void heap_prepare(void); /* not in a handler */
 bool heap_is_foreign(void);
 void heap_check_quarantine(void);
+void heap_note_minding(void); /* of its memory, so that it would take the quarantine for a leak */

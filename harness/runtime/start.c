@@ -63,7 +63,7 @@ void runtime_stand_down(void)
     log_fact(FACT_CONFINED);
     process.confined = process.tainted = true;
     process.active = false;
-    process.orders &= ORDER_POISON;
+    process.orders &= ORDER_POISON | ORDER_REUSE;
 }
 
 static void before_exit_handlers(int status)

@@ -2,7 +2,7 @@
 
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
-#include "harness/host/host.h"
+
 #include "harness/supervise/topology.h"
 
 #include <math.h>
@@ -120,24 +120,16 @@ static bool open_slot(struct runner *runner, struct slot *slot)
     return slot->worker;
 }
 
-/* A quarantine would pass for a leak. */
-static bool measures_memory(const struct workload *workload)
-{
-    EACH (word, workload->command)
-        if (workload->hosted && strcmp(*word, HOST_MAX_GROWTH_OPTION) == 0)
-            return true;
-    return false;
-}
-
 static void write_orders(struct runner *runner, struct slot *slot, double pause_budget)
 {
     const struct trial *trial = &slot->trial;
     struct arena *arena = slot->worker->arena;
-    bool poison = trial->plan.poison && !measures_memory(&runner->cell->workload);
     bool patching = runner->cell->perturb != PERTURB_NONE || (trial->orders & ORDER_DETAIL);
     bool only_forks = runner->finished && !(runner->facts & FACT_THREADS);
     arena->orders = (struct orders){
-        .flags = trial->orders | (poison ? ORDER_POISON : 0) | (patching ? ORDER_PATCHING : 0) |
+        .flags = trial->orders | (trial->plan.poison ? ORDER_POISON : 0) |
+                 (runner->facts & FACT_MINDS_MEMORY ? ORDER_REUSE : 0) |
+                 (patching ? ORDER_PATCHING : 0) |
                  (only_forks || !runner->finished ? ORDER_FORKS_COUNT : 0),
         .cpus = (uint32_t)fmin((double)arrlen(slot->cpus), ARENA_CPUS),
         .pause_budget_us = (uint32_t)(pause_budget * 1e6),

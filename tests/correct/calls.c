@@ -171,15 +171,51 @@ static void cleared_environment(void)
     as_team(use_environment);
 }
 
-static void measured_heap(void)
+static void check_flat(long (*kilobytes)(void))
 {
     as_team(work);
-    size_t before = mallinfo2().uordblks;
-    for (int i = 0; i < 100; i++) {
-        void *volatile block = malloc(10000);
+    long before = kilobytes();
+    for (int i = 0; i < 2000; i++) {
+        void *volatile block = malloc(4000);
+        memset(block, 1, 4000);
         free(block);
     }
-    CHECK(mallinfo2().uordblks < before + 100000);
+    CHECK(kilobytes() < before + 4000);
+}
+
+static long heap_kilobytes(void)
+{
+    return (long)mallinfo2().uordblks / 1024;
+}
+
+static long peak_kilobytes(void)
+{
+    struct rusage used;
+    CHECK(getrusage(RUSAGE_SELF, &used) == 0);
+    return used.ru_maxrss;
+}
+
+static long resident_kilobytes(void)
+{
+    char line[128];
+    FILE *figures = fopen("/proc/self/statm", "re");
+    CHECK(figures && fgets(line, sizeof line, figures) && fclose(figures) == 0);
+    return strtol(strchr(line, ' '), NULL, 10) * (getpagesize() / 1024);
+}
+
+static void measured_heap(void)
+{
+    check_flat(heap_kilobytes);
+}
+
+static void measured_peak(void)
+{
+    check_flat(peak_kilobytes);
+}
+
+static void measured_residence(void)
+{
+    check_flat(resident_kilobytes);
 }
 
 /* Runs after fork. From here on any system call but read, write and exit is fatal. */
@@ -214,4 +250,4 @@ static void traced_child(void)
 MAIN(CASE(never_interrupted), CASE(errno_is_kept), CASE(descriptor_numbers),
      CASE(closes_descriptors), CASE(closes_descriptors_first), CASE(no_descriptors_left),
      CASE(no_strangers), CASE(settings_are_kept), CASE(cleared_environment), CASE(measured_heap),
-     CASE(sandboxed_child), CASE(traced_child))
+     CASE(measured_peak), CASE(measured_residence), CASE(sandboxed_child), CASE(traced_child))
