@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <math.h>
 
-enum { PERSISTENT_TRIALS = 3000, PERSISTENT_BUDGETS = 5, MOST_SEARCH_SECONDS = 36 };
+enum { PERSISTENT_TRIALS = 3000, PERSISTENT_BUDGETS = 5, MOST_SEARCH_SECONDS = 24 };
 
 /* The turns of a shuffle, as pauses for single visits, in the order in which they ended. */
 static struct pause *turns_of(const struct outcome *outcome)

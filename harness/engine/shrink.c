@@ -7,7 +7,7 @@
 #include <math.h>
 
 static const double SURE = 0.98, OVERTIME = 0.4;
-static const double LEAST_BUDGET = 3, MOST_BUDGET = 60, BUDGET_IN_TRIALS = 150;
+static const double LEAST_BUDGET = 3, MOST_BUDGET = 40, BUDGET_IN_TRIALS = 150;
 enum { QUICK_SAMPLE = 8 };
 enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 

@@ -63,8 +63,10 @@ bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed)
     repetition.passes = 1 + (long)((1 - needed) * (double)shrinker->sample + 1e-9);
     if (shrinker_has_time(shrinker))
         tally = session_repeat(shrinker->session, &repetition);
-    /* A sample that the deadline cut short proves little. */
-    double rate = (double)tally.failed / (double)shrinker->sample;
+    /* A sample that the deadline cut short proves little, but more than none. */
+    bool first_sign =
+        !shrinker->rate && tally.trials < shrinker->sample && !shrinker_has_time(shrinker);
+    double rate = (double)tally.failed / (double)(first_sign ? tally.trials + 1 : shrinker->sample);
     bool kept = tally.failed && rate >= needed - 1e-9;
     /* The breakpoint of a pause that never fires can still slow a thread, but explains nothing. */
     const struct site *sites = shrinker->session->runner.program.sites;

@@ -7,6 +7,7 @@
 #include <math.h>
 
 enum { FEW_EVENTS = 5000, FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
+enum { BRIEF_HITS = 1 };
 
 static const double EVENT_SECONDS = 4e-6, PROBE_SECONDS = 5e-7, FORK_SECONDS = 3e-4;
 
@@ -58,7 +59,11 @@ static void propose(struct search *search, struct trial *trial)
     if (number == 2 * MOST_URGENT_SURVEYS)
         coverage_forget_pages(search);
     search_trace(search, trial);
-    if (search->deep_survey_due || (search->probes_ran_out && number % 4 == 1))
+    /* In a large program, one of each pair is brief, so that aiming at cold code starts early. */
+    if (search->watched_count > FEW_EVENTS && number < search->surveys_wanted && number % 2 == 0 &&
+        !runner_is_long(search->runner))
+        trial->hits = BRIEF_HITS;
+    else if (search->deep_survey_due || (search->probes_ran_out && number % 4 == 1))
         trial->hits = (uint16_t)(trial->hits * (DEEP_HITS / 48));
     search->deep_survey_due = false;
     if (number >= MOST_URGENT_SURVEYS && number % 4 && search->instructions)
