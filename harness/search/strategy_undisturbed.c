@@ -32,8 +32,10 @@ static void propose(struct search *search, struct trial *trial)
     bool perturbing = runner->cell->perturb != PERTURB_NONE;
     long number = ++search->undisturbed_trials;
     /* Fresh processes are the yardstick for forked ones, and may take a twentieth of the time. */
-    trial->fresh = runner->likeness.wants_fresh || (number % FRESH_EVERY == 0 &&
- search->fresh_seconds * 20 < search->undisturbed_seconds - runner->usual_seconds);
+    trial->fresh =
+        runner->likeness.wants_fresh ||
+        (number % FRESH_EVERY == 0 &&
+         search->fresh_seconds * 20 < search->undisturbed_seconds - runner->usual_seconds);
     trial->plan.poison = perturbing && number % 2 && !trial->fresh;
     if (perturbing && (runner->facts & FACT_THREADS) && number % ALONE_EVERY == 0 &&
         runner->concurrent_seconds < 0.1)
