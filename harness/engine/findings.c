@@ -20,7 +20,7 @@ enum {
     MOST_RECOGNISED = 100000,
     NAME_BYTES = 80,
 };
-static const double LEAST_TIME_ASIDE = 15;
+static const double LEAST_TIME_ASIDE = 30, SHARE_FOR_SECOND_LOOKS = 0.3;
 
 /* Tells apart the ways in which one symptom was brought about, where the plan is that specific. */
 static uint64_t provocation_of(const struct session *session, const struct outcome *outcome,
@@ -165,17 +165,17 @@ static void add_symptom(struct session *session, struct finding *finding,
     finding_release(&seen);
 }
 
-static bool has_time_aside(const struct session *session)
+static bool has_time_aside(const struct session *session, double share)
 {
     return !session->result->findings ||
-           session->seconds_aside < fmax(LEAST_TIME_ASIDE, session->cell->time);
+           session->seconds_aside < share * fmax(LEAST_TIME_ASIDE, session->cell->time);
 }
 
 /* Returns the finding that the failure belongs to, which may be new. `alike` has its signature. */
 static int investigate(struct session *session, const struct outcome *outcome, int alike)
 {
     struct program *program = &session->runner.program;
-    bool at_leisure = has_time_aside(session) && !runner_interrupted(&session->runner);
+    bool at_leisure = has_time_aside(session, 1) && !runner_interrupted(&session->runner);
     bool shrinks = at_leisure && !session->engine->options.no_shrink && !session->replayed;
     bool explains =
         shrinks || (at_leisure && (session->replayed || session->cell->expect.diagnosis));
@@ -243,9 +243,9 @@ static int known_finding(struct session *session, uint64_t signature, uint64_t p
     if (exact)
         return exact->finding;
     /* The same symptom from other pauses may be another bug, but looking takes time. */
-    if (alike &&
-        (session->engine->options.no_shrink || session->replayed || !has_time_aside(session) ||
-         alike->investigations++ >= INVESTIGATIONS_PER_SIGNATURE))
+    if (alike && (session->engine->options.no_shrink || session->replayed ||
+                  !has_time_aside(session, SHARE_FOR_SECOND_LOOKS) ||
+                  alike->investigations++ >= INVESTIGATIONS_PER_SIGNATURE))
         return alike->finding;
     if (arrlen(session->known) < MOST_FINDINGS)
         return -1;

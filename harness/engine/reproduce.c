@@ -113,13 +113,12 @@ static void consider(struct shrinker *shrinker, const struct outcome *outcome)
     plan_release(&plan);
 }
 
-/* For a failure that nothing has brought back yet, one provoked in the same code is a start. */
+/* For a failure that nothing brings back reliably, one provoked in the same code is a start. */
 static bool is_found_again(const struct outcome *outcome, void *context)
 {
     struct shrinker *shrinker = context;
     return shrinker_is_identical(outcome, shrinker) ||
-           ((shrinker->rate < RELIABLE || plan_length(&shrinker->best) > FEW_PAUSES) &&
-            shrinker_is_alike(outcome, shrinker) &&
+           (shrinker->rate < RELIABLE && shrinker_is_alike(outcome, shrinker) &&
             search_paused_near(shrinker->session->search, outcome));
 }
 

@@ -8,8 +8,7 @@
 
 static const double SURE = 0.98, OVERTIME = 0.4;
 static const double LEAST_BUDGET = 3, MOST_BUDGET = 40, BUDGET_IN_TRIALS = 150;
-enum { QUICK_SAMPLE = 8 };
-enum { SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
+enum { QUICK_SAMPLE = 8, SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
 static bool needs_no_pause(struct shrinker *shrinker, struct circumstances *circumstances)
 {
@@ -155,8 +154,8 @@ static void hold_back_the_others(struct shrinker *shrinker)
         program->sites[only->site].module == NO_MODULE)
         return;
     struct plan plan = plan_copy(&shrinker->best);
-    struct pause others = {.site = program_site(program, (struct site){.kind = SITE_THREAD_START,
-                                                                       .module = NO_MODULE}),
+    struct site start = {.kind = SITE_THREAD_START, .module = NO_MODULE};
+    struct pause others = {.site = program_site(program, start),
                            .who = WHO_ALL_BUT,
                            .thread = only->thread,
                            .visit = 1,
@@ -214,7 +213,6 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
     session_set_activity(session, "shrinking");
     circumstances.needs_no_pause = needs_no_pause(&shrinker, &circumstances);
     if (!circumstances.needs_no_pause) {
-
         reproduce(&shrinker);
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
             simplify(&shrinker);

@@ -26,6 +26,13 @@ bool shrinker_is_identical(const struct outcome *outcome, void *context)
     return explain_signature(&shrinker->session->runner.program, outcome) == shrinker->signature;
 }
 
+/* The cases of a suite may have a bug each. How many threads were started tells them apart. */
+static bool is_in_same_case(const struct shrinker *shrinker, const struct outcome *outcome)
+{
+    return !search_has_phases(shrinker->session->search) ||
+           arrlen(outcome->log.threads) == arrlen(shrinker->original->log.threads);
+}
+
 /* One broken structure crashes in many places, so under the same pauses any crash will do. */
 bool shrinker_is_alike(const struct outcome *outcome, void *context)
 {
@@ -33,6 +40,7 @@ bool shrinker_is_alike(const struct outcome *outcome, void *context)
     uint64_t signature = explain_signature(&shrinker->session->runner.program, outcome);
     return signature == shrinker->signature ||
            (outcome->kind == FAILURE_CRASH && shrinker->original->kind == FAILURE_CRASH &&
+            is_in_same_case(shrinker, outcome) &&
             !(shrinker->unpaused_known && signature == shrinker->unpaused));
 }
 

@@ -304,6 +304,9 @@ static bool is_minor(struct scene *scene, const struct conflict *conflict,
     return minor;
 }
 
+/* Among more pauses than this, some harmless clash is always near the failure. */
+enum { MOST_UNPROVEN_PAUSES = 8 };
+
 struct conflict *conflicts_find(const struct inquiry *inquiry)
 {
     const struct pause *pauses = inquiry->scene->outcome->trial.plan.pauses;
@@ -317,7 +320,8 @@ struct conflict *conflicts_find(const struct inquiry *inquiry)
         struct conflict conflict = best_conflict(&sweep, hold);
         bool telling = stands_out(&sweep, &conflict);
         if (inquiry->circumstances->pauses_unproven &&
-            (!telling || conflict.cost > SCALE * COST_SECOND))
+            (!telling || conflict.cost > SCALE * COST_SECOND ||
+             arrlen(pauses) > MOST_UNPROVEN_PAUSES))
             continue;
         if (pauses[hold->index].visit == EVERY_VISIT && !telling)
             conflict = (struct conflict){.hold = hold, .cost = SCALE * COST_NONE};

@@ -52,7 +52,9 @@ void search_prefer(struct search *search, const struct plan *plan, const struct 
         if (event->kind == EVENT_CRASH)
             suspect_crash(search, &failure->log, event);
     const struct plan *failed = &failure->trial.plan;
-    for (int i = 0; i < arrlen(failed->pauses) && !plan_is_shuffle(failed); i++)
+    for (int i = 0;
+         i < arrlen(failed->pauses) && !plan_is_shuffle(failed) && failure->trial.aim_count <= 1;
+         i++)
         if (site_held(search, failure, i) != NO_SITE)
             arrput(search->suspects, site_function(search, failed->pauses[i].site));
 }

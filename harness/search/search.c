@@ -50,6 +50,11 @@ int search_width(const struct search *search)
     return clock_seconds() < search->alone_until ? 1 : search->runner->jobs;
 }
 
+bool search_has_phases(const struct search *search)
+{
+    return search->phases > 1;
+}
+
 bool search_is_learning(const struct search *search)
 {
     return search->learning;

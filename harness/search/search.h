@@ -21,6 +21,9 @@ void search_learn(struct search *search, const struct outcome *outcome);
 /* Makes a trial log all code that is known to run, and note the functions that are not. */
 void search_trace(struct search *search, struct trial *trial);
 
+/* Whether threads were seen to come in phases, as the cases of a suite start them. */
+bool search_has_phases(const struct search *search);
+
 /* Whether the last traced trial found code that none has watched yet. */
 bool search_is_learning(const struct search *search);
 
