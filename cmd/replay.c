@@ -27,6 +27,7 @@ int replay_main(const struct options *options, struct error *error)
     if (!recipe_read(options->operands[0], &recipe, error))
         return EXIT_UNTESTED;
     struct cell cell = recipe_cell(&recipe);
+    cell.scenario = cell.scenario ?: workload_name(&cell.workload);
     struct flow flow;
     int status = EXIT_UNTESTED;
     if ((!options->command || replace_command(&cell.workload, options->command, error)) &&

@@ -176,7 +176,9 @@ char *say_replay_command(const struct finding *finding, const char *folder)
 char *say_pause(const struct reported_pause *pause)
 {
     AUTO_FREE char *place = frame_describe(&pause->at);
-    char *text = string_format("%s in %s", say_thread(pause->thread).text, place);
+    char *text = string_copy(say_thread(pause->thread).text);
+    if (pause->at.function || pause->at.file || pause->at.module)
+        string_append(&text, " in %s", place);
     add_item(&text, "", pause->description);
     return one_line(text);
 }

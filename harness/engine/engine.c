@@ -108,10 +108,12 @@ static void give_verdict(struct session *session)
 {
     struct cell_result *result = session->result;
     const struct expectation *expect = &session->cell->expect;
-    bool unexpected = false;
-    EACH (finding, result->findings)
-        unexpected |= !expectation_is_met(expect, finding);
-    if (unexpected) {
+    bool unexpected = false, met = false;
+    EACH (finding, result->findings) {
+        met |= expectation_is_met(expect, finding);
+        unexpected |= !expectation_is_met(expect, finding) && !expectation_is_open(expect, finding);
+    }
+    if (unexpected || (result->findings && !met)) {
         /* A failure that was seen stands, whatever went wrong afterwards. */
         result->verdict = VERDICT_FAIL;
         if (expect->fails && !result->reason)

@@ -43,3 +43,10 @@ bool expectation_is_met(const struct expectation *expect, const struct finding *
            (!expect->function || names_function(expect->function, finding)) &&
            (!expect->diagnosis || matches(expect->diagnosis, finding->diagnosis));
 }
+
+bool expectation_is_open(const struct expectation *expect, const struct finding *finding)
+{
+    struct expectation rest = *expect;
+    rest.diagnosis = NULL;
+    return expect->diagnosis && !finding->diagnosis && expectation_is_met(&rest, finding);
+}

@@ -165,6 +165,27 @@ static void add_symptom(struct session *session, struct finding *finding,
     finding_release(&seen);
 }
 
+/* As a new finding if `index` is negative, and otherwise in place of one that explained less. */
+static int store(struct session *session, int index, struct finding finding,
+                 struct known_failure known)
+{
+    if (index < 0) {
+        arrput(session->known, known);
+        arrput(session->result->findings, finding);
+        return (int)arrlen(session->known) - 1;
+    }
+    struct finding *old = &session->result->findings[index];
+    finding.count = old->count;
+    finding.symptoms = old->symptoms;
+    old->symptoms = NULL;
+    finding_release(old);
+    *old = finding;
+    arrfree(session->known[index].cause_keys);
+    plan_release(&session->known[index].plan);
+    session->known[index] = known;
+    return index;
+}
+
 static bool has_time_aside(const struct session *session, double share)
 {
     return !session->result->findings ||
@@ -203,7 +224,9 @@ static int investigate(struct session *session, const struct outcome *outcome, i
     int index = finding_with_cause(session, keys, finding.id);
     if (index < 0 && alike >= 0 && (!keys || !session->known[alike].cause_keys))
         index = alike;
-    if (index >= 0) {
+    bool explains_at_last =
+        index >= 0 && finding.diagnosis && !session->result->findings[index].diagnosis;
+    if (index >= 0 && !explains_at_last) {
         EACH (key, keys)
             arrput(session->known[index].cause_keys, *key);
         arrfree(keys);
@@ -215,9 +238,7 @@ static int investigate(struct session *session, const struct outcome *outcome, i
             measure(session, &shrunk.plan, outcome, &finding);
         if (!save(session, &shrunk.plan, &finding, &error))
             session_fail(session, NULL, "%s", error.text);
-        index = (int)arrlen(session->known);
-        arrput(session->known, ((struct known_failure){keys, shrunk.plan}));
-        arrput(session->result->findings, finding);
+        index = store(session, index, finding, (struct known_failure){keys, shrunk.plan});
     }
     recognise(session, shown_signature, index);
     if (shown_signature != explain_signature(program, outcome) ||

@@ -113,6 +113,14 @@ static struct trial next_trial(struct session *session)
     return search_next(session->search);
 }
 
+static bool is_decided(const struct session *session)
+{
+    EACH (finding, session->result->findings)
+        if (!expectation_is_open(&session->cell->expect, finding))
+            return true;
+    return false;
+}
+
 void session_search(struct session *session, double seconds, long trials, bool keep_going)
 {
     struct runner *runner = &session->runner;
@@ -121,7 +129,7 @@ void session_search(struct session *session, double seconds, long trials, bool k
     session_set_activity(session, session->replayed ? "replaying" : "searching");
     /* Trials under way when the budget ends are waited for: one of them may be a hang. */
     while (result->verdict != VERDICT_ERROR && !runner_interrupted(runner) &&
-           (keep_going || !result->findings)) {
+           (keep_going || !is_decided(session))) {
         while (runner_busy(runner) < search_width(session->search) &&
                has_budget(session, seconds, trials))
             runner_start(runner, next_trial(session));

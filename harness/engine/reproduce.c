@@ -119,7 +119,7 @@ static bool is_found_again(const struct outcome *outcome, void *context)
     struct shrinker *shrinker = context;
     return shrinker_is_identical(outcome, shrinker) ||
            (shrinker->rate < RELIABLE && shrinker_is_alike(outcome, shrinker) &&
-            search_paused_near(shrinker->session->search, outcome));
+            search_is_near(shrinker->session->search, outcome));
 }
 
 /* Searches near the best plan until the deadline, for one failure. The caller releases it. */

@@ -111,6 +111,9 @@ bool session_prepare(struct session *session);
 /* expectation.c */
 bool expectation_is_met(const struct expectation *expect, const struct finding *finding);
 
+/* Whether all that it lacks is a diagnosis, as a failure that came by luck may. */
+bool expectation_is_open(const struct expectation *expect, const struct finding *finding);
+
 /* replay.c: runs the recipes of the cell's folder. */
 void session_run_stored_recipes(struct session *session);
 

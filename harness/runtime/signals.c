@@ -190,6 +190,18 @@ void signals_notice_unseen(void)
     }
 }
 
+/* Before the change, which another thread may die of at once. */
+static void log_change(int number, const struct sigaction *wanted)
+{
+    struct sigaction found = {0};
+    __sigaction(number, NULL, &found);
+    disguise(&found, &actions[number]);
+    log_event(EVENT_HANDLER, (struct event){.site = number,
+                                            .address = (uintptr_t)found.sa_handler,
+                                            .value = (uintptr_t)wanted->sa_handler,
+                                            .blob = log_stack(NULL)});
+}
+
 static int set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (!process.arena || number < 1 || number >= NSIG)
@@ -198,6 +210,8 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
     struct sigaction given = wanted;
     /* A child of vfork resets handlers before exec, but shares our table with its parent. */
     bool remembered = action && !runtime_in_borrowed_memory();
+    if (remembered && is_fatal(number) && (process.orders & ORDER_DETAIL))
+        log_change(number, &wanted);
     *bits(&given.sa_mask) &= ~SIGNAL_BIT(SIGTRAP);
     if (remembered && is_function(&wanted)) {
         actions[number] = wanted; /* first, as the signal may come at once */
@@ -215,11 +229,6 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
         actions[number] = wanted;
         if (number != SIGTRAP && wanted.sa_handler == SIG_DFL)
             install_ours(number, on_fatal_signal);
-        if (process.orders & ORDER_DETAIL)
-            log_event(EVENT_HANDLER, (struct event){.site = number,
-                                                    .address = (uintptr_t)found.sa_handler,
-                                                    .value = (uintptr_t)wanted.sa_handler,
-                                                    .blob = log_stack_if_detailed(NULL)});
     }
     if (old)
         *old = found;

@@ -12,17 +12,20 @@ static bool is_suspect(struct search *search, int site)
     return false;
 }
 
-static void suspect_crash(struct search *search, const struct log *log, const struct event *crash)
+/* Appends the innermost functions of the user's in which it crashed. */
+static void add_crash_functions(struct search *search, const struct log *log, uint64_t **functions)
 {
-    size_t depth = 0;
-    const uint64_t *stack = log_words(log, crash, &depth);
-    for (size_t i = 0, wanted = SUSPECT_FRAMES; i < depth && wanted; i++) {
-        struct place place = log_place(log, crash, stack[i]);
-        const struct module *module =
-            place.module == NO_MODULE ? NULL : search->program->modules[place.module];
-        if (module && !module->ours && !module_is_system(module->path)) {
-            arrput(search->suspects, function_at(search, place));
-            wanted--;
+    EACH (event, log->events) {
+        size_t depth = 0;
+        const uint64_t *stack = event->kind == EVENT_CRASH ? log_words(log, event, &depth) : NULL;
+        for (size_t i = 0, wanted = SUSPECT_FRAMES; i < depth && wanted; i++) {
+            struct place place = log_place(log, event, stack[i]);
+            const struct module *module =
+                place.module == NO_MODULE ? NULL : search->program->modules[place.module];
+            if (module && !module->ours && !module_is_system(module->path)) {
+                arrput(*functions, function_at(search, place));
+                wanted--;
+            }
         }
     }
 }
@@ -48,9 +51,7 @@ void search_prefer(struct search *search, const struct plan *plan, const struct 
     arrfree(search->suspects);
     if (!failure)
         return;
-    EACH (event, failure->log.events)
-        if (event->kind == EVENT_CRASH)
-            suspect_crash(search, &failure->log, event);
+    add_crash_functions(search, &failure->log, &search->suspects);
     const struct plan *failed = &failure->trial.plan;
     for (int i = 0;
          i < arrlen(failed->pauses) && !plan_is_shuffle(failed) && failure->trial.aim_count <= 1;
@@ -59,14 +60,19 @@ void search_prefer(struct search *search, const struct plan *plan, const struct 
             arrput(search->suspects, site_function(search, failed->pauses[i].site));
 }
 
-bool search_paused_near(struct search *search, const struct outcome *outcome)
+bool search_is_near(struct search *search, const struct outcome *outcome)
 {
+    bool near = false;
     for (int i = 0; i < arrlen(outcome->trial.plan.pauses); i++) {
         int site = site_held(search, outcome, i);
-        if (site != NO_SITE && is_suspect(search, site))
-            return true;
+        near |= site != NO_SITE && is_suspect(search, site);
     }
-    return false;
+    uint64_t *functions = NULL;
+    add_crash_functions(search, &outcome->log, &functions);
+    EACH (function, functions)
+        near |= search->suspects && *function == search->suspects[0];
+    arrfree(functions);
+    return near;
 }
 
 double preference_for(struct search *search, int site)

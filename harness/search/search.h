@@ -33,8 +33,8 @@ bool search_is_learning(const struct search *search);
  */
 void search_prefer(struct search *search, const struct plan *plan, const struct outcome *failure);
 
-/* Whether the trial paused a thread in one of those functions. */
-bool search_paused_near(struct search *search, const struct outcome *outcome);
+/* Whether the trial paused in one of those functions, or crashed beneath the innermost. */
+bool search_is_near(struct search *search, const struct outcome *outcome);
 
 /* A copy of the plan in which the threads start one after the other, the named one first. */
 struct plan search_start_in_turn(struct search *search, const struct plan *plan,

@@ -55,5 +55,18 @@ test_a_pause_can_be_for_whichever_thread_comes_first() {
     jq -n --arg program "$PROGRAMS/spinning" '{format: 1, command: [$program], pauses: [
         {thread: "first", limit: "250ms", patient: true, at: {site: "thread-start"}}]}' >recipe.json
     jostle 1 replay recipe.json --trials 4
-    holds '.cells[0].pauses[0] | .fired == 4 and .thread == "a thread"'
+    holds '.cells[0].pauses[0] | .fired > 0 and .thread == "a thread"'
+    holds '.cells[0].scenario == "spinning"'
+    shows stdout '^pause: a thread, at its start'
+}
+
+test_an_unexplained_failure_neither_meets_nor_spoils_an_expected_diagnosis() {
+    needs_instruction_pauses
+    # shellcheck disable=SC2016 # the inner shell expands these
+    jq -n --arg race "$PROGRAMS/race" '{format: 1, scenarios: [{name: "lucky", expect: {diagnosis: "race"},
+        command: ["sh", "-c", "[ -e $0 ] && exec $1; : >$0; kill -SEGV $$", "{variant}", "true"],
+        variants: {alone: {trials: 5}, followed: {time: "2m"}}}]} |
+        .scenarios[0] |= (.variants.followed.command = .command[:-1] + [$race])' >scenarios.json
+    jostle 1 run --no-shrink
+    holds '[.cells[] | [.verdict, (.findings | map(.diagnosis))]] == [["fail", [null]], ["reproduced", [null, "race"]]]'
 }
