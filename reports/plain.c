@@ -149,7 +149,7 @@ static void write_excerpt(const struct pen *pen, const char *title, const char *
 
 static void write_stack(const struct pen *pen, const char *title, const struct frame *frames)
 {
-    AUTO_FREE char *heading = string_format("%s:", title ? title : "stack");
+    AUTO_FREE char *heading = string_format("%s%s", title ? title : "stack", frames ? ":" : "");
     fputc('\n', pen->out);
     pen_paragraph(pen, INK_NONE, "  ", heading);
     struct stack_line *lines = stack_fold(frames, MAX_STACK_LINES);
@@ -193,7 +193,8 @@ static void write_evidence(const struct pen *pen, const struct finding *finding)
         AUTO_FREE char *text = say_pause(pause);
         AUTO_FREE char *title = string_format("paused %s", text);
         struct frame *alone = NULL;
-        arrput(alone, pause->at);
+        if (frame_is_known(&pause->at))
+            arrput(alone, pause->at);
         write_stack(pen, title, arrlen(pause->stack) ? pause->stack : alone);
         arrfree(alone);
     }

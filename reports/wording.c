@@ -177,7 +177,7 @@ char *say_pause(const struct reported_pause *pause)
 {
     AUTO_FREE char *place = frame_describe(&pause->at);
     char *text = string_copy(say_thread(pause->thread).text);
-    if (pause->at.function || pause->at.file || pause->at.module)
+    if (frame_is_known(&pause->at))
         string_append(&text, " in %s", place);
     add_item(&text, "", pause->description);
     return one_line(text);

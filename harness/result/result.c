@@ -59,6 +59,11 @@ const struct frame *frames_culprit(const struct frame *frames)
     return arrlen(frames) ? frames : NULL;
 }
 
+bool frame_is_known(const struct frame *frame)
+{
+    return frame->function || frame->file || frame->module;
+}
+
 char *frame_describe(const struct frame *frame)
 {
     char *place = frame->file && frame->line ? string_format("%s:%d", frame->file, frame->line)

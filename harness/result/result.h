@@ -179,6 +179,7 @@ const struct frame *frames_culprit(const struct frame *frames);
 
 /* "lookup (cache.c:31)", or the nearest that is known, such as "libz.so.1+0x1a2b". Caller frees. */
 char *frame_describe(const struct frame *frame);
+bool frame_is_known(const struct frame *frame);
 
 /* 0, 1 or 125. */
 int result_exit_status(const struct result *result);
