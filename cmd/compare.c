@@ -5,6 +5,7 @@
 #include "harness/common/names.h"
 #include "harness/common/values.h"
 #include "harness/compare/compare.h"
+#include "harness/recipe/recipe.h"
 #include "harness/scenario/scenario.h"
 
 enum { DEFAULT_SECONDS = 60 };
@@ -81,8 +82,21 @@ static struct matchup *match_variants(const struct options *options, const struc
     return matchups;
 }
 
+/* What the recipe's command ran with, where the operand does not say otherwise. */
+static void adopt_settings(struct cell *cell, const struct cell *recipe)
+{
+    for (long i = arrlen(recipe->workload.env); i--;)
+        arrins(cell->workload.env, 0, string_copy(recipe->workload.env[i]));
+    cell->workload.input = string_copy(recipe->workload.input);
+    cell->reset = strings_copy(recipe->reset);
+    cell->placement = recipe->placement;
+    cell->timeout = recipe->timeout;
+    cell->jobs = recipe->jobs;
+}
+
 static int run_matchups(const struct options *options, struct cell *cells,
-                        const struct matchup *matchups, struct error *error)
+                        const struct matchup *matchups, const struct recipe *recipe,
+                        struct error *error)
 {
     struct flow flow;
     if (!flow_open(&flow, options, matchups->cells[NEW]->workload.directory, error))
@@ -93,15 +107,20 @@ static int run_matchups(const struct options *options, struct cell *cells,
         cell->trials = 0;
         if (!is_named(cell, options->operands[OLD]))
             expectation_release(&cell->expect); /* the new build is to pass, whatever it inherits */
+        if (recipe && !options->file)
+            adopt_settings(cell, &recipe->cell);
         flow_configure(&flow, cell, DEFAULT_SECONDS / (double)arrlen(matchups));
     }
     compare_builds(flow.engine, matchups, options->time || options->trials || options->keep_going,
-                   &flow.result);
+                   recipe, &flow.result);
     return flow_close(&flow, error);
 }
 
 int compare_main(const struct options *options, struct error *error)
 {
+    struct recipe recipe = {0};
+    if (options->recipe && !recipe_read(options->recipe, &recipe, error))
+        return EXIT_UNTESTED;
     struct cell *cells = NULL;
     struct matchup *matchups = NULL;
     if (options->file) {
@@ -111,8 +130,11 @@ int compare_main(const struct options *options, struct error *error)
                add_command(&cells, "new", options->operands[NEW], error)) {
         arrput(matchups, ((struct matchup){{&cells[OLD], &cells[NEW]}}));
     }
-    int status = matchups ? run_matchups(options, cells, matchups, error) : EXIT_UNTESTED;
+    int status =
+        matchups ? run_matchups(options, cells, matchups, options->recipe ? &recipe : NULL, error)
+                 : EXIT_UNTESTED;
     arrfree(matchups);
     cells_free(cells);
+    recipe_release(&recipe);
     return status;
 }

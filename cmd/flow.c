@@ -31,6 +31,14 @@ static void show_progress(const struct progress *progress, void *context)
     progress_line_update(&flow->line, &values);
 }
 
+static void show_failure(const struct cell_result *cell, const struct finding *symptom,
+                         void *context)
+{
+    struct flow *flow = context;
+    progress_line_clear(&flow->line);
+    reports_print_sighting(flow->options->json ? stderr : stdout, cell, symptom);
+}
+
 static void release(struct flow *flow)
 {
     if (flow->engine)
@@ -48,11 +56,11 @@ static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
     struct engine_options settings = {
         .topology = flow->topology,
         .out = flow->out,
-        .jobs = (int)options->jobs,
         .seed = options->shard.count > 1 ? hash_mix(seed, options->shard.index) : seed,
         .keep_going = options->keep_going,
         .no_shrink = options->no_shrink,
         .on_progress = show_progress,
+        .on_failure = show_failure,
         .context = flow,
     };
     flow->engine = engine_open(&settings, error);
@@ -98,7 +106,11 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
     cell->time = options->time ?: cell->time;
     cell->trials = options->trials ?: cell->trials;
     cell->timeout = options->timeout ?: cell->timeout;
-    if (!cell->time && !cell->trials)
+    cell->max_stall = options->max_stall ?: cell->max_stall;
+    cell->jobs = (int)options->jobs ?: cell->jobs;
+    cell->strict |= options->strict;
+    cell->time_is_default = !cell->time && !cell->trials;
+    if (cell->time_is_default)
         cell->time = default_time;
     if (options->placement != NOT_CHOSEN)
         cell->placement = options->placement;
@@ -184,6 +196,7 @@ int flow_search(const struct options *options, struct cell *cells, double defaul
         if (options->suite_time) {
             double share = (deadline - clock_seconds()) / (flow.cells - flow.cell + 1);
             cell->time = fmin(fmax(share, SHORTEST_SHARE), options->time ?: INFINITY);
+            cell->time_is_default = false;
         }
         struct cell_result outcome = {0};
         if (engine_interruption(flow.engine))

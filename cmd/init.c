@@ -37,7 +37,6 @@ static char *scenario_text(const struct workload *workload)
         cJSON_AddItemToObject(scenario, "threads",
                               cJSON_CreateIntArray(thread_counts, COUNT_OF(thread_counts)));
     cJSON_AddStringToObject(scenario, "placement", "free");
-    cJSON_AddStringToObject(scenario, "time", "5s");
     char *text = json_layout(file);
     cJSON_Delete(file);
     return text;

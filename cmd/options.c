@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_JOBS = 1024, MAX_SHARDS = 100000, OPERAND = 1, FIRST_CODE = 256 };
+enum { MAX_SHARDS = 100000, OPERAND = 1, FIRST_CODE = 256 };
 
 static bool set_flag(char *text, void *field, struct error *error)
 {
@@ -48,7 +48,7 @@ static bool set_trials(char *text, void *field, struct error *error)
 
 static bool set_jobs(char *text, void *field, struct error *error)
 {
-    return parse_count(text, 1, MAX_JOBS, field, error);
+    return parse_count(text, 1, CELL_MAX_JOBS, field, error);
 }
 
 static bool set_choice(const char *const *names, const char *text, int *field, struct error *error)
@@ -120,6 +120,9 @@ static const struct option_entry {
      "one budget, shared among all cells"},
     {"--timeout", "D", TRIES, set_duration, FIELD(timeout),
      "limit for one trial, not counting pauses"},
+    {"--max-stall", "D", TRIES, set_duration, FIELD(max_stall),
+     "the longest stall that a test must bear (default: 50ms)"},
+    {"--strict", NULL, TRIES, set_flag, FIELD(strict), "let warnings fail their cell"},
     {"--jobs", "N", TRIES, set_jobs, FIELD(jobs), "trials at once"},
     {"--seed", "S", TRIES, set_seed, FIELD(seed), "seed of the search (default: random)"},
     {"--placement", "P", TRIES, set_placement, FIELD(placement),
@@ -132,6 +135,8 @@ static const struct option_entry {
      "run this scenario or scenario/variant (repeatable)"},
     {"--file", "FILE", FOR_COMPARE, set_text, FIELD(file),
      "OLD and NEW are scenario/variant in this scenario file"},
+    {"--recipe", "FILE", FOR_COMPARE, set_text, FIELD(recipe),
+     "ask only about the bug of this recipe"},
     {"--keep-going", NULL, TRIES, set_flag, FIELD(keep_going),
      "use the whole budget, even after a failure"},
     {"--no-shrink", NULL, TRIES, set_flag, FIELD(no_shrink), "report a failure as it came"},

@@ -21,7 +21,7 @@ enum { NOT_CHOSEN = -1 };
 /* Zero and NULL mean not given. Strings point into argv; the lists are stb_ds arrays. */
 struct options {
     const char *subcommand, *mode; /* the mode is the same, except that demo is a run */
-    double time, suite_time, timeout;
+    double time, suite_time, timeout, max_stall;
     long trials, jobs, slurm;
     int placement, perturb; /* or NOT_CHOSEN */
     struct seed_option {
@@ -31,9 +31,9 @@ struct options {
     struct shard_option {
         long index, count;
     } shard;
-    char *failure, *ignore, *input, *out, *baseline, *file;
+    char *failure, *ignore, *input, *out, *baseline, *file, *recipe;
     char **only, **focus;
-    bool keep_going, no_shrink, json, gdb, help;
+    bool keep_going, no_shrink, strict, json, gdb, help;
     char **sbatch;    /* owns its words */
     char **for_tasks; /* the options that a cluster's tasks get too, as --NAME=VALUE; owns them */
     char **operands;

@@ -48,6 +48,15 @@ static bool copy_one(const struct transfer *transfer, struct cell_result *cell, 
            file_replace(target, content, length, transfer->error);
 }
 
+static bool copy_all(const struct transfer *transfer, struct cell_result *cell,
+                     struct finding *findings)
+{
+    EACH (finding, findings)
+        if (!copy_one(transfer, cell, &finding->recipe) || !copy_one(transfer, cell, &finding->log))
+            return false;
+    return true;
+}
+
 bool attachments_copy(struct result *result, const char *from, const char *out, const char *prefix,
                       struct error *error)
 {
@@ -57,9 +66,8 @@ bool attachments_copy(struct result *result, const char *from, const char *out, 
         return true;
     const struct transfer transfer = {real_from ? real_from : from, out, prefix, error};
     EACH (cell, result->cells)
-        EACH (finding, cell->findings)
-            if (!copy_one(&transfer, cell, &finding->recipe) ||
-                !copy_one(&transfer, cell, &finding->log))
-                return false;
+        if (!copy_all(&transfer, cell, cell->findings) ||
+            !copy_all(&transfer, cell, cell->warnings))
+            return false;
     return true;
 }

@@ -3,11 +3,11 @@
 #include "reports/reports.h"
 #include "reports/wording.h"
 
-/* A finding is the same at any thread count or placement, but not in another variant. */
+/* A finding is the same at any thread count or placement, but not in another variant or test. */
 static char *finding_key(const struct cell_result *cell, const struct finding *finding)
 {
-    AUTO_FREE char *name =
-        say_cell(&(struct cell_result){.scenario = cell->scenario, .variant = cell->variant});
+    AUTO_FREE char *name = say_cell(&(struct cell_result){
+        .scenario = cell->scenario, .variant = cell->variant, .test = cell->test});
     const char *identity = finding->id ? finding->id : finding->summary;
     return string_format("%s\n%s", name, identity ? identity : "");
 }
@@ -29,6 +29,12 @@ static struct member *index_findings(const struct result *result)
     return set;
 }
 
+static bool was_searched(const struct cell_result *cell)
+{
+    return cell->trials && cell->verdict != VERDICT_SKIP && cell->verdict != VERDICT_ERROR &&
+           cell->verdict != VERDICT_UNTESTED;
+}
+
 void reports_apply_baseline(struct result *result, const struct result *baseline)
 {
     struct member *before = index_findings(baseline), *now = index_findings(result), *ran = NULL;
@@ -42,7 +48,7 @@ void reports_apply_baseline(struct result *result, const struct result *baseline
             finding_release(finding);
         arrfree(cell->gone);
         AUTO_FREE char *name = say_cell(cell);
-        if (cell->trials && cell->verdict != VERDICT_SKIP && cell->verdict != VERDICT_ERROR)
+        if (was_searched(cell))
             shput(ran, name, cell);
     }
     EACH (old, baseline->cells) {

@@ -134,15 +134,17 @@ static void write_evidence(FILE *out, const struct finding *finding)
 static void write_finding(const struct page *page, const struct finding *finding)
 {
     FILE *out = page->out;
-    fprintf(out, "<article><h3><span class=kind>%s</span> ", failure_kind_names[finding->kind]);
-    write_markup(out, finding->summary);
+    bool is_unfinished = finding->kind == WARNING_UNFINISHED;
+    fprintf(out, "<article><h3><span class='kind%s'>%s</span> ",
+            finding->kind >= WARNING_TIMING ? " warning" : "", finding_kind_names[finding->kind]);
+    write_made(out, "", say_summary(finding), "");
     write_made(out, " <small>", say_tags(finding), "</small>");
     fputs("</h3><dl>", out);
-    fputs(arrlen(finding->cause) ? "<dt>Cause" : "", out);
+    fputs(!arrlen(finding->cause) ? "" : is_unfinished ? "<dt>Advice" : "<dt>Cause", out);
     write_each(out, "<dd>", finding->cause, "");
     fputs(arrlen(finding->symptoms) ? "<dt>Also as" : "", out);
     write_each(out, "<dd>", finding->symptoms, "");
-    write_made(out, "<dt>Replay<dd>", say_replay(finding), "");
+    write_made(out, "<dt>Replay<dd>", is_unfinished ? NULL : say_replay(finding), "");
     write_link(out, "recipe", finding->recipe);
     write_link(out, "log", finding->log);
     write_made(out, "<dd><code class=command>", say_replay_command(finding, page->folder),
@@ -168,6 +170,10 @@ static void write_cell(struct page *page, const struct cell_result *cell)
     fputs("</summary>", out);
     write_made(out, "<p><code class=command>", text_quote_command(cell->command), "</code></p>");
     write_between(out, "<p class=note>", cell->reason, "</p>");
+    write_made(out, "<p class=coverage>Covered: ", say_coverage(cell), "</p>");
+    for (long i = 0; cell->coverage && i < arrlen(cell->coverage->gaps); i++)
+        if (!gap_is_noted(cell, cell->coverage->gaps[i]))
+            write_between(out, "<p class=faint>Gap: ", cell->coverage->gaps[i], "</p>");
     write_each(out, "<p class=note>", cell->notes, "</p>");
     EACH (pause, cell->pauses) {
         write_made(out, "<p>Pause of ", say_pause(pause), ": ");
@@ -178,12 +184,14 @@ static void write_cell(struct page *page, const struct cell_result *cell)
     EACH (finding, cell->gone) {
         fputs("<p>", out);
         write_badge(out, "gone");
-        fprintf(out, "%s: ", failure_kind_names[finding->kind]);
-        write_markup(out, finding->summary);
+        fprintf(out, "%s: ", finding_kind_names[finding->kind]);
+        write_made(out, "", say_summary(finding), "");
         fputs("</p>", out);
     }
     EACH (finding, cell->findings)
         write_finding(page, finding);
+    EACH (warning, cell->warnings)
+        write_finding(page, warning);
     fputs("</details>\n", out);
 }
 
@@ -246,14 +254,15 @@ static void write_comparison(FILE *out, const struct comparison *comparison)
 
 static int group_of(const struct cell_result *cell)
 {
-    return verdict_is_unexpected(cell->verdict)          ? 0
-           : arrlen(cell->findings) + arrlen(cell->gone) ? 1
-                                                         : 2;
+    return verdict_is_unexpected(cell->verdict)                                   ? 0
+           : arrlen(cell->findings) + arrlen(cell->warnings) + arrlen(cell->gone) ? 1
+                                                                                  : 2;
 }
 
 static void write_cells(struct page *page)
 {
-    static const char *const groups[] = {"Failures and errors", "Expected and gone findings",
+    static const char *const groups[] = {"Failures, errors and untested cells",
+                                         "Warnings, and expected and gone findings",
                                          "Cells without findings"};
     page->detail_end = ftell(page->out) + DETAIL_BYTES;
     for (int group = 0; group < (int)COUNT_OF(groups); group++) {

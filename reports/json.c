@@ -40,7 +40,8 @@ static cJSON *field_to_json(const struct field *field, const void *member)
         return whole_to_json(field, *(const long *)member);
     case FIELD_REAL: {
         double value = *(const double *)member;
-        return field->nullable && value < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(value);
+        bool unknown = (field->nullable && value < 0) || (field->zero_is_null && value == 0);
+        return unknown ? cJSON_CreateNull() : cJSON_CreateNumber(value);
     }
     case FIELD_OFFSET: {
         AUTO_FREE char *digits = string_format("0x%" PRIx64, *(const uint64_t *)member);

@@ -64,13 +64,15 @@ static void add_cell(struct suite *suite, const struct result *result,
 {
     static const enum outcome outcomes[] = {
         [VERDICT_PASS] = PASSED,   [VERDICT_FAIL] = FAILED,  [VERDICT_REPRODUCED] = PASSED,
-        [VERDICT_MISSED] = FAILED, [VERDICT_SKIP] = SKIPPED, [VERDICT_ERROR] = ERRED};
+        [VERDICT_MISSED] = FAILED, [VERDICT_SKIP] = SKIPPED, [VERDICT_ERROR] = ERRED,
+        [VERDICT_UNTESTED] = ERRED};
     static const enum outcome of_comparison[] = {[COMPARISON_FIXED] = PASSED,
                                                  [COMPARISON_STILL_FAILS] = FAILED,
                                                  [COMPARISON_INCONCLUSIVE] = ERRED};
     AUTO_FREE char *name = say_cell(cell);
     AUTO_FREE char *effort = say_effort(cell);
     AUTO_FREE char *text = plain_cell_text(cell, folder);
+    AUTO_FREE char *summary = arrlen(cell->findings) ? say_summary(cell->findings) : NULL;
     struct test_case test = {.class = cell->scenario ? cell->scenario : "jostle",
                              .name = name,
                              .type = verdict_names[cell->verdict],
@@ -79,8 +81,8 @@ static void add_cell(struct suite *suite, const struct result *result,
                              .outcome = outcomes[cell->verdict],
                              .seconds = cell->seconds};
     if (cell->verdict == VERDICT_FAIL && arrlen(cell->findings)) {
-        test.type = failure_kind_names[cell->findings[0].kind];
-        test.message = cell->findings[0].summary;
+        test.type = finding_kind_names[cell->findings[0].kind];
+        test.message = summary;
     }
     /* In a comparison the old build is meant to fail, and the new one carries the verdict. */
     if (result->comparison && cell == &arrlast(result->cells)) {

@@ -50,8 +50,10 @@ static bool write_block(FILE *out, const char *title, const char *text)
 static void write_entry(FILE *out, const struct matrix_entry *entry)
 {
     static const char *const marks[] = {
-        [VERDICT_PASS] = "\u2705",   [VERDICT_FAIL] = "\u274C", [VERDICT_REPRODUCED] = "\U0001F3AF",
-        [VERDICT_MISSED] = "\u274C", [VERDICT_SKIP] = "\u2796", [VERDICT_ERROR] = "\u2757"};
+        [VERDICT_PASS] = "\u2705",           [VERDICT_FAIL] = "\u274C",
+        [VERDICT_REPRODUCED] = "\U0001F3AF", [VERDICT_MISSED] = "\u274C",
+        [VERDICT_SKIP] = "\u2796",           [VERDICT_ERROR] = "\u2757",
+        [VERDICT_UNTESTED] = "\u2753"};
     enum verdict verdict = entry->cell->verdict;
     const char *stress = verdict_is_unexpected(verdict) ? "**" : "";
     AUTO_FREE char *detail = matrix_entry_detail(entry);
@@ -113,7 +115,8 @@ static bool write_cells(FILE *out, const struct result *result, const char *fold
 {
     EACH (cell, result->cells) {
         if (verdict_is_unexpected(cell->verdict) != unexpected ||
-            !(unexpected || arrlen(cell->findings) || arrlen(cell->gone) || arrlen(cell->pauses)))
+            !(unexpected || arrlen(cell->findings) || arrlen(cell->warnings) ||
+              arrlen(cell->gone) || arrlen(cell->pauses)))
             continue;
         AUTO_FREE char *name = say_cell(cell);
         AUTO_FREE char *text = plain_cell_text(cell, folder);

@@ -58,18 +58,21 @@ static double replay_rate(const struct finding *finding)
                            : -1;
 }
 
-/* Of two findings with one id, the one whose recipe works best speaks for both. */
-static void add_findings(struct merge *merge, long position, struct finding *findings)
+/* Of two findings with one id and test, the one whose recipe works best speaks for both. */
+static void add_findings(struct merge *merge, long position, struct finding **list,
+                         struct finding *findings)
 {
-    struct cell_result *cell = &merge->result->cells[position];
+    bool warns = list == &merge->result->cells[position].warnings;
     EACH (finding, findings) {
-        long next = arrlen(cell->findings), at = next;
+        long next = arrlen(*list), at = next;
         if (finding->id)
-            at =
-                find_or_add(&merge->findings, string_format("%ld %s", position, finding->id), next);
+            at = find_or_add(
+                &merge->findings,
+                string_format("%ld %d %s %s", position, warns, finding->id, finding->test ?: ""),
+                next);
         if (at == next)
-            arrput(cell->findings, (struct finding){0});
-        struct finding *kept = &cell->findings[at];
+            arrput(*list, (struct finding){0});
+        struct finding *kept = &(*list)[at];
         long count = kept->count + finding->count;
         if (at == next || replay_rate(finding) > replay_rate(kept))
             SWAP(*kept, *finding);
@@ -85,20 +88,32 @@ static void add_note(struct merge *merge, long position, const char *note)
         arrput(*notes, string_copy(note));
 }
 
+/* Shards search alike, so what they tried overlaps, and only the most of it is certain. */
+static void add_coverage(struct cell_result *cell, struct cell_result *part)
+{
+    if (!cell->coverage ||
+        (part->coverage && part->coverage->conflicts.tried > cell->coverage->conflicts.tried))
+        SWAP(cell->coverage, part->coverage);
+    for (long i = 0; part->coverage && i < arrlen(part->coverage->gaps); i++)
+        strings_add_once(&cell->coverage->gaps, part->coverage->gaps[i]);
+}
+
 /* Adds one more search of the same cell. */
 static void add_search(struct merge *merge, long position, struct cell_result *part)
 {
     static const int weights[] = {
-        [VERDICT_SKIP] = 0,       [VERDICT_PASS] = 1,  [VERDICT_MISSED] = 2,
-        [VERDICT_REPRODUCED] = 3, [VERDICT_ERROR] = 4, [VERDICT_FAIL] = 5};
+        [VERDICT_SKIP] = 0,       [VERDICT_PASS] = 1,  [VERDICT_MISSED] = 2, [VERDICT_UNTESTED] = 3,
+        [VERDICT_REPRODUCED] = 4, [VERDICT_ERROR] = 5, [VERDICT_FAIL] = 6};
     struct cell_result *cell = &merge->result->cells[position];
     if (weights[part->verdict] > weights[cell->verdict]) {
         SWAP(cell->verdict, part->verdict);
+        SWAP(cell->broken, part->broken);
         SWAP(cell->reason, part->reason);
         SWAP(cell->output, part->output);
     }
     if (part->verdict != VERDICT_MISSED && !string_equal(part->reason, cell->reason))
         add_note(merge, position, part->reason);
+    add_coverage(cell, part);
     cell->trials += part->trials;
     cell->failed += part->failed;
     cell->perturbed += part->perturbed;
@@ -123,8 +138,9 @@ static void add_cell(struct merge *merge, struct cell_result *part, const char *
                 : result->shard.count ? string_format("%d", part->index)
                                       : string_format("%s\n%s", name, command);
     long next = arrlen(result->cells), position = find_or_add(&merge->cells, key, next);
-    struct cell_result lists = {.findings = part->findings, .notes = part->notes};
-    part->findings = NULL;
+    struct cell_result lists = {
+        .findings = part->findings, .warnings = part->warnings, .notes = part->notes};
+    part->findings = part->warnings = NULL;
     part->notes = NULL;
     if (position == next) {
         if (stranger || !result->shard.count)
@@ -135,7 +151,8 @@ static void add_cell(struct merge *merge, struct cell_result *part, const char *
     } else {
         add_search(merge, position, part);
     }
-    add_findings(merge, position, lists.findings);
+    add_findings(merge, position, &result->cells[position].findings, lists.findings);
+    add_findings(merge, position, &result->cells[position].warnings, lists.warnings);
     EACH (note, lists.notes)
         add_note(merge, position, *note);
     cell_result_release(&lists);

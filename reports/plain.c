@@ -29,8 +29,10 @@ enum {
 enum ink ink_of_verdict(enum verdict verdict)
 {
     static const enum ink inks[] = {
-        [VERDICT_PASS] = INK_GOOD,  [VERDICT_FAIL] = INK_BAD,   [VERDICT_REPRODUCED] = INK_EXPECTED,
-        [VERDICT_MISSED] = INK_BAD, [VERDICT_SKIP] = INK_FAINT, [VERDICT_ERROR] = INK_WARNING};
+        [VERDICT_PASS] = INK_GOOD,           [VERDICT_FAIL] = INK_BAD,
+        [VERDICT_REPRODUCED] = INK_EXPECTED, [VERDICT_MISSED] = INK_BAD,
+        [VERDICT_SKIP] = INK_FAINT,          [VERDICT_ERROR] = INK_WARNING,
+        [VERDICT_UNTESTED] = INK_WARNING};
     return inks[verdict];
 }
 
@@ -110,11 +112,12 @@ static void write_list(const struct pen *pen, enum ink ink, const char *label, c
     count_the_rest(pen, arrlen(items), "more line");
 }
 
-static bool ends_by_quoting(const char *summary, const char *line)
+/* A summary quotes its line after a colon, with any that finish what it says. */
+static bool is_quoted_by(const char *summary, const char *line)
 {
     AUTO_FREE char *quote = string_format(": %s", line + strspn(line, " \t"));
     const char *found = summary ? strstr(summary, quote) : NULL;
-    return found && !found[strlen(quote)];
+    return found && strchr(" ", found[strlen(quote)]);
 }
 
 /*
@@ -131,7 +134,7 @@ static void write_excerpt(const struct pen *pen, const char *title, const char *
             arrput(lines, line);
     long count = arrlen(lines), shown = count < limit ? count : limit;
     long first = tail ? count - shown : 0, quoted = count - 1;
-    while (quoted >= 0 && !ends_by_quoting(summary, lines[quoted]))
+    while (quoted >= 0 && !is_quoted_by(summary, lines[quoted]))
         quoted--;
     if (quoted >= 0 && first > 0 && quoted - LEAD_IN_LINES < first) {
         first = quoted > LEAD_IN_LINES ? quoted - LEAD_IN_LINES : 0;
@@ -213,18 +216,21 @@ static void write_evidence(const struct pen *pen, const struct finding *finding)
 
 void plain_finding(const struct pen *pen, const struct finding *finding, bool full)
 {
-    AUTO_FREE char *kind = string_format("%s: ", failure_kind_names[finding->kind]);
+    bool is_warning = finding->kind >= WARNING_TIMING;
+    AUTO_FREE char *kind = string_format("%s%s: ", finding_kind_names[finding->kind],
+                                         finding->kind == WARNING_TIMING ? " warning" : "");
     AUTO_FREE char *tags = say_tags(finding);
-    AUTO_FREE char *headline = string_copy(finding->summary ? finding->summary : "");
+    AUTO_FREE char *headline = say_summary(finding);
     if (*tags)
         string_append(&headline, " [%s]", tags);
-    pen_paragraph(pen, full ? INK_BAD : INK_EXPECTED, kind, headline);
-    write_list(pen, INK_BOLD, "cause: ", finding->cause);
+    pen_paragraph(pen, is_warning ? INK_WARNING : full ? INK_BAD : INK_EXPECTED, kind, headline);
+    write_list(pen, INK_BOLD,
+               finding->kind == WARNING_UNFINISHED ? "advice: " : "cause: ", finding->cause);
     if (full)
         write_list(pen, INK_BOLD, "also as: ", finding->symptoms);
     AUTO_FREE char *replay = say_replay(finding);
     AUTO_FREE char *command = say_replay_command(finding, pen->folder);
-    pen_paragraph(pen, INK_BOLD, "replay: ", replay);
+    pen_paragraph(pen, INK_BOLD, "replay: ", finding->kind == WARNING_UNFINISHED ? NULL : replay);
     if (command)
         fprintf(pen->out, "        %s\n", command);
     if (full)
@@ -238,6 +244,11 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell)
     bool only_reason = cell->reason && !cell->trials;
     pen_paragraph(pen, ink_of_verdict(cell->verdict), verdict, only_reason ? cell->reason : effort);
     pen_paragraph(pen, INK_BOLD, "reason: ", only_reason ? NULL : cell->reason);
+    AUTO_FREE char *coverage = say_coverage(cell);
+    pen_paragraph(pen, INK_BOLD, "covered: ", coverage);
+    for (long i = 0; coverage && i < arrlen(cell->coverage->gaps); i++)
+        if (!gap_is_noted(cell, cell->coverage->gaps[i]))
+            pen_paragraph(pen, INK_FAINT, "gap: ", cell->coverage->gaps[i]);
     write_list(pen, INK_WARNING, "note: ", cell->notes);
     FIRST_FEW (pause, cell->pauses) {
         AUTO_FREE char *text = say_pause(pause);
@@ -248,11 +259,20 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell)
     write_excerpt(pen, "output", cell->output, BROKEN_OUTPUT_LINES, true, NULL);
 }
 
+void plain_warnings(const struct pen *pen, const struct cell_result *cell, bool full)
+{
+    FIRST_FEW (warning, cell->warnings) {
+        fputc('\n', pen->out);
+        plain_finding(pen, warning, full);
+    }
+    count_the_rest(pen, arrlen(cell->warnings), "more warning");
+}
+
 void plain_gone(const struct pen *pen, const struct cell_result *cell)
 {
     FIRST_FEW (finding, cell->gone) {
-        AUTO_FREE char *text = string_format("%s: %s", failure_kind_names[finding->kind],
-                                             finding->summary ? finding->summary : "");
+        AUTO_FREE char *summary = say_summary(finding);
+        AUTO_FREE char *text = string_format("%s: %s", finding_kind_names[finding->kind], summary);
         pen_paragraph(pen, INK_GOOD, "gone: ", text);
     }
     count_the_rest(pen, arrlen(cell->gone), "more gone finding");
@@ -317,6 +337,7 @@ char *plain_cell_text(const struct cell_result *cell, const char *folder)
         plain_finding(&pen, finding, cell->verdict != VERDICT_REPRODUCED);
     }
     count_the_rest(&pen, arrlen(cell->findings), "more finding");
+    plain_warnings(&pen, cell, true);
     fclose(pen.out);
     return text;
 }

@@ -30,6 +30,7 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell);
 /* Brief is what, why and how to replay; full adds stacks and output. */
 void plain_finding(const struct pen *pen, const struct finding *finding, bool full);
 
+void plain_warnings(const struct pen *pen, const struct cell_result *cell, bool full);
 void plain_gone(const struct pen *pen, const struct cell_result *cell);
 void plain_comparison(const struct pen *pen, const struct comparison *comparison);
 

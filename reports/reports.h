@@ -15,6 +15,10 @@ bool reports_redraw(const struct result *result, const char *folder, struct erro
 /* The matrix and the findings. `folder` is the output folder as the user would type it. */
 void reports_print(FILE *out, const struct result *result, const char *folder);
 
+/* One paragraph on a failure that has just been confirmed. It is flushed. */
+void reports_print_sighting(FILE *out, const struct cell_result *cell,
+                            const struct finding *symptom);
+
 void reports_print_json(FILE *out, const struct result *result);
 
 /* Reads a result folder, or a result.json named directly. On failure `result` is left empty. */

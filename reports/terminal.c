@@ -189,13 +189,14 @@ static void print_expected(const struct pen *pen, const struct result *result, s
             alike &= finding->id && shgeti(shown->ids, finding->id) >= 0;
         if (alike || !arrlen(cell->findings))
             shown->findings += arrlen(cell->findings);
-        if (!arrlen(cell->gone) && (alike || !arrlen(cell->findings)))
+        if (!arrlen(cell->gone) && !arrlen(cell->warnings) && (alike || !arrlen(cell->findings)))
             continue;
         print_heading(pen, cell);
         plain_gone(pen, cell);
-        shown->items += arrlen(cell->gone) > 0;
+        shown->items += arrlen(cell->gone) || arrlen(cell->warnings);
         if (!alike)
             print_findings(pen, cell, false, false, shown);
+        plain_warnings(pen, cell, false);
         last = cell;
     }
 }
@@ -206,6 +207,8 @@ static void print_cell(const struct pen *pen, const struct cell_result *cell, bo
     plain_cell(pen, cell);
     plain_gone(pen, cell);
     print_findings(pen, cell, full, true, shown);
+    plain_warnings(pen, cell, full && !arrlen(cell->findings) && shown->full < MAX_FULL);
+    shown->full += arrlen(cell->warnings) > 0;
     shown->items += !arrlen(cell->findings);
 }
 
@@ -231,6 +234,17 @@ static void print_comparison(const struct pen *pen, const struct result *result,
     }
     fputc('\n', pen->out);
     plain_comparison(pen, result->comparison);
+}
+
+void reports_print_sighting(FILE *out, const struct cell_result *cell,
+                            const struct finding *symptom)
+{
+    struct pen pen = pen_for(out, NULL);
+    AUTO_FREE char *name = say_cell(cell), *summary = say_summary(symptom);
+    AUTO_FREE char *text =
+        string_format("%s: %s: %s", name, finding_kind_names[symptom->kind], summary);
+    pen_paragraph(&pen, INK_BAD, "found: ", text);
+    fflush(out);
 }
 
 void reports_print(FILE *out, const struct result *result, const char *folder)

@@ -95,14 +95,18 @@ struct phrase say_thread(const char *name)
 
 struct phrase say_score(const struct cell_result *cell)
 {
-    return cell->trials
-               ? phrase("%s/%s", say_number(cell->failed).text, say_number(cell->trials).text)
-               : (struct phrase){""};
+    const char *mark = cell->broken                                              ? " broken"
+                       : cell->verdict == VERDICT_PASS && arrlen(cell->warnings) ? " warning"
+                                                                                 : "";
+    return cell->trials ? phrase("%s/%s%s", say_number(cell->failed).text,
+                                 say_number(cell->trials).text, mark)
+                        : (struct phrase){""};
 }
 
 bool verdict_is_unexpected(enum verdict verdict)
 {
-    return verdict == VERDICT_FAIL || verdict == VERDICT_MISSED || verdict == VERDICT_ERROR;
+    return verdict == VERDICT_FAIL || verdict == VERDICT_MISSED || verdict == VERDICT_ERROR ||
+           verdict == VERDICT_UNTESTED;
 }
 
 char *say_cell(const struct cell_result *cell)
@@ -110,6 +114,8 @@ char *say_cell(const struct cell_result *cell)
     char *name = string_copy(cell->scenario ? cell->scenario : "command");
     if (cell->variant)
         string_append(&name, "/%s", cell->variant);
+    if (cell->test)
+        string_append(&name, " %s", cell->test);
     if (cell->threads)
         add_item(&name, "", say_count(cell->threads, "thread").text);
     if (!string_equal(cell->placement, "free"))
@@ -120,10 +126,11 @@ char *say_cell(const struct cell_result *cell)
 char *say_effort(const struct cell_result *cell)
 {
     if (!cell->trials)
-        return string_copy("no trial ran");
+        return string_copy("no trial ended");
     struct phrase trials = say_count(cell->trials, "trial"), time = say_amount(cell->seconds, "s");
+    const char *which = arrlen(cell->findings) ? " of the kind asked about" : "";
     if (!cell->failed)
-        return string_format("no failure in %s (%s with pauses) in %s", trials.text,
+        return string_format("no failure%s in %s (%s with pauses) in %s", which, trials.text,
                              cell->perturbed ? say_number(cell->perturbed).text : "none",
                              time.text);
     char *text = string_format("%s of %s failed in %s", say_number(cell->failed).text, trials.text,
@@ -134,12 +141,52 @@ char *say_effort(const struct cell_result *cell)
     return text;
 }
 
+char *say_coverage(const struct cell_result *cell)
+{
+    const struct coverage *coverage = cell->coverage;
+    /* A replay is covered by its pauses, and a failure needs no more than itself. */
+    if (!coverage || arrlen(cell->pauses) || arrlen(cell->findings) ||
+        cell->verdict == VERDICT_SKIP)
+        return NULL;
+    char *text = string_copy(say_count(coverage->threads, "thread").text);
+    if (coverage->processes > 1)
+        string_append(&text, " in %s processes", say_number(coverage->processes).text);
+    if (coverage->only_repeated) {
+        string_append(&text, "; only repeated, with no thread paused");
+        return text;
+    }
+    const struct conflict_counts *conflicts = &coverage->conflicts;
+    if (conflicts->found)
+        string_append(&text, "; %s of %s tried", say_number(conflicts->tried).text,
+                      say_count(conflicts->found, "conflict").text);
+    else
+        string_append(&text, "; no conflict found");
+    if (cell->verdict != VERDICT_UNTESTED) /* whose reason says what would */
+        string_append(&text, "; more time is %slikely to help",
+                      coverage->more_time_helps ? "" : "un");
+    return text;
+}
+
+bool gap_is_noted(const struct cell_result *cell, const char *gap)
+{
+    EACH (note, cell->notes)
+        if (string_equal(*note, gap))
+            return true;
+    return string_equal(cell->reason, gap);
+}
+
+char *say_summary(const struct finding *finding)
+{
+    return one_line(string_format("%s%s%s", finding->test ?: "", finding->test ? ": " : "",
+                                  finding->summary ?: ""));
+}
+
 char *say_tags(const struct finding *finding)
 {
     char *tags = NULL;
     if (finding->novelty != NOVELTY_UNKNOWN)
         add_item(&tags, "", novelty_names[finding->novelty]);
-    if (!string_equal(finding->diagnosis, failure_kind_names[finding->kind]))
+    if (!string_equal(finding->diagnosis, finding_kind_names[finding->kind]))
         add_item(&tags, "", finding->diagnosis);
     if (finding->count > 1)
         add_item(&tags, "seen ", say_count(finding->count, "time").text);
@@ -154,6 +201,9 @@ char *say_replay(const struct finding *finding)
     if (!replay->failed)
         return string_format("seen, but did not come back in %s",
                              say_count(replay->trials, "replay").text);
+    if (finding->kind == WARNING_TIMING)
+        return string_format("fails %s under the same pauses",
+                             say_tally(replay->failed, replay->trials).text);
     long pauses = arrlen(finding->pauses);
     char *text = string_format("fails %s with %s", say_tally(replay->failed, replay->trials).text,
                                pauses > 1 ? phrase("these %ld pauses", pauses).text
@@ -196,9 +246,11 @@ char *say_method(const struct comparison *comparison)
     const struct tally *fresh = &comparison->fresh_hunt;
     char *text = NULL;
     if (comparison->old_tally.trials)
-        string_append(&text,
-                      "Both ran under %s; ranges are 95%% intervals; p = %.2g (Fisher, one-sided).",
-                      say_count(comparison->plans, "frozen plan").text, comparison->p_value);
+        string_append(&text, "Both ran under %s; ranges are 95%% intervals; %s.",
+                      say_count(comparison->plans, "frozen plan").text,
+                      comparison->p_value < 0
+                          ? "pauses that did not carry over give no p-value"
+                          : phrase("p = %.2g (Fisher, one-sided)", comparison->p_value).text);
     if (fresh->trials)
         string_append(&text, "%sIn a fresh hunt of the new build, %s trials failed.",
                       text ? " " : "", say_tally(fresh->failed, fresh->trials).text);
@@ -209,7 +261,7 @@ char *say_outcome(const struct result *result)
 {
     if (result->comparison)
         return string_format("Verdict: %s", comparison_verdict_names[result->comparison->verdict]);
-    long counts[VERDICT_ERROR + 1] = {0};
+    long counts[VERDICTS] = {0};
     EACH (cell, result->cells)
         counts[cell->verdict]++;
     AUTO_FREE char *list = NULL;

@@ -14,7 +14,8 @@ struct phrase say_tally(long failed, long trials);        /* "1 of 41" */
 struct phrase say_amount(double value, const char *unit); /* "12 ms", "3.1 MB", "45%" */
 struct phrase say_estimate(struct estimate estimate, const char *unit); /* "1.2x (1.1x to 1.4x)" */
 struct phrase say_thread(const char *name);                             /* "thread 2.1" */
-struct phrase say_score(const struct cell_result *cell); /* "1/41", or "" if nothing ran */
+struct phrase
+say_score(const struct cell_result *cell); /* "1/41", "20/20 broken", "0/9 warning", or "" */
 
 /* Whether someone has to look at a cell with this verdict. */
 bool verdict_is_unexpected(enum verdict verdict);
@@ -24,6 +25,15 @@ char *say_cell(const struct cell_result *cell);
 
 /* "no failure in 4,120 trials (3,900 with pauses) in 5 s" */
 char *say_effort(const struct cell_result *cell);
+
+/* "3 threads; 4 of 4 conflicts tried; more time is unlikely to help"; NULL if it adds nothing. */
+char *say_coverage(const struct cell_result *cell);
+
+/* Whether a gap of the cell's coverage is told as its reason or one of its notes already. */
+bool gap_is_noted(const struct cell_result *cell, const char *gap);
+
+/* "Stats.CountsEveryHit: status 1: ...", or the summary alone if no test is named. */
+char *say_summary(const struct finding *finding);
 
 /* "use-after-free, seen 3 times, new", or "" */
 char *say_tags(const struct finding *finding);

@@ -1,6 +1,5 @@
 #include "harness/common/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,7 +27,7 @@ char *string_copy(const char *text)
     return text ? checked(strdup(text)) : NULL;
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_list(const char *format, va_list values)
+char *string_format_list(const char *format, va_list values)
 {
     char *text;
     return checked(vasprintf(&text, format, values) < 0 ? NULL : text);
@@ -38,7 +37,7 @@ char *string_format(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    char *text = format_list(format, values);
+    char *text = string_format_list(format, values);
     va_end(values);
     return text;
 }
@@ -47,7 +46,7 @@ void string_append(char **text, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    char *more = format_list(format, values);
+    char *more = string_format_list(format, values);
     va_end(values);
     size_t had = *text ? strlen(*text) : 0, added = strlen(more) + 1;
     *text = checked(realloc(*text, had + added));
@@ -73,4 +72,12 @@ void strings_free(char **strings)
     EACH (text, strings)
         free(*text);
     arrfree(strings);
+}
+
+void strings_add_once(char ***strings, const char *text)
+{
+    EACH (known, *strings)
+        if (string_equal(*known, text))
+            return;
+    arrput(*strings, string_copy(text));
 }

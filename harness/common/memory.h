@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stb/stb_ds.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -20,6 +21,8 @@ void free_pointed_to(void *variable);
 __attribute__((returns_nonnull)) void *allocate(size_t bytes); /* zeroed */
 char *string_copy(const char *text);                           /* NULL stays NULL */
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *string_format(const char *format, ...);
+__attribute__((format(printf, 1, 0), returns_nonnull)) char *string_format_list(const char *format,
+                                                                                va_list values);
 
 /* Appends to a heap string, which may start as NULL. */
 __attribute__((format(printf, 2, 3))) void string_append(char **text, const char *format, ...);
@@ -30,3 +33,4 @@ bool string_equal(const char *a, const char *b);
 /* For stb_ds arrays of heap strings. */
 char **strings_copy(char *const *strings);
 void strings_free(char **strings);
+void strings_add_once(char ***strings, const char *text); /* a copy, unless it is there */

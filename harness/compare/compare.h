@@ -13,7 +13,7 @@ struct matchup {
 /*
  * Compares an stb_ds array of matchups, and gives `result` its comparison and the two cells that
  * did most to decide it. With `whole_budget`, the new build is hunted for all of its cell's budget,
- * however easily the old one failed.
+ * however easily the old one failed. With a `recipe`, only its failure is asked about.
  */
 void compare_builds(struct engine *engine, const struct matchup *matchups, bool whole_budget,
-                    struct result *result);
+                    const struct recipe *recipe, struct result *result);

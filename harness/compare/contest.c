@@ -1,16 +1,9 @@
 #include "harness/compare/contest.h"
 
-#include "harness/common/clock.h"
 #include "harness/common/memory.h"
 
-struct session *contest_turn(struct contest *contest, enum side side, bool searching)
+struct session *contest_turn(struct contest *contest, enum side side)
 {
-    double now = clock_seconds();
-    for (enum side each = OLD; each < SIDES; each++) {
-        if (contest->idle_since[each] > 0)
-            contest->sessions[each].seconds_aside += now - contest->idle_since[each];
-        contest->idle_since[each] = searching && each == side ? 0 : now;
-    }
     struct session *session = &contest->sessions[side];
     session->engine->current = session;
     return session;
@@ -19,7 +12,7 @@ struct session *contest_turn(struct contest *contest, enum side side, bool searc
 void contest_set_activity(struct contest *contest, const char *activity)
 {
     for (enum side side = OLD; side < SIDES; side++)
-        session_set_activity(contest_turn(contest, side, false), activity);
+        session_set_activity(contest_turn(contest, side), activity);
 }
 
 bool contest_can_go_on(const struct contest *contest)
@@ -31,12 +24,25 @@ bool contest_can_go_on(const struct contest *contest)
 
 void contest_take_failure(struct contest *contest, struct outcome *outcome)
 {
-    if (outcome->kind) {
-        struct session *session = contest_turn(contest, NEW, true);
-        if (session_count(session, outcome) && !session_take_failure(session, outcome) &&
-            !contest->doubt)
-            contest->doubt = string_copy("the new build failed, but a control run blames jostle");
-        contest_turn(contest, NEW, false);
+    if (!outcome->kind) {
+        outcome_release(outcome);
+        return;
     }
-    outcome_release(outcome);
+    struct session *session = contest_turn(contest, NEW);
+    long excused = session->excused;
+    if (!outcome->failures)
+        explain_identify(&session->runner.program, outcome);
+    session_count(session, outcome);
+    session_take_pending(session);
+    if (session->excused > excused && !contest->doubt)
+        contest->doubt = string_copy("the new build failed, but a control run blames jostle");
+}
+
+const struct finding *contest_finding(const struct contest *contest, enum side side)
+{
+    const struct session *session = &contest->sessions[side];
+    for (long i = 0; i < arrlen(session->known); i++)
+        if (!contest->recipe || session_finding_is_asked(session, i))
+            return &contest->results[side].findings[i];
+    return NULL;
 }

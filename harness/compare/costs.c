@@ -2,7 +2,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/compare/contest.h"
-#include "harness/compare/statistics.h"
+#include "harness/evidence/statistics.h"
 #include "harness/host/host.h"
 
 #include <math.h>
@@ -98,7 +98,8 @@ static bool run_pair(struct runner *const *runners, long round, struct outcome *
         enum side side = contest_order(round, turn);
         struct outcome *outcome = &outcomes[side];
         passed &= runner_run(runners[side], (struct trial){.fresh = true}, outcome) &&
-                  !outcome->kind && !outcome->filtered && !outcome->spoiled && !outcome->trouble;
+                  !outcome->kind && !outcome->filtered && !outcome->spoiled && !outcome->trouble &&
+                  !outcome->skipped;
     }
     return passed;
 }
@@ -120,18 +121,18 @@ static void measure(struct contest *contest, struct runner *const *runners, stru
                 record_pair(gauge, outcomes);
         for (enum side side = OLD; side < SIDES; side++)
             if (outcomes[side].trouble)
-                session_count(&contest->sessions[side], &outcomes[side]);
+                session_fail(&contest->sessions[side], outcomes[side].output, "%s",
+                             outcomes[side].trouble);
         outcome_release(&outcomes[OLD]);
         if (outcomes[NEW].kind && !failure->kind)
             *failure = outcomes[NEW];
         else
             outcome_release(&outcomes[NEW]);
     }
-    if (arrlen(gauges->readings) < MEDIAN_FEWEST_VALUES && contest_can_go_on(contest)) {
-        AUTO_FREE char *note = string_format(
-            "%s was not measured: too few undisturbed runs of both builds passed", gauges->name);
-        runner_note(&contest->sessions[NEW].runner, note);
-    }
+    if (arrlen(gauges->readings) < MEDIAN_FEWEST_VALUES && contest_can_go_on(contest))
+        runner_note(&contest->sessions[NEW].runner,
+                    "%s was not measured: too few undisturbed runs of both builds passed",
+                    gauges->name);
     for (struct gauge *gauge = gauges; gauge->name; gauge++) {
         report(contest, gauge);
         arrfree(gauge->readings);
@@ -161,7 +162,7 @@ static void lengthen(struct lengthened *both, const struct contest *contest, lon
         /* A new runner would allow its first trial minutes. */
         cell->timeout = cell->timeout ?: LENGTHENED_TIMEOUT * (1 + usual->usual_seconds);
         both->pointers[side] = &both->runners[side];
-        runner_init(both->pointers[side], usual->supervisor, usual->topology, cell, 1);
+        runner_init(both->pointers[side], usual->supervisor, usual->topology, cell, usual->out);
         both->runners[side].keeps_output = true;
     }
 }

@@ -5,7 +5,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/compare/contest.h"
-#include "harness/compare/statistics.h"
+#include "harness/evidence/statistics.h"
 #include "harness/recipe/recipe.h"
 
 #include <math.h>
@@ -26,16 +26,16 @@ struct frozen {
     struct recipe recipe;
     struct plan plans[SIDES];
     long fired[SIDES][PLAN_MAX_PAUSES];
-    struct tally pilot;
+    const struct sought *sought; /* the failure that it gave the old build */
+    struct tally pilot, tallies[SIDES];
     double pilot_seconds;
     double old_timeout; /* 0 for the usual */
 };
 
-static void add_tally(struct tally *sum, struct tally more)
-{
-    sum->trials += more.trials;
-    sum->failed += more.failed;
-}
+/* Of the new build: one in the way of the old, and a few in other ways. */
+struct failures {
+    struct outcome same, *others;
+};
 
 /* If copies of one build get in each other's way, so will those of the other. */
 static int common_jobs(const struct contest *contest)
@@ -53,23 +53,29 @@ static void frozen_release(struct frozen *frozen)
 
 static struct frozen freeze(struct contest *contest, long index, double pilot_seconds)
 {
-    struct session *old = contest_turn(contest, OLD, false);
+    struct session *old = contest_turn(contest, OLD);
     const struct finding *finding = &old->result->findings[index];
     const struct plan *plan = &old->known[index].plan;
     struct frozen frozen = {.recipe = recipe_make(old->cell, plan, &old->runner.program, finding),
-                            .plans[OLD] = plan_copy(plan)};
+                            .plans[OLD] = plan_copy(plan),
+                            .sought = &old->known[index].sought};
+    struct sought *asked = &contest->sessions[NEW].asked;
+    asked->takes_stand_ins = true;
+    EACH (identity, frozen.sought->identities)
+        sought_add(asked, identity);
     recipe_plan(&frozen.recipe, &contest->sessions[NEW].runner.program, &frozen.plans[NEW], NULL);
     /* Ten full timeouts fit in no budget. The new build is never cut short like this. */
     frozen.old_timeout = session_short_timeout(
         old,
         &(struct outcome){.kind = finding->kind, .reply.seconds = old->cell->timeout ?: INFINITY});
     double began = clock_seconds();
-    frozen.pilot = session_repeat(old, &(struct repetition){.plan = plan,
-                                                            .fresh = true,
-                                                            .trials = MOST_TRIALS,
-                                                            .failures = PILOT_FAILURES,
-                                                            .deadline = began + pilot_seconds,
-                                                            .timeout = frozen.old_timeout});
+    frozen.pilot = estimate(&old->source, &(struct question){.plan = plan,
+                                                             .sought = frozen.sought,
+                                                             .fresh = true,
+                                                             .trials = MOST_TRIALS,
+                                                             .failures = PILOT_FAILURES,
+                                                             .deadline = began + pilot_seconds,
+                                                             .timeout = frozen.old_timeout});
     frozen.pilot_seconds = clock_seconds() - began;
     return frozen;
 }
@@ -97,7 +103,7 @@ static long choose_trials(const struct contest *contest, const struct frozen *se
     struct tally pilot = {0};
     double spent = 0;
     for (long i = 0; i < count; i++) {
-        add_tally(&pilot, set[i].pilot);
+        tally_add(&pilot, set[i].pilot);
         spent += set[i].pilot_seconds;
     }
     double slower = fmax(0, contest->sessions[NEW].runner.usual_seconds -
@@ -111,9 +117,8 @@ static long choose_trials(const struct contest *contest, const struct frozen *se
 
 /* The builds take turns in small batches, so that a change in the machine's load hits both. */
 static void interleave(struct contest *contest, struct frozen *set, long count, long trials,
-                       double deadline, struct outcome *example)
+                       double deadline, struct failures *failures)
 {
-    struct comparison *sums = contest->comparison;
     int jobs = common_jobs(contest);
     long batch = lround(fmax(1, fmin(2 * jobs, (double)trials / (double)(SIDES * count))));
     for (long round = 0, done = 0; done < trials; round++, done += batch) {
@@ -122,45 +127,52 @@ static void interleave(struct contest *contest, struct frozen *set, long count, 
         struct frozen *frozen = &set[round % count];
         for (int turn = 0; turn < SIDES; turn++) {
             enum side side = contest_order(round / count, turn);
-            struct repetition repetition = {
+            struct question question = {
                 .plan = &frozen->plans[side],
+                .sought = side == OLD ? frozen->sought : &contest->sessions[NEW].asked,
                 .fresh = true,
                 .jobs = jobs,
                 .trials = batch < trials - done ? batch : trials - done,
                 .timeout = side == OLD ? frozen->old_timeout : 0,
-                .example = side == NEW ? example : NULL,
+                .example = side == NEW ? &failures->same : NULL,
+                .others = side == NEW ? &failures->others : NULL,
                 .fired = frozen->fired[side],
             };
-            add_tally(side == OLD ? &sums->old_tally : &sums->new_tally,
-                      session_repeat(contest_turn(contest, side, false), &repetition));
+            tally_add(&frozen->tallies[side],
+                      estimate(&contest_turn(contest, side)->source, &question));
         }
     }
 }
 
-static void list_once(char ***list, char *text)
+/* Returns whether all of them carried over. */
+static bool list_lost_pauses(const struct frozen *frozen, struct comparison *comparison)
 {
-    EACH (listed, *list) {
-        if (string_equal(*listed, text)) {
-            free(text);
-            return;
-        }
-    }
-    arrput(*list, text);
-}
-
-static void list_lost_pauses(const struct frozen *frozen, struct comparison *comparison)
-{
+    bool whole = true;
     for (int i = 0; i < arrlen(frozen->plans[NEW].pauses); i++) {
         bool lacking = frozen->plans[NEW].pauses[i].site == NO_SITE;
         if (!lacking && (frozen->fired[NEW][i] || !frozen->fired[OLD][i]))
             continue;
         struct frame frame = recipe_describe_pause(&frozen->recipe, i);
         AUTO_FREE char *place = frame_describe(&frame);
+        AUTO_FREE char *lost =
+            string_format("a pause in %s, which the new build %s",
+                          frame_is_known(&frame) ? place : "the life of a thread",
+                          lacking ? "lacks" : "never reached");
         frame_release(&frame);
-        list_once(&comparison->not_carried_over,
-                  string_format("a pause in %s, which the new build %s", place,
-                                lacking ? "lacks" : "never reached"));
+        strings_add_once(&comparison->not_carried_over, lost);
+        whole = false;
     }
+    return whole;
+}
+
+/* Trials under pauses that never took hold are no sample of the same experiment. */
+static void add_up(struct contest *contest, const struct frozen *frozen)
+{
+    tally_add(&contest->comparison->old_tally, frozen->tallies[OLD]);
+    tally_add(&contest->comparison->new_tally, frozen->tallies[NEW]);
+    if (contest_can_go_on(contest) && list_lost_pauses(frozen, contest->comparison))
+        for (enum side side = OLD; side < SIDES; side++)
+            tally_add(&contest->carried[side], frozen->tallies[side]);
 }
 
 /* Stretches the pause at `only`, or all of them if that is negative. */
@@ -181,9 +193,10 @@ static struct plan stretched(const struct plan *plan, long only, double seconds)
  * sleepers do not. Each is also stretched alone, as the first could use up the whole pause budget.
  */
 static void outwait_sleeps(struct contest *contest, const struct plan *plan, double seconds,
-                           struct outcome *example)
+                           struct failures *failures)
 {
-    struct session *new = contest_turn(contest, NEW, false);
+    struct outcome *example = &failures->same;
+    struct session *new = contest_turn(contest, NEW);
     int length = plan_length(plan);
     long alone = length > 1 && length <= MOST_STRETCHED_ALONE ? arrlen(plan->pauses) : 0;
     for (long only = -1; only < alone && !example->kind && contest_can_go_on(contest); only++) {
@@ -191,13 +204,15 @@ static void outwait_sleeps(struct contest *contest, const struct plan *plan, dou
             continue;
         struct plan longer = stretched(plan, only, runner_pause_budget(&new->runner));
         double share = seconds / (alone ? length + 1 : 1);
-        session_repeat(new, &(struct repetition){.plan = &longer,
-                                                 .fresh = true,
-                                                 .jobs = common_jobs(contest),
-                                                 .trials = STRETCHED_TRIALS,
-                                                 .failures = 1,
-                                                 .deadline = clock_seconds() + share,
-                                                 .example = example});
+        estimate(&new->source, &(struct question){.plan = &longer,
+                                                  .sought = &new->asked,
+                                                  .others = &failures->others,
+                                                  .fresh = true,
+                                                  .jobs = common_jobs(contest),
+                                                  .trials = STRETCHED_TRIALS,
+                                                  .failures = 1,
+                                                  .deadline = clock_seconds() + share,
+                                                  .example = example});
         plan_release(&longer);
         contest->outwaited = example->kind;
     }
@@ -206,25 +221,32 @@ static void outwait_sleeps(struct contest *contest, const struct plan *plan, dou
 void contest_run_frozen_plans(struct contest *contest, double seconds)
 {
     double deadline = clock_seconds() + seconds;
-    double plans = fmin((double)arrlen(contest->results[OLD].findings), MOST_PLANS);
+    long *chosen = NULL;
+    for (long i = 0; i < arrlen(contest->results[OLD].findings) && arrlen(chosen) < MOST_PLANS; i++)
+        if (!contest->recipe || session_finding_is_asked(&contest->sessions[OLD], i))
+            arrput(chosen, i);
+    double plans = (double)arrlen(chosen);
     struct frozen *set = NULL;
     contest_set_activity(contest, "piloting");
-    for (long i = 0; i < (long)plans && contest_can_go_on(contest); i++)
-        arrput(set, freeze(contest, i, seconds * PILOT_SHARE / plans));
+    for (long i = 0; i < arrlen(chosen) && contest_can_go_on(contest); i++)
+        arrput(set, freeze(contest, chosen[i], seconds * PILOT_SHARE / plans));
+    arrfree(chosen);
 
-    struct outcome example = {0};
+    struct failures failures = {0};
     long strong = put_strong_plans_first(set);
     contest->comparison->plans += (int)strong;
     contest_set_activity(contest, "comparing");
     if (strong && contest_can_go_on(contest))
         interleave(contest, set, strong, choose_trials(contest, set, strong, seconds / 2), deadline,
-                   &example);
+                   &failures);
     EACH (frozen, set) {
-        outwait_sleeps(contest, &frozen->plans[NEW], STRETCHED_SECONDS / plans, &example);
-        if (contest_can_go_on(contest))
-            list_lost_pauses(frozen, contest->comparison);
+        outwait_sleeps(contest, &frozen->plans[NEW], STRETCHED_SECONDS / plans, &failures);
+        add_up(contest, frozen);
         frozen_release(frozen);
     }
     arrfree(set);
-    contest_take_failure(contest, &example);
+    contest_take_failure(contest, &failures.same);
+    EACH (other, failures.others)
+        contest_take_failure(contest, other);
+    arrfree(failures.others);
 }

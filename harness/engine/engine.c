@@ -8,9 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Spoiled trials use up no budget of trials, so something else must end a run of them. */
-enum { MOST_SPOILED = 200 };
-
 static void report_progress(void *context)
 {
     const struct engine *engine = context;
@@ -56,6 +53,7 @@ bool session_open(struct session *session, struct engine *engine, const struct c
 {
     *result = (struct cell_result){.scenario = string_copy(cell->scenario),
                                    .variant = string_copy(cell->variant),
+                                   .test = string_copy(cell->test),
                                    .placement = string_copy(placement_names[cell->placement]),
                                    .threads = cell->threads,
                                    .command = strings_copy(cell->workload.command),
@@ -68,87 +66,50 @@ bool session_open(struct session *session, struct engine *engine, const struct c
         return false;
     }
     const struct engine_options *options = &engine->options;
-    runner_init(&session->runner, engine->supervisor, options->topology, cell, options->jobs);
+    runner_init(&session->runner, engine->supervisor, options->topology, cell, options->out);
+    session->source = session_source(session);
     session->search = search_open(&session->runner, options->seed);
     session->began = clock_seconds();
     session_set_activity(session, "searching");
     return true;
 }
 
-static void note_what_was_not_done(struct session *session)
-{
-    struct runner *runner = &session->runner;
-    bool perturbing = session->cell->perturb != PERTURB_NONE;
-    bool placing = session->cell->placement != PLACEMENT_FREE;
-    if (!(runner->facts & FACT_LOADED) && (perturbing || placing))
-        runner_note(runner, "only repeated, neither perturbed nor pinned: jostle's runtime did "
-                            "not load, as with a static, setuid or 32-bit program");
-    else if ((runner->facts & FACT_OUT_OF_REACH) && (perturbing || placing))
-        runner_note(runner, "a program that it starts is neither perturbed nor pinned: it runs "
-                            "as another user, or without LD_PRELOAD and " ARENA_VARIABLE);
-    else if (!(runner->facts & FACT_THREADS) && perturbing)
-        runner_note(runner, "no threads were started, unless in a static program");
-    if ((runner->facts & FACT_CONFINED) && perturbing)
-        runner_note(runner, "a process was not paused once it had confined itself with seccomp");
-    if (runner->facts & FACT_CANNOT_PATCH)
-        runner_note(runner, "paused only at calls: this system does not let code be patched");
-    if (runner->facts & FACT_WAITS_HIDDEN)
-        runner_note(runner, "a deadlock shows only as a timeout: reading what threads wait for "
-                            "is denied, as ptrace is");
-    if (session->filtered) {
-        AUTO_FREE char *note = string_format(
-            "failed trials that `failure` or `ignore` left out: %ld", session->filtered);
-        runner_note(runner, note);
-    }
-    if (search_missed_focus(session->search))
-        runner_note(runner, "the focus matches none of the code that ran");
-}
-
-static void give_verdict(struct session *session)
+void session_conclude(struct session *session)
 {
     struct cell_result *result = session->result;
-    const struct expectation *expect = &session->cell->expect;
-    bool unexpected = false, met = false;
-    EACH (finding, result->findings) {
-        met |= expectation_is_met(expect, finding);
-        unexpected |= !expectation_is_met(expect, finding) && !expectation_is_open(expect, finding);
+    struct runner *runner = &session->runner;
+    struct coverage_record *coverage = &session->coverage;
+    if (!result->seconds)
+        result->seconds = session_seconds(session);
+    session_stop(session);
+    session_take_pending(session);
+    bool would_pass = !result->findings && result->verdict == VERDICT_PASS && !coverage->obstacle;
+    if (would_pass && coverage_needs_census(coverage, session->cell)) {
+        session_set_activity(session, "counting threads");
+        struct census census = runner_take_census(runner);
+        coverage_take_census(coverage, &census);
+        session_stop(session);
     }
-    if (unexpected || (result->findings && !met)) {
-        /* A failure that was seen stands, whatever went wrong afterwards. */
-        result->verdict = VERDICT_FAIL;
-        if (expect->fails && !result->reason)
-            result->reason = string_copy("it failed, but not in the way expected");
-    } else if (result->verdict == VERDICT_ERROR) {
-        return;
-    } else if (result->findings) {
-        result->verdict = VERDICT_REPRODUCED;
-    } else if (runner_interrupted(&session->runner) && (expect->fails || !result->trials)) {
-        result->verdict = VERDICT_SKIP;
-        result->reason = string_copy("interrupted");
-    } else {
-        result->verdict = expect->fails ? VERDICT_MISSED : VERDICT_PASS;
-    }
+    runner_clear_up(runner);
+    search_report(session->search, coverage);
+    verdict_give(result, session->cell, coverage, runner_interrupted(runner));
+    if (result->trials && result->verdict != VERDICT_ERROR)
+        coverage_report(coverage, session->cell, result);
+    EACH (note, runner->notes)
+        arrput(result->notes, string_copy(*note));
 }
 
 void session_close(struct session *session)
 {
-    struct cell_result *result = session->result;
-    if (!result->seconds)
-        result->seconds = session_seconds(session);
-    if (result->trials && result->verdict != VERDICT_ERROR)
-        note_what_was_not_done(session);
-    give_verdict(session);
-    EACH (note, session->runner.notes)
-        arrput(result->notes, string_copy(*note));
-    EACH (known, session->known) {
-        arrfree(known->cause_keys);
-        plan_release(&known->plan);
-    }
-    EACH (outcome, session->pending)
-        outcome_release(outcome);
+    EACH (known, session->known)
+        known_failure_release(known);
     arrfree(session->known);
     arrfree(session->pending);
     hmfree(session->recognised);
+    hmfree(session->warned);
+    sought_release(&session->asked);
+    free(session->asked_id);
+    coverage_release(&session->coverage);
     search_close(session->search);
     runner_release(&session->runner);
     session->engine->current = NULL;
@@ -159,11 +120,6 @@ void session_set_activity(struct session *session, const char *activity)
     session->engine->current = session;
     session->activity = activity;
     session->activity_began = session->runner.finished;
-}
-
-double session_seconds(const struct session *session)
-{
-    return clock_seconds() - session->began - session->seconds_aside;
 }
 
 void session_fail(struct session *session, const char *output, const char *format, ...)
@@ -177,29 +133,7 @@ void session_fail(struct session *session, const char *output, const char *forma
     vsnprintf(reason.text, sizeof reason.text, format, values);
     va_end(values);
     result->verdict = VERDICT_ERROR;
+    free(result->reason);
     result->reason = string_copy(reason.text);
     result->output = output && *output ? string_copy(output) : NULL;
-}
-
-bool session_count(struct session *session, const struct outcome *outcome)
-{
-    struct cell_result *result = session->result;
-    if (outcome->trouble) {
-        session_fail(session, outcome->output, "%s", outcome->trouble);
-        return false;
-    }
-    session->spoiled_in_a_row = outcome->spoiled ? session->spoiled_in_a_row + 1 : 0;
-    if (session->spoiled_in_a_row == MOST_SPOILED)
-        session_fail(session, NULL, "every trial dies at one of jostle's breakpoints");
-    if (outcome->spoiled)
-        return session->spoiled_in_a_row < MOST_SPOILED;
-    result->trials++;
-    session->filtered += outcome->filtered;
-    result->perturbed += outcome->perturbed;
-    result->failed += outcome->kind != FAILURE_NONE;
-    if (outcome->kind && !result->first_failure_trial) {
-        result->first_failure_trial = result->trials;
-        result->first_failure_seconds = session_seconds(session);
-    }
-    return true;
 }

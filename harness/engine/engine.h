@@ -19,10 +19,12 @@ struct progress {
 struct engine_options {
     const struct topology *topology;
     const char *out; /* an existing folder, for logs and recipes */
-    int jobs;        /* 0 to choose */
     uint64_t seed;
     bool keep_going, no_shrink;
     void (*on_progress)(const struct progress *progress, void *context); /* ten times a second */
+    /* Called when an unexpected failure is confirmed, before its cause is looked for. */
+    void (*on_failure)(const struct cell_result *cell, const struct finding *symptom,
+                       void *context);
     void *context;
 };
 

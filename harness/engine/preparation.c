@@ -6,7 +6,6 @@
 #include "harness/common/text.h"
 #include "harness/supervise/topology.h"
 
-#include <math.h>
 #include <unistd.h>
 
 static const double PROBE_TIMEOUT = 60, BUILD_TIMEOUT = 3600;
@@ -23,10 +22,7 @@ static bool run_step(struct session *session, char **command, double timeout, ch
         *output = string_copy(error.text);
         return false;
     }
-    worker_start(worker, &(struct request){.timeout = timeout});
-    while (worker->busy && !supervisor_interruption(supervisor))
-        supervisor_wait(supervisor, INFINITY);
-    bool ok = !worker->busy && worker->reply.ending == ENDED_EXITED && worker->reply.code == 0;
+    bool ok = worker_run(supervisor, worker, timeout);
     *output = string_copy(worker->busy ? NULL : worker->capture->output);
     if (!worker->busy && worker->reply.ending == ENDED_UNLAUNCHED)
         arrput(session->result->notes, string_copy(*output));

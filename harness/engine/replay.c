@@ -13,14 +13,28 @@
 
 enum { STORED_TRIALS = 3, DEBUG_TRIES = 200 };
 
-/* Leaves in `session->fired` how often each pause did. */
-static void run_plan(struct session *session, const struct plan *plan, double seconds, long trials,
-                     bool keep_going)
+void session_run_plan(struct session *session, const struct plan *plan, struct budget budget,
+                      bool keep_going)
 {
     memset(session->fired, 0, sizeof session->fired);
     session->replayed = plan;
-    session_search(session, seconds, trials, keep_going);
+    session_search(session, budget, keep_going);
     session->replayed = NULL;
+}
+
+void session_ask_about(struct session *session, const struct recipe *recipe)
+{
+    sought_release(&session->asked);
+    free(session->asked_id);
+    session->asked = (struct sought){.takes_stand_ins = true};
+    session->asked_id = string_copy(recipe ? recipe->finding : NULL);
+    /* A recipe that names no failure is about any. */
+    for (enum failure_kind kind = FAILURE_CRASH; recipe && kind <= FAILURE_LEAK; kind++) {
+        struct identity identity = recipe->identity;
+        identity.kind = kind;
+        if (kind == recipe->kind || !recipe->kind)
+            sought_add(&session->asked, &identity);
+    }
 }
 
 /* A pause with no address, such as one at exit, fires in any program, so it proves less. */
@@ -65,21 +79,21 @@ static void run_stored(struct session *session, const char *path)
     /* A folder may be shared between scenarios; another's recipe runs only if all of it fits. */
     bool own = is_for(&recipe, cell);
     long failed = session->result->failed, known = arrlen(session->result->findings);
+    struct budget budget = {cell->time,
+                            cell->trials && cell->trials < trials ? cell->trials : trials};
+    session_ask_about(session, &recipe);
     if (own || complete)
-        run_plan(session, &plan, 0, cell->trials && cell->trials < trials ? cell->trials : trials,
-                 session->engine->options.keep_going);
+        session_run_plan(session, &plan, budget, session->engine->options.keep_going);
+    session_ask_about(session, NULL);
     for (long i = known; i < arrlen(session->result->findings); i++) {
         struct finding *finding = &session->result->findings[i];
         finding->replay = (struct tally){session->result->trials - before, finding->count};
     }
-    if (session->result->failed > failed) {
-        AUTO_FREE char *note = string_format("failed under the stored recipe %s", basename(path));
-        runner_note(&session->runner, note);
-    } else if (own && session->result->trials > before && !applied(session, &plan)) {
-        AUTO_FREE char *note = string_format("stale recipe %s: its pauses %s", basename(path),
-                                             complete ? "never fired" : "were not found");
-        runner_note(&session->runner, note);
-    }
+    if (session->result->failed > failed)
+        runner_note(&session->runner, "failed under the stored recipe %s", basename(path));
+    else if (own && session->result->trials > before && !applied(session, &plan))
+        runner_note(&session->runner, "stale recipe %s: its pauses %s", basename(path),
+                    complete ? "never fired" : "were not found");
     plan_release(&plan);
     recipe_release(&recipe);
 }
@@ -96,11 +110,9 @@ void session_run_stored_recipes(struct session *session)
         return;
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_recipe_name, alphasort);
-    if (count < 0) {
-        /* Git keeps no empty folder, so before the first catch there may be none. */
-        AUTO_FREE char *problem = string_format("no recipes ran: %s: %s", folder, strerror(errno));
-        runner_note(&session->runner, problem);
-    }
+    /* Git keeps no empty folder, so before the first catch there may be none. */
+    if (count < 0)
+        runner_note(&session->runner, "no recipes ran: %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
         run_stored(session, path);
@@ -155,7 +167,7 @@ static void attach_debugger(struct session *session, const struct outcome *outco
     }
     struct error error;
     if (!supervisor_run_attended(session->engine->supervisor, argv, &error))
-        runner_note(&session->runner, error.text);
+        runner_note(&session->runner, "%s", error.text);
 }
 
 static void debug_failure(struct session *session, const struct plan *plan)
@@ -164,7 +176,7 @@ static void debug_failure(struct session *session, const struct plan *plan)
     bool attached = false;
     for (int i = 0; i < DEBUG_TRIES && !attached; i++) {
         struct trial trial = {.plan = plan_copy(plan), .fresh = true, .orders = ORDER_PARK};
-        if (!runner_run(&session->runner, trial, &outcome))
+        if (!session_run(session, trial, &outcome))
             return;
         attached = outcome.reply.stuck_pid;
         if (attached)
@@ -176,6 +188,21 @@ static void debug_failure(struct session *session, const struct plan *plan)
                     "gdb was not opened: no process could be stopped as it failed");
 }
 
+/* Another failure is still a finding, but says nothing of the recipe. */
+static void count_only_the_asked(struct session *session)
+{
+    struct cell_result *result = session->result;
+    long asked = 0, failed = result->failed;
+    EACH (finding, result->findings) {
+        finding->replay = (struct tally){result->trials, finding->count};
+        asked += session_finding_is_asked(session, finding - result->findings) ? finding->count : 0;
+    }
+    result->failed = asked < failed ? asked : failed;
+    if (result->failed < failed && !result->reason)
+        result->reason = string_format("%ld of %ld trials failed, but not in the way of the recipe",
+                                       failed - result->failed, result->trials);
+}
+
 static void replay(struct session *session, const struct recipe *recipe, bool debug)
 {
     struct cell_result *result = session->result;
@@ -184,10 +211,9 @@ static void replay(struct session *session, const struct recipe *recipe, bool de
     result->trials = result->failed;
     struct plan plan;
     recipe_plan(recipe, &session->runner.program, &plan, NULL);
-    run_plan(session, &plan, session->cell->time, session->cell->trials, true);
+    session_run_plan(session, &plan, budget_of(session->cell), true);
     report_pauses(session, recipe, &plan);
-    EACH (finding, result->findings)
-        finding->replay = (struct tally){result->trials, finding->count};
+    count_only_the_asked(session);
     if (!result->findings && !applied(session, &plan) && !runner_interrupted(&session->runner))
         session_fail(session, NULL,
                      "the recipe does not apply to this program: none of its pauses fired");
@@ -204,7 +230,10 @@ void engine_replay(struct engine *engine, const struct cell *cell, const struct 
         return;
     session.replayed = &(struct plan){0}; /* so that a failure of the first trial is not shrunk */
     session.exit_is_named = recipe->kind == FAILURE_EXIT && !plan_length(&recipe->plan);
+    session_ask_about(&session, recipe);
     if (session_begin(&session))
         replay(&session, recipe, debug);
+    session.coverage.is_replay = true;
+    session_conclude(&session);
     session_close(&session);
 }

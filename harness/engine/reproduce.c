@@ -114,12 +114,11 @@ static void consider(struct shrinker *shrinker, const struct outcome *outcome)
 }
 
 /* For a failure that nothing brings back reliably, one provoked in the same code is a start. */
-static bool is_found_again(const struct outcome *outcome, void *context)
+static bool is_a_start(const struct outcome *outcome, void *context)
 {
     struct shrinker *shrinker = context;
-    return shrinker_is_identical(outcome, shrinker) ||
-           (shrinker->rate < RELIABLE && shrinker_is_alike(outcome, shrinker) &&
-            search_is_near(shrinker->session->search, outcome));
+    return shrinker->rate < RELIABLE && shrinker_is_in_same_case(outcome, shrinker) &&
+           search_is_near(shrinker->session->search, outcome);
 }
 
 /* Searches near the best plan until the deadline, for one failure. The caller releases it. */
@@ -127,13 +126,13 @@ static struct outcome search_again(struct shrinker *shrinker, double deadline)
 {
     struct session *session = shrinker->session;
     struct outcome found = {0};
-    struct repetition search = shrinker_repetition(shrinker, NULL, &found);
+    struct question search = shrinker_question(shrinker, NULL, &found);
     search.trials = LONG_MAX;
     search.failures = 1;
-    search.counts = is_found_again;
+    search.takes_stand_in = is_a_start;
     search.deadline = deadline;
     search_prefer(session->search, &shrinker->best, shrinker->original);
-    session_repeat(session, &search);
+    estimate(&session->source, &search);
     search_prefer(session->search, NULL, NULL);
     return found;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "harness/engine/engine.h"
+#include "harness/evidence/estimate.h"
+#include "harness/evidence/verdict.h"
 #include "harness/explain/explain.h"
 #include "harness/search/search.h"
 #include "harness/trial/runner.h"
@@ -16,14 +18,21 @@ struct engine {
 
 /* A finding, with what is needed to recognise it and to bring it back. */
 struct known_failure {
+    struct sought sought;
     uint64_t *cause_keys; /* an stb_ds array */
     struct plan plan;
 };
 
-/* An stb_ds map from signatures, alone or mixed with the pauses that led to them, to findings. */
+/* An stb_ds map from identities, alone or mixed with the pauses that led to them, to findings. */
 struct recognised {
     uint64_t key;
     int finding, investigations;
+};
+
+/* How long a search may go on; 0 for no limit. */
+struct budget {
+    double seconds;
+    long trials;
 };
 
 /* The work on one cell. It must stay where it is while it is open. */
@@ -33,16 +42,28 @@ struct session {
     struct cell_result *result;
     struct runner runner;
     struct search *search;
-    struct known_failure *known; /* an stb_ds array, in step with result->findings */
-    double began, seconds_aside; /* time that is not the search's, such as shrinking */
+    struct trial_source source;
+    struct coverage_record coverage;
+
+    double began;
+    double seconds_aside, aside_since; /* time that is not the search's, such as shrinking */
+    int asides;                        /* how many are under way, one within the other */
+    long least_trials;                 /* to which a default time stretches */
     const char *activity;
     long activity_began; /* in trials */
-    struct recognised *recognised;
+
+    struct known_failure *known;            /* an stb_ds array, in step with result->findings */
+    struct recognised *recognised, *warned; /* the second leads to result->warnings */
     struct outcome *pending; /* counted failures that ended while another was being looked into */
     int spoiled_in_a_row;
-    long filtered;
+    long excused; /* failures that control runs put down to us */
     bool keep_going;
     bool exit_is_named; /* a command that always exits non-zero is then failing, not broken */
+
+    /* The failure of a recipe or of an older build. It is never put down to a stall. */
+    struct sought asked;
+    char *asked_id;
+    bool wants_only_asked; /* so that no other failure ends the search */
     /* If set, the search runs only this plan, in fresh processes, and counts what fires. */
     const struct plan *replayed;
     long fired[PLAN_MAX_PAUSES];
@@ -55,80 +76,97 @@ struct session {
 bool session_open(struct session *session, struct engine *engine, const struct cell *cell,
                   struct cell_result *result);
 
-/* Gives the verdict, unless there is an error already, and adds the notes. */
+/* Ends what runs, and gives the result its coverage, its notes and its verdict. */
+void session_conclude(struct session *session);
 void session_close(struct session *session);
 
 void session_set_activity(struct session *session, const char *activity);
-double session_seconds(const struct session *session); /* of search so far */
-
-/* Counts a trial of the search. Trouble makes the verdict `error`, and the answer false. */
-bool session_count(struct session *session, const struct outcome *outcome);
 __attribute__((format(printf, 3, 4))) void session_fail(struct session *session, const char *output,
                                                         const char *format, ...);
-
-/* hunt.c. Runs the first trial alone, and sees whether the command is broken: then false. */
-bool session_begin(struct session *session);
-
-/*
- * hunt.c. Searches until the result has so many seconds or trials (0 for no limit), or without
- * `keep_going` until it has a finding. May be called again with more.
- */
-void session_search(struct session *session, double seconds, long trials, bool keep_going);
-
-/*
- * findings.c. Confirms, shrinks and explains a counted failure, or adds it to the finding that it
- * belongs to. Returns false, and takes back its count, if a control run blames jostle itself.
- */
-bool session_take_failure(struct session *session, struct outcome *outcome);
-
-/* hunt.c. Waits for the running trials if the search is to go on, and otherwise ends them. */
-void session_settle(struct session *session);
-
-/* repeat.c */
-struct repetition {
-    const struct plan *plan; /* NULL for whatever the search proposes */
-    bool mixed;              /* every other trial is the search's */
-    bool fresh;
-    int jobs;                /* 0 for as many as cannot collide */
-    long trials;             /* at most */
-    long failures, passes;   /* stop at so many of either; 0 for no limit */
-    long futile;             /* stop at so many passes if none has failed; 0 for no limit */
-    double deadline;         /* start none after it, but for the first; 0 for none */
-    double timeout;          /* 0 for the usual */
-    struct outcome *example; /* receives the first that failed, if its kind is FAILURE_NONE */
-    long *fired;             /* if set, counts for each pause the trials in which it fired */
-    /* If set, says which failures count; the others are taken for passes. */
-    bool (*counts)(const struct outcome *outcome, void *context);
-    void *context;
-};
-
-/* Runs one plan again and again, outside the search's count. Nothing else may be running. */
-struct tally session_repeat(struct session *session, const struct repetition *repetition);
 
 /* preparation.c: false, with the verdict given, if the cell is not to be run. */
 bool session_prepare(struct session *session);
 
-/* expectation.c */
-bool expectation_is_met(const struct expectation *expect, const struct finding *finding);
-
-/* Whether all that it lacks is a diagnosis, as a failure that came by luck may. */
-bool expectation_is_open(const struct expectation *expect, const struct finding *finding);
-
-/* replay.c: runs the recipes of the cell's folder. */
-void session_run_stored_recipes(struct session *session);
+/* trials.c. Every outcome comes this way: it is identified, and the search and the coverage learn.
+ */
+struct trial_source session_source(struct session *session);
+bool session_next(struct session *session, double deadline, struct outcome *outcome);
+bool session_run(struct session *session, struct trial trial, struct outcome *outcome);
 
 /*
- * controls.c: whether a failure comes of forking, or of running copies side by side. One that may
- * be a collision is replaced by a failure of a lone trial, if the controls come upon one.
+ * Takes over a trial of the search, counts it, and leaves it pending if it failed. Trouble makes
+ * the verdict `error`, and the answer false.
  */
-bool session_is_to_blame(struct session *session, struct outcome *outcome);
+bool session_count(struct session *session, struct outcome *outcome);
+
+/* Waits for the running trials if the search is to go on, and otherwise ends them. */
+void session_settle(struct session *session);
+
+/* Ends the running trials. One that had gone on for too long becomes a warning, with its stacks. */
+void session_stop(struct session *session);
+
+/* A limit for the repeats of a timeout, which would otherwise take ten seconds each; or 0. */
+double session_short_timeout(const struct session *session, const struct outcome *outcome);
+
+/* budget.c. The search's clock stands still between the first two. */
+void session_step_aside(struct session *session);
+void session_step_back(struct session *session);
+double session_seconds(const struct session *session); /* of search so far */
+struct budget budget_of(const struct cell *cell);
+bool budget_allows_trial(struct session *session, struct budget budget);
+
+/* As session_next, but stops the running trials if they would go far past the budget. */
+bool session_await(struct session *session, struct budget budget, double deadline,
+                   struct outcome *outcome);
+
+/* opening.c. Runs the first trials alone. False if the search is not to follow. */
+bool session_begin(struct session *session);
+
+/*
+ * hunt.c. Searches until the result has used the budget, or without `keep_going` until its verdict
+ * is decided. May be called again with more.
+ */
+void session_search(struct session *session, struct budget budget, bool keep_going);
+
+/* findings.c. Makes findings and warnings of the pending failures. */
+void session_take_pending(struct session *session);
+
+/* From now on, failures with this key belong to that finding. */
+void session_recognise(struct session *session, uint64_t key, int finding);
+
+/* Whether the finding at this index is the failure that is asked about. */
+bool session_finding_is_asked(const struct session *session, long index);
+
+/* investigate.c. Shrinks and explains the outcome's first failure, and returns its finding. */
+int session_investigate(struct session *session, const struct outcome *outcome, int alike);
+bool session_has_time_aside(const struct session *session, double share);
+void known_failure_release(struct known_failure *known);
+
+/* Writes the finding's recipe and log. */
+void session_save(struct session *session, const struct plan *plan, const struct outcome *shown,
+                  struct finding *finding);
+
+/* warnings.c. Whether the first failure came of too long a stall; it is then a warning. */
+bool session_warn_of_timing(struct session *session, const struct outcome *outcome);
+void session_warn_unfinished(struct session *session, struct outcome *cancelled);
+
+/* controls.c: whether the first failure comes of forking, or of running copies side by side. */
+bool session_is_to_blame(struct session *session, const struct outcome *outcome);
+
+/* replay.c. Runs the recipes of the cell's folder. */
+void session_run_stored_recipes(struct session *session);
+
+/* Makes the recipe's failure the one that is asked about; or none, if it is NULL. */
+void session_ask_about(struct session *session, const struct recipe *recipe);
+
+/* Searches with one plan only. Leaves in `session->fired` how often each pause did. */
+void session_run_plan(struct session *session, const struct plan *plan, struct budget budget,
+                      bool keep_going);
 
 /* shrink.c */
 struct shrunk {
     struct plan plan; /* the caller releases it */
     struct circumstances circumstances;
+    uint64_t unrelated; /* as in a struct sought */
 };
 struct shrunk session_shrink(struct session *session, const struct outcome *outcome);
-
-/* A limit for the repeats of a timeout, which would otherwise take ten seconds each. */
-double session_short_timeout(const struct session *session, const struct outcome *outcome);

@@ -13,18 +13,18 @@ enum { QUICK_SAMPLE = 8, SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LI
 static bool needs_no_pause(struct shrinker *shrinker, struct circumstances *circumstances)
 {
     struct plan bare = plan_without_pauses(&shrinker->best);
-    struct outcome other = {0};
-    struct repetition look = shrinker_repetition(shrinker, &bare, &other);
-    look.counts = NULL;
+    struct outcome *others = NULL;
+    struct question look = shrinker_question(shrinker, &bare, NULL);
     look.passes = 2;
     look.failures = 1;
-    if (session_repeat(shrinker->session, &look).failed &&
-        !shrinker_is_identical(&other, shrinker) && plan_length(&shrinker->best)) {
-        shrinker->unpaused_known = true;
-        shrinker->unpaused = explain_signature(&shrinker->session->runner.program, &other);
-    }
-    bool failed = other.kind && !shrinker->unpaused_known;
-    outcome_release(&other);
+    look.others = &others;
+    bool failed = estimate(&shrinker->session->source, &look).failed;
+    /* Another failure that needs no pause must not stand in for this one. */
+    if (others && plan_length(&shrinker->best))
+        shrinker->lenient.unrelated = identity_key(others->failures);
+    EACH (other, others)
+        outcome_release(other);
+    arrfree(others);
     if (!failed || !shrinker_try(shrinker, bare, RELIABLE))
         return false;
     bare.poison = false;
@@ -176,10 +176,10 @@ static void settle_limits(struct shrinker *shrinker, struct circumstances *circu
         !shrinker_try_smaller(shrinker, plan_with_limits(&shrinker->best, 0, SHORT_PAUSE_US))) {
         /* Failing less often is not the same as not failing. */
         struct plan brief = plan_with_limits(&shrinker->best, 0, SHORT_PAUSE_US);
-        struct repetition look = shrinker_repetition(shrinker, &brief, NULL);
+        struct question look = shrinker_question(shrinker, &brief, NULL);
         look.failures = 1;
         circumstances->needs_long_pause =
-            shrinker_has_time(shrinker) && !session_repeat(shrinker->session, &look).failed;
+            shrinker_has_time(shrinker) && !estimate(&shrinker->session->source, &look).failed;
         plan_release(&brief);
     }
     /* A pause that ends on an event can afford to wait for it on a slower machine. */
@@ -200,7 +200,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
     struct shrinker shrinker = {
         .session = session,
         .original = outcome,
-        .signature = explain_signature(&session->runner.program, outcome),
+        .lenient.takes_stand_ins = true,
         .began = clock_seconds(),
         .budget = budget,
         .deadline = clock_seconds() + budget,
@@ -209,6 +209,8 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         .best = plan_copy(&outcome->trial.plan),
     };
     shrinker.best.variables = outcome->reply.variables;
+    sought_add(&shrinker.exact, outcome->failures);
+    sought_add(&shrinker.lenient, outcome->failures);
     struct circumstances circumstances = {0};
     session_set_activity(session, "shrinking");
     circumstances.needs_no_pause = needs_no_pause(&shrinker, &circumstances);
@@ -222,5 +224,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
     }
     circumstances.pauses_unproven = shrinker.rate < TELLING;
     outcome_release(&shrinker.example);
-    return (struct shrunk){shrinker.best, circumstances};
+    sought_release(&shrinker.exact);
+    sought_release(&shrinker.lenient);
+    return (struct shrunk){shrinker.best, circumstances, shrinker.lenient.unrelated};
 }

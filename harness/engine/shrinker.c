@@ -20,42 +20,27 @@ void shrinker_allow(struct shrinker *shrinker, double budgets)
                               fmin(clock_seconds() + budgets * shrinker->budget, shrinker->latest));
 }
 
-bool shrinker_is_identical(const struct outcome *outcome, void *context)
+/* Where the output names no test, how many threads were started tells a suite's cases apart. */
+bool shrinker_is_in_same_case(const struct outcome *outcome, void *context)
 {
-    struct shrinker *shrinker = context;
-    return explain_signature(&shrinker->session->runner.program, outcome) == shrinker->signature;
-}
-
-/* The cases of a suite may have a bug each. How many threads were started tells them apart. */
-static bool is_in_same_case(const struct shrinker *shrinker, const struct outcome *outcome)
-{
-    return !search_has_phases(shrinker->session->search) ||
+    const struct shrinker *shrinker = context;
+    return outcome->failures->test || !search_has_phases(shrinker->session->search) ||
            arrlen(outcome->log.threads) == arrlen(shrinker->original->log.threads);
 }
 
-/* One broken structure crashes in many places, so under the same pauses any crash will do. */
-bool shrinker_is_alike(const struct outcome *outcome, void *context)
-{
-    struct shrinker *shrinker = context;
-    uint64_t signature = explain_signature(&shrinker->session->runner.program, outcome);
-    return signature == shrinker->signature ||
-           (outcome->kind == FAILURE_CRASH && shrinker->original->kind == FAILURE_CRASH &&
-            is_in_same_case(shrinker, outcome) &&
-            !(shrinker->unpaused_known && signature == shrinker->unpaused));
-}
-
-struct repetition shrinker_repetition(struct shrinker *shrinker, const struct plan *plan,
-                                      struct outcome *example)
+struct question shrinker_question(struct shrinker *shrinker, const struct plan *plan,
+                                  struct outcome *example)
 {
     const struct runner *runner = &shrinker->session->runner;
-    return (struct repetition){
+    return (struct question){
         .plan = plan,
         .fresh = plan && runner->usual_seconds - runner->concurrent_seconds < CHEAP_START,
         .trials = shrinker->sample,
         .deadline = shrinker->deadline,
         .timeout = session_short_timeout(shrinker->session, shrinker->original),
         .example = example,
-        .counts = plan && plan_length(plan) ? shrinker_is_alike : shrinker_is_identical,
+        .sought = plan && !plan_length(plan) ? &shrinker->exact : &shrinker->lenient,
+        .takes_stand_in = shrinker_is_in_same_case,
         .context = shrinker,
     };
 }
@@ -65,12 +50,12 @@ bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed)
     struct outcome example = {0};
     struct tally tally = {0};
     long fired[PLAN_MAX_PAUSES] = {0}, length = arrlen(plan.pauses);
-    struct repetition repetition = shrinker_repetition(shrinker, &plan, &example);
-    repetition.fired = fired;
-    repetition.futile = FUTILE_PASSES;
-    repetition.passes = 1 + (long)((1 - needed) * (double)shrinker->sample + 1e-9);
+    struct question question = shrinker_question(shrinker, &plan, &example);
+    question.fired = fired;
+    question.futile = FUTILE_PASSES;
+    question.passes = 1 + (long)((1 - needed) * (double)shrinker->sample + 1e-9);
     if (shrinker_has_time(shrinker))
-        tally = session_repeat(shrinker->session, &repetition);
+        tally = estimate(&shrinker->session->source, &question);
     /* A sample that the deadline cut short proves little, but more than none. */
     bool first_sign =
         !shrinker->rate && tally.trials < shrinker->sample && !shrinker_has_time(shrinker);

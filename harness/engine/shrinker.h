@@ -14,24 +14,21 @@ enum {
 struct shrinker {
     struct session *session;
     const struct outcome *original;
-    uint64_t signature;
+    struct sought exact, lenient; /* the same failure; the second takes stand-ins */
     double began, budget, deadline;
     double latest; /* to which the deadline can be put off */
     long sample;   /* trials to judge a plan by */
     struct plan best;
     double rate;
     struct outcome example; /* of the best plan, if one has failed */
-    bool unpaused_known;
-    uint64_t unpaused; /* the signature of another failure, which needs no pause */
 };
 
 /* shrinker.c */
 bool shrinker_has_time(const struct shrinker *shrinker);
 void shrinker_allow(struct shrinker *shrinker, double budgets); /* at least this much more time */
-bool shrinker_is_identical(const struct outcome *outcome, void *context);
-bool shrinker_is_alike(const struct outcome *outcome, void *context);
-struct repetition shrinker_repetition(struct shrinker *shrinker, const struct plan *plan,
-                                      struct outcome *example);
+bool shrinker_is_in_same_case(const struct outcome *outcome, void *shrinker);
+struct question shrinker_question(struct shrinker *shrinker, const struct plan *plan,
+                                  struct outcome *example);
 
 /* These two take over the plan, and make it the best if it fails often enough. */
 bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed);

@@ -64,6 +64,11 @@ static void tell_circumstances(struct inquiry *inquiry)
                       "bring it back");
 }
 
+char *explain_id(uint64_t key)
+{
+    return string_format("%08" PRIx64, key >> 32);
+}
+
 uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
                         const struct circumstances *circumstances, struct finding *finding)
 {
@@ -80,8 +85,10 @@ uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
     finish_story(&inquiry);
     report_pauses(&inquiry, false);
     report_pauses(&inquiry, true);
-    uint64_t identity = inquiry.keys ? inquiry.keys[0] : scene_signature(&scene);
-    finding->id = string_format("%08" PRIx64, identity >> 32);
+    /* Pauses that nothing ties to this test may have been meant for another case of its suite. */
+    if (circumstances->pauses_unproven && outcome->failures->test)
+        arrfree(inquiry.keys);
+    finding->id = explain_id(inquiry.keys ? inquiry.keys[0] : identity_key(outcome->failures));
     arrfree(inquiry.holds);
     arrfree(inquiry.touches);
     arrfree(inquiry.conflicts);

@@ -3,16 +3,13 @@
 
 #include "harness/trial/trial.h"
 
-/*
- * Equal for failures that look alike: the same kind, in the same functions. It ignores pids,
- * addresses, thread numbers and lines, so it holds across runs and rebuilds. Quick enough to ask of
- * every failed trial.
- */
-uint64_t explain_signature(struct program *program, const struct outcome *outcome);
+/* Fills in the outcome's `failures`. Quick enough to ask of every failed trial. */
+void explain_identify(struct program *program, struct outcome *outcome);
 
 /*
- * What was seen. Fills in kind, signal, exit_status, summary, message, stack, other_stacks (all
- * threads, for a hang) and output.
+ * What was seen. Fills in kind, test, signal, exit_status, summary, message, stack, other_stacks
+ * (all threads, for a hang) and output. Of several failed tests, it keeps to that of the first
+ * failure.
  */
 void explain_symptom(struct program *program, const struct outcome *outcome,
                      struct finding *finding);
@@ -34,6 +31,12 @@ struct circumstances {
  */
 uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
                         const struct circumstances *circumstances, struct finding *finding);
+
+/* A finding's id, for the caller to free. */
+char *explain_id(uint64_t key);
+
+/* An stb_ds array with the pause that held a thread for longest, if any did. */
+struct reported_pause *explain_longest_hold(struct program *program, const struct outcome *outcome);
 
 /* A pause as the plan states it, for a replay that did not fail. The caller releases it. */
 struct reported_pause explain_pause(struct program *program, const struct plan *plan, int index);

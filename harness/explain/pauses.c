@@ -172,3 +172,23 @@ struct reported_pause explain_pause(struct program *program, const struct plan *
     scene_close(&scene);
     return report;
 }
+
+/* In microseconds. One that never ended was in force as the trial failed, so it counts for most. */
+static uint32_t length_of(const struct hold *hold)
+{
+    return hold->resumed ? hold->end->size : UINT32_MAX;
+}
+
+struct reported_pause *explain_longest_hold(struct program *program, const struct outcome *outcome)
+{
+    struct scene scene = scene_open(program, outcome);
+    struct hold *holds = holds_find(&scene), *longest = holds;
+    EACH (hold, holds)
+        longest = length_of(hold) > length_of(longest) ? hold : longest;
+    struct reported_pause *pauses = NULL;
+    if (arrlen(holds))
+        arrput(pauses, pause_report(&scene, &outcome->trial.plan, longest->index, longest));
+    arrfree(holds);
+    scene_close(&scene);
+    return pauses;
+}

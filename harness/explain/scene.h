@@ -89,9 +89,6 @@ const char *say_wait(struct scene *scene, const struct event *stall);
 /* What an instruction touches, from the code alone; or NULL. */
 const char *say_operand(struct scene *scene, const struct site *site);
 
-/* output.c. The line of a trial's output that best says what went wrong, or NULL. */
-const char *telling_line(struct scene *scene, const char *output);
-
 /* sanitizer.c */
 struct sanitizer_report {
     char *headline;              /* "AddressSanitizer: heap-use-after-free" */
@@ -102,8 +99,14 @@ void sanitizer_release(struct sanitizer_report *report);
 uint64_t sanitizer_signature(const struct sanitizer_report *report);
 bool sanitizer_says(const struct scene *scene, const char *words); /* in its headline */
 
-/* symptom.c */
+/* identify.c. A hash of the kind and the place, which leaves the output aside. */
 uint64_t scene_signature(struct scene *scene);
+
+/* The test that the first failure is in, or NULL; and the output without that of other tests. */
+const char *scene_test(struct scene *scene);
+const char *scene_output(struct scene *scene);
+
+/* symptom.c */
 const char *say_failure(struct scene *scene);
 const char *say_stall(struct scene *scene, const struct event *stall);
 const char *crash_message(struct scene *scene); /* or NULL */

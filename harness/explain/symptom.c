@@ -1,9 +1,10 @@
-/* What was seen of a failure, and what makes two failures look alike. */
+/* What was seen of a failure. */
+#include "harness/evidence/transcript.h"
 #include "harness/explain/scene.h"
 
 #include <string.h>
 
-enum { SIGNATURE_DEPTH = 2, MOST_THREAD_STACKS = 32, NULL_PAGE_BYTES = 4096 };
+enum { MOST_THREAD_STACKS = 32 };
 
 const char *crash_message(struct scene *scene)
 {
@@ -12,61 +13,6 @@ const char *crash_message(struct scene *scene)
     for (size_t length = text ? strlen(text) : 0; length && text[length - 1] == '\n';)
         text[--length] = '\0';
     return scene_keep(scene, text);
-}
-
-static uint64_t crash_signature(struct scene *scene)
-{
-    /* After a jump into unmapped code the stack is a guess, and may be in a module that is gone. */
-    if (jumped_wild(scene) && scene->victim->value >= NULL_PAGE_BYTES)
-        return SIGSEGV;
-    /* The condition tells apart assertions that were inlined into one function. */
-    const char *message = crash_message(scene);
-    uint64_t condition = hash_text(message ? strstr(message, "Assertion `") : NULL);
-    return hash_mix(hash_mix((uint64_t)scene->victim->site, condition),
-                    stack_signature(scene, scene->victim, SIGNATURE_DEPTH));
-}
-
-/* Of the places where the most telling threads wait, in any order and number. */
-static uint64_t deadlock_signature(const struct scene *scene)
-{
-    uint64_t *seen = NULL, sum = 0;
-    int rank = stall_of(scene, scene->victim)->rank;
-    EACH (stall, scene->stalls) {
-        if (stall->rank != rank)
-            continue;
-        uint64_t place = hash_mix(stall->event->call, stack_signature(scene, stall->event, 1));
-        bool known = false;
-        EACH (other, seen)
-            known |= *other == place;
-        sum += known ? 0 : place;
-        arrput(seen, place);
-    }
-    arrfree(seen);
-    return sum;
-}
-
-uint64_t scene_signature(struct scene *scene)
-{
-    const struct outcome *outcome = scene->outcome;
-    uint64_t detail = 0;
-    if (outcome->kind == FAILURE_SANITIZER) {
-        struct sanitizer_report report = sanitizer_parse(outcome->sanitizer_report);
-        detail = sanitizer_signature(&report);
-        sanitizer_release(&report);
-    } else if (outcome->kind == FAILURE_DEADLOCK) {
-        detail = scene->victim ? deadlock_signature(scene) : 0;
-    } else if (outcome->kind != FAILURE_TIMEOUT) {
-        detail = scene->victim ? crash_signature(scene) : (uint64_t)outcome->code;
-    }
-    return hash_mix(outcome->kind, detail);
-}
-
-uint64_t explain_signature(struct program *program, const struct outcome *outcome)
-{
-    struct scene scene = scene_open(program, outcome);
-    uint64_t signature = scene_signature(&scene);
-    scene_close(&scene);
-    return signature;
 }
 
 static const char *say_crash(struct scene *scene)
@@ -110,9 +56,12 @@ static const char *say_sanitizer(struct scene *scene)
 const char *say_failure(struct scene *scene)
 {
     const struct outcome *outcome = scene->outcome;
-    const char *line = telling_line(scene, outcome->output);
+    const char *line = scene_keep(scene, telling_line_find(scene_output(scene)).text);
     switch (outcome->kind) {
     case FAILURE_CRASH:
+        if (scene->victim && outcome->only_descendant)
+            return say(scene, "%s, in a child process, though the command exited 0",
+                       say_crash(scene));
         return scene->victim ? say_crash(scene)
                              : say(scene, "killed by %s", signal_name(scene, outcome->code));
     case FAILURE_DEADLOCK:
@@ -150,7 +99,8 @@ void explain_symptom(struct program *program, const struct outcome *outcome,
     struct scene scene = scene_open(program, outcome);
     finding->kind = outcome->kind;
     finding->summary = string_copy(say_failure(&scene));
-    finding->output = string_copy(outcome->output);
+    finding->test = string_copy(scene_test(&scene));
+    finding->output = string_copy(scene_output(&scene));
     if (outcome->kind == FAILURE_CRASH)
         finding->signal = string_copy(signal_name(&scene, outcome->code));
     if (outcome->kind == FAILURE_EXIT)

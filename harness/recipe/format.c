@@ -19,10 +19,20 @@ const char *const pause_keys[] = {"thread", "when",    "visit", "until",
     .name = (key), .offset = offsetof(struct anchor, member), .type = (kind)
 #define OTHER(key) .name = (key), .type = KEY_OTHER
 
+static const struct key identity_keys[] = {
+    {RECIPE("place", identity.place, KEY_HEX)},
+    {RECIPE("test", identity.test, KEY_HEX)},
+    {RECIPE("line", identity.line, KEY_HEX)},
+    {RECIPE("assertion", identity.assertion, KEY_HEX)},
+    {RECIPE("memory_error", identity.memory_error, KEY_FLAG)},
+    {0},
+};
+
 static const struct key finding_keys[] = {
     {RECIPE("id", finding, KEY_TEXT)},
     {RECIPE("kind", kind, KEY_CHOICE), .names = failure_kind_names},
     {RECIPE("summary", summary, KEY_TEXT)},
+    {.name = "identity", .type = KEY_GROUP, .group = identity_keys},
     {0},
 };
 
@@ -33,6 +43,7 @@ const struct key recipe_keys[] = {
     {RECIPE("variant", cell.variant, KEY_TEXT)},
     {RECIPE("threads", cell.threads, KEY_INT), .high = INT_MAX},
     {RECIPE("placement", cell.placement, KEY_CHOICE), .names = placement_names, .always = true},
+    {RECIPE("jobs", cell.jobs, KEY_INT), .high = CELL_MAX_JOBS},
     {RECIPE("hosted", cell.workload.hosted, KEY_FLAG)},
     {RECIPE("failure", cell.failure, KEY_PATTERN)},
     {RECIPE("ignore", cell.ignore, KEY_PATTERN)},
@@ -42,6 +53,7 @@ const struct key recipe_keys[] = {
     {OTHER("seed")},
     {OTHER("timeout")},
     {OTHER("command")},
+    {OTHER("reset")},
     {OTHER("env")},
     {OTHER("directory")},
     {OTHER("stdin")},

@@ -157,8 +157,9 @@ static void read_pauses(struct json *json, const cJSON *list, struct recipe *rec
     }
 }
 
-static void read_workload(struct json *json, struct workload *workload)
+static void read_workload(struct json *json, struct cell *cell)
 {
+    struct workload *workload = &cell->workload;
     const cJSON *command = json_require(json, json->root, "command");
     const cJSON *env = json_get(json->root, "env");
     AUTO_FREE char *recorded = NULL;
@@ -169,6 +170,7 @@ static void read_workload(struct json *json, struct workload *workload)
         JSON_EACH (variable, env)
             if (*variable->valuestring == '=' || !strchr(variable->valuestring, '='))
                 json_fail(json, variable, "expected NAME=value");
+    json_strings(json, json_get(json->root, "reset"), &cell->reset);
     json_string(json, json_get(json->root, "directory"), &workload->directory);
     json_string(json, json_get(json->root, "stdin"), &workload->input);
     if (!json_string(json, json_get(json->root, "root"), &recorded))
@@ -176,6 +178,8 @@ static void read_workload(struct json *json, struct workload *workload)
     unpack(&recorded, NULL);
     AUTO_FREE char *root = portable_find_root(workload, json->name, recorded);
     EACH (word, workload->command)
+        unpack(word, root);
+    EACH (word, cell->reset)
         unpack(word, root);
     EACH (variable, workload->env)
         unpack(variable, root);
@@ -200,7 +204,7 @@ bool recipe_from_json(struct json *json, struct recipe *recipe)
     recipe->plan.seed = seed;
     json_duration(json, json_get(json->root, "timeout"), &recipe->cell.timeout);
     read_pauses(json, json_get(json->root, "pauses"), recipe);
-    read_workload(json, &recipe->cell.workload);
+    read_workload(json, &recipe->cell);
     if (json->failed)
         recipe_release(recipe);
     return !json->failed;

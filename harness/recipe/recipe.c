@@ -12,7 +12,9 @@ static struct cell copy_what_a_recipe_keeps(const struct cell *cell)
         .threads = cell->threads,
         .placement = cell->placement,
         .workload = workload_copy(&cell->workload),
+        .reset = strings_copy(cell->reset),
         .timeout = cell->timeout,
+        .jobs = cell->jobs,
         .failure = string_copy(cell->failure),
         .ignore = string_copy(cell->ignore),
     };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/common/error.h"
+#include "harness/evidence/identity.h"
 #include "harness/scenario/cell.h"
 #include "harness/search/plan.h"
 
@@ -11,14 +12,15 @@ struct program;
 
 /* It owns its pointers. In memory, paths are as in any cell; only the file makes them portable. */
 struct recipe {
-    /* Only these are set: scenario, variant, threads, placement, workload, timeout, failure,
-     * ignore. */
+    /* Only these are set: scenario, variant, threads, placement, workload, reset, timeout, jobs,
+     * failure, ignore. */
     struct cell cell;
     char *finding; /* the id of the finding that it brings back */
     enum failure_kind kind;
     char *summary;
-    struct plan plan;       /* every site is NO_SITE */
-    struct anchor *anchors; /* an stb_ds array: where each pause of the plan is */
+    struct identity identity; /* of that failure, as far as it is known; its kind is not used */
+    struct plan plan;         /* every site is NO_SITE */
+    struct anchor *anchors;   /* an stb_ds array: where each pause of the plan is */
 };
 
 /* Takes the id, kind and summary of `finding`, which may be NULL. */

@@ -123,10 +123,12 @@ static bool mentions_root(const cJSON *item)
     return mentioned;
 }
 
-static void write_workload(cJSON *object, const struct workload *workload, const char *path)
+static void write_workload(cJSON *object, const struct cell *cell, const char *path)
 {
+    const struct workload *workload = &cell->workload;
     AUTO_FREE char *root = portable_root(workload->directory ? workload->directory : "/");
     put(object, "command", packed_list(workload->command, root));
+    put(object, "reset", packed_list(cell->reset, root));
     put(object, "env", packed_list(workload->env, root));
     put(object, "directory", packed(workload->directory, root));
     put(object, "stdin", packed(workload->input, root));
@@ -141,7 +143,7 @@ bool recipe_write(const struct recipe *recipe, const char *path, struct error *e
     write_keys(object, recipe_keys, recipe);
     put(object, "seed", recipe->plan.seed ? cJSON_CreateNumber(recipe->plan.seed) : NULL);
     put(object, "timeout", duration(llround(recipe->cell.timeout * 1e6)));
-    write_workload(object, &recipe->cell.workload, path);
+    write_workload(object, &recipe->cell, path);
     cJSON *pauses = cJSON_AddArrayToObject(object, "pauses");
     for (long i = 0; i < arrlen(recipe->anchors); i++)
         cJSON_AddItemToArray(pauses, write_pause(&recipe->plan.pauses[i], &recipe->anchors[i]));

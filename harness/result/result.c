@@ -5,9 +5,11 @@
 
 #include <inttypes.h>
 
-const char *const verdict_names[] = {"pass", "fail", "reproduced", "missed", "skip", "error", NULL};
-const char *const failure_kind_names[] = {"none",    "crash",     "exit", "deadlock",
-                                          "timeout", "sanitizer", "leak", NULL};
+const char *const verdict_names[] = {"pass", "fail",  "reproduced", "missed",
+                                     "skip", "error", "untested",   NULL};
+#define FAILURE_KINDS "none", "crash", "exit", "deadlock", "timeout", "sanitizer", "leak"
+const char *const failure_kind_names[] = {FAILURE_KINDS, NULL};
+const char *const finding_kind_names[] = {FAILURE_KINDS, "timing", "unfinished", NULL};
 const char *const step_kind_names[] = {"pause", "resume", "action", "failure", NULL};
 const char *const novelty_names[] = {"unknown", "new", "known", NULL};
 const char *const comparison_verdict_names[] = {"fixed", "still-fails", "inconclusive", NULL};
@@ -86,7 +88,7 @@ int result_exit_status(const struct result *result)
     EACH (cell, result->cells) {
         failed |= cell->verdict == VERDICT_FAIL || cell->verdict == VERDICT_MISSED;
         tested |= cell->verdict != VERDICT_SKIP;
-        trouble |= cell->verdict == VERDICT_ERROR;
+        trouble |= cell->verdict == VERDICT_ERROR || cell->verdict == VERDICT_UNTESTED;
     }
     if (result->comparison) {
         int status = of_comparison[result->comparison->verdict];

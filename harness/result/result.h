@@ -15,6 +15,8 @@ enum verdict {
     VERDICT_MISSED,
     VERDICT_SKIP,
     VERDICT_ERROR,
+    VERDICT_UNTESTED,
+    VERDICTS,
 };
 
 enum failure_kind {
@@ -25,11 +27,14 @@ enum failure_kind {
     FAILURE_TIMEOUT,
     FAILURE_SANITIZER,
     FAILURE_LEAK,
+    /* Only warnings are of these kinds. */
+    WARNING_TIMING,
+    WARNING_UNFINISHED,
 };
 
 /* The names that files use, indexed by the enums and ended by NULL. */
 extern const char *const verdict_names[];
-extern const char *const failure_kind_names[];
+extern const char *const failure_kind_names[], *const finding_kind_names[]; /* with warnings */
 extern const char *const step_kind_names[];
 extern const char *const novelty_names[];
 extern const char *const comparison_verdict_names[];
@@ -76,8 +81,10 @@ enum novelty { NOVELTY_UNKNOWN, NOVELTY_NEW, NOVELTY_KNOWN };
 struct finding {
     char *id; /* the same across runs and rebuilds */
     enum failure_kind kind;
+    char *test;      /* the test case that failed, where the output names one */
     char *signal;    /* "SIGSEGV" */
     int exit_status; /* for FAILURE_EXIT */
+    double stall;    /* for WARNING_TIMING, the seconds that the test cannot bear; else 0 */
     long count;
     char *summary;   /* "SIGSEGV in lookup (cache.c:31), thread 2"; shown after the kind */
     char *message;   /* a failed assertion, an allocator's complaint, a sanitizer's report */
@@ -95,13 +102,26 @@ struct finding {
     enum novelty novelty; /* against --baseline */
 };
 
+/* What a verdict rests on. */
+struct coverage {
+    int threads, processes; /* the most in a trial */
+    struct conflict_counts {
+        long found, tried;
+    } conflicts;
+    bool only_repeated; /* no thread was to be paused, or there was none to pause */
+    bool more_time_helps;
+    char **gaps; /* sentences */
+};
+
 struct cell_result {
     int index; /* among the cells of the whole run, which orders merged shards */
     char *scenario, *variant, *placement;
+    char *test;  /* its name in its suite */
     int threads; /* 0 if the scenario has none */
     char **command;
     enum verdict verdict;
-    char *reason; /* of a skip, an error or a miss */
+    bool broken;  /* it failed every undisturbed trial */
+    char *reason; /* of any verdict that its findings do not explain */
     char *output; /* of a broken command */
     char **notes; /* what jostle could not do, or had to change */
     long trials, failed;
@@ -109,7 +129,9 @@ struct cell_result {
     double seconds;
     double first_failure_seconds; /* negative if nothing failed */
     long first_failure_trial;     /* from 1; 0 if nothing failed */
+    struct coverage *coverage;    /* NULL if no trial ended */
     struct finding *findings;
+    struct finding *warnings;      /* these do not fail the cell, unless it is strict */
     struct finding *gone;          /* in the baseline, but not seen in this run */
     struct reported_pause *pauses; /* of the recipe that a replay ran, whether it failed or not */
 };
@@ -132,7 +154,7 @@ struct comparison {
     char *reason;
     struct tally old_tally, new_tally; /* under the frozen plans */
     struct estimate old_rate, new_rate;
-    double p_value;
+    double p_value;          /* negative if the plans do not allow one */
     struct tally fresh_hunt; /* of the new build */
     int plans;
     char **not_carried_over;

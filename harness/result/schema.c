@@ -51,24 +51,36 @@ static const struct record tally_record = RECORD(FIELD(trials, LONG), FIELD(fail
 
 #define OWNER struct finding
 const struct record finding_record =
-    RECORD(FIELD(id, TEXT), FIELD(kind, ENUM, .names = failure_kind_names, .required = true),
-           FIELD(signal, TEXT), FIELD(exit_status, INT, .nullable = true), FIELD(count, LONG),
-           FIELD(summary, TEXT), FIELD(message, TEXT), FIELD(diagnosis, TEXT), LIST(cause, text),
-           LIST(symptoms, text), LIST(stack, frame), LIST(other_stacks, stack), LIST(pauses, pause),
-           LIST(steps, step), PART(replay, tally), PART(control, tally), FIELD(output, TEXT),
-           FIELD(recipe, TEXT), FIELD(log, TEXT), FIELD(novelty, ENUM, .names = novelty_names));
+    RECORD(FIELD(id, TEXT), FIELD(kind, ENUM, .names = finding_kind_names, .required = true),
+           FIELD(test, TEXT), FIELD(signal, TEXT), FIELD(exit_status, INT, .nullable = true),
+           FIELD(stall, REAL, .zero_is_null = true), FIELD(count, LONG), FIELD(summary, TEXT),
+           FIELD(message, TEXT), FIELD(diagnosis, TEXT), LIST(cause, text), LIST(symptoms, text),
+           LIST(stack, frame), LIST(other_stacks, stack), LIST(pauses, pause), LIST(steps, step),
+           PART(replay, tally), PART(control, tally), FIELD(output, TEXT), FIELD(recipe, TEXT),
+           FIELD(log, TEXT), FIELD(novelty, ENUM, .names = novelty_names));
+#undef OWNER
+
+#define OWNER struct conflict_counts
+static const struct record conflicts_record = RECORD(FIELD(found, LONG), FIELD(tried, LONG));
+#undef OWNER
+
+#define OWNER struct coverage
+static const struct record coverage_record =
+    RECORD(FIELD(threads, INT), FIELD(processes, INT), PART(conflicts, conflicts),
+           FIELD(only_repeated, FLAG), FIELD(more_time_helps, FLAG), LIST(gaps, text));
 #undef OWNER
 
 #define OWNER struct cell_result
 const struct record cell_record =
-    RECORD(FIELD(index, INT), FIELD(scenario, TEXT), FIELD(variant, TEXT),
+    RECORD(FIELD(index, INT), FIELD(scenario, TEXT), FIELD(variant, TEXT), FIELD(test, TEXT),
            FIELD(threads, INT, .nullable = true), FIELD(placement, TEXT), LIST(command, text),
-           FIELD(verdict, ENUM, .names = verdict_names, .required = true), FIELD(reason, TEXT),
-           FIELD(output, TEXT), LIST(notes, text), FIELD(trials, LONG), FIELD(failed, LONG),
-           FIELD(perturbed, LONG), FIELD(seconds, REAL),
+           FIELD(verdict, ENUM, .names = verdict_names, .required = true), FIELD(broken, FLAG),
+           FIELD(reason, TEXT), FIELD(output, TEXT), LIST(notes, text), FIELD(trials, LONG),
+           FIELD(failed, LONG), FIELD(perturbed, LONG), FIELD(seconds, REAL),
            FIELD(first_failure_seconds, REAL, .nullable = true),
-           FIELD(first_failure_trial, LONG, .nullable = true), LIST(findings, finding),
-           LIST(gone, finding), LIST(pauses, pause));
+           FIELD(first_failure_trial, LONG, .nullable = true),
+           FIELD(coverage, POINTER, .record = &coverage_record), LIST(findings, finding),
+           LIST(warnings, finding), LIST(gone, finding), LIST(pauses, pause));
 #undef OWNER
 
 #define OWNER struct estimate
@@ -86,8 +98,8 @@ static const struct record cost_record =
 static const struct record comparison_record = RECORD(
     FIELD(verdict, ENUM, .names = comparison_verdict_names, .required = true), FIELD(reason, TEXT),
     PART(old_tally, tally), PART(new_tally, tally), PART(old_rate, estimate),
-    PART(new_rate, estimate), FIELD(p_value, REAL), PART(fresh_hunt, tally), FIELD(plans, INT),
-    LIST(not_carried_over, text), LIST(costs, cost));
+    PART(new_rate, estimate), FIELD(p_value, REAL, .nullable = true), PART(fresh_hunt, tally),
+    FIELD(plans, INT), LIST(not_carried_over, text), LIST(costs, cost));
 #undef OWNER
 
 #define OWNER struct machine

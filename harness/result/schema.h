@@ -23,8 +23,9 @@ struct field {
     enum field_type type;
     const struct record *record;
     const char *const *names;
-    bool nullable; /* an int of 0, or a negative real, is stored as null */
-    bool required; /* a stored result without it is refused */
+    bool nullable;     /* an int of 0, or a negative real, is stored as null */
+    bool zero_is_null; /* the same for a real of 0 */
+    bool required;     /* a stored result without it is refused */
 };
 
 struct record {

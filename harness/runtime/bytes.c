@@ -47,3 +47,11 @@ const char *first_after_prefix(char *const *texts, const char *prefix)
         rest = after_prefix(*texts, prefix);
     return rest;
 }
+
+char *digits_before(char *end, uint32_t number)
+{
+    do
+        *--end = (char)('0' + number % 10);
+    while (number /= 10);
+    return end;
+}

@@ -30,6 +30,7 @@ static void log_crash(int number, const siginfo_t *info, ucontext_t *context, in
     uintptr_t pc = machine_pc(context);
     /* The event goes first, so that it is there even if unwinding kills us. */
     uint32_t stack = log_reserve(STACK_DEPTH);
+    log_fact(FACT_CRASHED);
     log_event(EVENT_CRASH, (struct event){.site = number,
                                           .address = fault ? (uintptr_t)info->si_addr : 0,
                                           .value = pc,

@@ -1,38 +1,50 @@
 /* A new program must start with the mask that its parent believes in. May run after vfork. */
 #include "harness/runtime/runtime.h"
 
-static uint64_t before_start(char *const *envp)
+/* The driver pairs each start with an arrival, and so learns of programs that are out of reach. */
+static void log_process(enum event_kind kind, pid_t pid, bool by_parent)
 {
-    const char *arena = first_after_prefix(envp, ARENA_VARIABLE "=");
-    if (process.arena && !process.confined &&
-        (!arena || !first_after_prefix(envp, "LD_PRELOAD=") ||
-         SYSTEM(faccessat, AT_FDCWD, arena, R_OK | W_OK) != 0))
-        log_fact(FACT_OUT_OF_REACH);
-    return masks_make_real();
+    if (process.arena)
+        log_event(kind, (struct event){.site = pid, .flag = by_parent});
 }
 
-#define STARTS(name, environment, call, ...)                                                       \
+static int unblock(uint64_t blocked, int result)
+{
+    if (blocked)
+        system_mask(SIG_UNBLOCK, blocked);
+    return result;
+}
+
+#define EXECUTES(name, call, ...)                                                                  \
     WRAPPER(int, name, __VA_ARGS__)                                                                \
     {                                                                                              \
-        uint64_t blocked = before_start(environment);                                              \
-        int result = (call);                                                                       \
-        if (blocked)                                                                               \
-            system_mask(SIG_UNBLOCK, blocked);                                                     \
+        log_process(EVENT_EXEC, system_pid(), false);                                              \
+        uint64_t blocked = masks_make_real();                                                      \
+        int result = unblock(blocked, (call));                                                     \
+        log_process(EVENT_ARRIVAL, system_pid(), false);                                           \
         return result;                                                                             \
     }
 
 typedef char *const *words;
 
-STARTS(execve, envp, REAL(execve)(path, argv, envp), const char *path, words argv, words envp)
-STARTS(execvpe, envp, REAL(execvpe)(file, argv, envp), const char *file, words argv, words envp)
-STARTS(fexecve, envp, REAL(fexecve)(file, argv, envp), int file, words argv, words envp)
-STARTS(execv, environ, REAL(execv)(path, argv), const char *path, words argv)
-STARTS(execvp, environ, REAL(execvp)(file, argv), const char *file, words argv)
+EXECUTES(execve, REAL(execve)(path, argv, envp), const char *path, words argv, words envp)
+EXECUTES(execvpe, REAL(execvpe)(file, argv, envp), const char *file, words argv, words envp)
+EXECUTES(fexecve, REAL(fexecve)(file, argv, envp), int file, words argv, words envp)
+EXECUTES(execv, REAL(execv)(path, argv), const char *path, words argv)
+EXECUTES(execvp, REAL(execvp)(file, argv), const char *file, words argv)
 
 #define SPAWNS(name, preparation)                                                                  \
-    STARTS(name, envp, ((preparation), REAL(name)(child, path, actions, attributes, argv, envp)),  \
-           pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,              \
-           const posix_spawnattr_t *attributes, words argv, words envp)
+    WRAPPER(int, name, pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,  \
+            const posix_spawnattr_t *attributes, words argv, words envp)                           \
+    {                                                                                              \
+        pid_t own, *pid = child ? child : &own;                                                    \
+        preparation;                                                                               \
+        uint64_t blocked = masks_make_real();                                                      \
+        int result = unblock(blocked, REAL(name)(pid, path, actions, attributes, argv, envp));     \
+        if (result == 0)                                                                           \
+            log_process(EVENT_EXEC, *pid, true);                                                   \
+        return result;                                                                             \
+    }
 
 SPAWNS(posix_spawn, (void)0)
 SPAWNS(posix_spawnp, breakpoints_spare_libc()) /* its child calls getenv with signals blocked */

@@ -1,4 +1,5 @@
 /* Wrappers for locks and waits: places to pause, and marks that tell the scheduler who waits. */
+#include "harness/runtime/clock.h"
 #include "harness/runtime/runtime.h"
 
 #include <errno.h>
@@ -46,12 +47,12 @@ static int acquired(enum call call, const void *lock, uintptr_t caller, int resu
 /* Trying first tells us whether the thread is about to block. */
 #define ACQUIRE(call, state, lock, try, busy, wait)                                                \
     uint32_t ticket = enter(call, CALLER);                                                         \
-    int result = process.active ? REAL(try)(lock) : (busy);                                        \
-    if (result == (busy)) {                                                                        \
+    int status = process.active ? REAL(try)(lock) : (busy);                                        \
+    if (status == (busy)) {                                                                        \
         begin_wait(call, lock, state, ticket);                                                     \
-        result = (wait);                                                                           \
+        status = (wait);                                                                           \
     }                                                                                              \
-    return acquired(call, lock, CALLER, result)
+    return acquired(call, lock, CALLER, status)
 
 WRAPPER(int, pthread_mutex_lock, pthread_mutex_t *mutex)
 {
@@ -62,14 +63,16 @@ WRAPPER(int, pthread_mutex_lock, pthread_mutex_t *mutex)
 WRAPPER(int, pthread_mutex_timedlock, pthread_mutex_t *mutex, const struct timespec *until)
 {
     ACQUIRE(CALL_LOCK, THREAD_SLEEPING, mutex, pthread_mutex_trylock, EBUSY,
-            REAL(pthread_mutex_timedlock)(mutex, until));
+            WITHIN_LIMIT(until, true, REAL(pthread_mutex_timedlock)(mutex, limit.given),
+                         result == ETIMEDOUT));
 }
 
 WRAPPER(int, pthread_mutex_clocklock, pthread_mutex_t *mutex, clockid_t clock,
         const struct timespec *until)
 {
     ACQUIRE(CALL_LOCK, THREAD_SLEEPING, mutex, pthread_mutex_trylock, EBUSY,
-            REAL(pthread_mutex_clocklock)(mutex, clock, until));
+            WITHIN_LIMIT(until, true, REAL(pthread_mutex_clocklock)(mutex, clock, limit.given),
+                         result == ETIMEDOUT));
 }
 
 WRAPPER(int, mtx_lock, mtx_t *mutex)
@@ -101,10 +104,19 @@ TRY(mtx_trylock, mtx_t, CALL_LOCK)
 TRY(pthread_rwlock_tryrdlock, pthread_rwlock_t, CALL_READ_LOCK)
 TRY(pthread_rwlock_trywrlock, pthread_rwlock_t, CALL_WRITE_LOCK)
 
+/* How often a condition variable, or one with a like address, has been signalled. */
+static _Atomic uint32_t *signals_of(const void *condition)
+{
+    static _Atomic uint32_t counts[256];
+    return &counts[hash_mix((uintptr_t)condition, 0) % (sizeof counts / sizeof *counts)];
+}
+
 static void before_release(enum call call, const void *object, uintptr_t caller)
 {
     if (process.active) {
         point_before_call(call, caller);
+        if (call == CALL_SIGNAL && (process.orders & ORDER_CLOCK_STANDS))
+            ++*signals_of(object);
         point_log_call(call, caller, (uintptr_t)object, 0);
     }
 }
@@ -151,19 +163,26 @@ WRAPPER(int, pthread_cond_wait, pthread_cond_t *condition, pthread_mutex_t *mute
     return end_wait(CALL_WAIT, CALLER, REAL(pthread_cond_wait)(condition, mutex));
 }
 
+/* A wait that is put off could miss a signal between two attempts, so it looks at their count. */
+#define WAIT_FOR_SIGNAL(wait)                                                                      \
+    before_condition(condition, mutex, THREAD_SLEEPING, CALLER);                                   \
+    uint32_t signals = process.orders & ORDER_CLOCK_STANDS ? *signals_of(condition) : 0;           \
+    int attempts = 0;                                                                              \
+    return end_wait(CALL_WAIT, CALLER,                                                             \
+                    WITHIN_LIMIT(until, true,                                                      \
+                                 attempts++ && signals != *signals_of(condition) ? 0 : (wait),     \
+                                 result == ETIMEDOUT))
+
 WRAPPER(int, pthread_cond_timedwait, pthread_cond_t *condition, pthread_mutex_t *mutex,
         const struct timespec *until)
 {
-    before_condition(condition, mutex, THREAD_SLEEPING, CALLER);
-    return end_wait(CALL_WAIT, CALLER, REAL(pthread_cond_timedwait)(condition, mutex, until));
+    WAIT_FOR_SIGNAL(REAL(pthread_cond_timedwait)(condition, mutex, limit.given));
 }
 
 WRAPPER(int, pthread_cond_clockwait, pthread_cond_t *condition, pthread_mutex_t *mutex,
         clockid_t clock, const struct timespec *until)
 {
-    before_condition(condition, mutex, THREAD_SLEEPING, CALLER);
-    return end_wait(CALL_WAIT, CALLER,
-                    REAL(pthread_cond_clockwait)(condition, mutex, clock, until));
+    WAIT_FOR_SIGNAL(REAL(pthread_cond_clockwait)(condition, mutex, clock, limit.given));
 }
 
 WRAPPER(int, cnd_wait, cnd_t *condition, mtx_t *mutex)
@@ -199,13 +218,17 @@ WRAPPER(int, sem_wait, sem_t *semaphore)
 WRAPPER(int, sem_timedwait, sem_t *semaphore, const struct timespec *until)
 {
     before_semaphore(semaphore, THREAD_SLEEPING, CALLER);
-    return end_wait(CALL_SEMAPHORE_WAIT, CALLER, REAL(sem_timedwait)(semaphore, until));
+    return end_wait(CALL_SEMAPHORE_WAIT, CALLER,
+                    WITHIN_LIMIT(until, true, REAL(sem_timedwait)(semaphore, limit.given),
+                                 result && errno == ETIMEDOUT));
 }
 
 WRAPPER(int, sem_clockwait, sem_t *semaphore, clockid_t clock, const struct timespec *until)
 {
     before_semaphore(semaphore, THREAD_SLEEPING, CALLER);
-    return end_wait(CALL_SEMAPHORE_WAIT, CALLER, REAL(sem_clockwait)(semaphore, clock, until));
+    return end_wait(CALL_SEMAPHORE_WAIT, CALLER,
+                    WITHIN_LIMIT(until, true, REAL(sem_clockwait)(semaphore, clock, limit.given),
+                                 result && errno == ETIMEDOUT));
 }
 
 WRAPPER(int, pthread_barrier_wait, pthread_barrier_t *barrier)
@@ -234,13 +257,17 @@ static long futex(const long *arguments, uintptr_t caller)
         else
             begin_unmarked_wait(call, word);
     }
-    long result = REAL(syscall)(SYS_futex, arguments[0], arguments[1], arguments[2], arguments[3],
-                                arguments[4], arguments[5]);
+    /* For other operations the fourth argument may be a number; a relative limit is never read. */
+    long status =
+        WITHIN_LIMIT((const struct timespec *)arguments[3], operation == FUTEX_WAIT_BITSET,
+                     REAL(syscall)(SYS_futex, arguments[0], arguments[1], arguments[2], limit.given,
+                                   arguments[4], arguments[5]),
+                     waits && result && errno == ETIMEDOUT);
     if (waits)
         end_wait(call, caller, 0);
     else
         after_release(call, word, caller, 0);
-    return result;
+    return status;
 }
 
 /* What the wrappers of libc's functions would have noted. */
@@ -252,6 +279,8 @@ static void before_system_call(long number, const long *arguments)
         deaths_note_sending((int)arguments[1], number == SYS_kill ? (pid_t)arguments[0] : 0, false);
     if (number == SYS_getpid)
         process.tainted = true;
+    if (number == SYS_getrandom)
+        effects_note_draw((size_t)arguments[1], (unsigned)arguments[2]);
     if (number == SYS_seccomp)
         runtime_stand_down();
     /* Behind our back, the program may block or take over the signal that breakpoints need. */

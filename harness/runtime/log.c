@@ -28,8 +28,10 @@ bool log_has_room_for_blocks(void)
 void log_event(enum event_kind kind, struct event event)
 {
     struct arena *arena = process.arena;
-    if (arena->state.events >= ARENA_EVENTS - rooms_left_by(kind, event.call) * EVENTS_KEPT_BACK)
+    if (arena->state.events >= ARENA_EVENTS - rooms_left_by(kind, event.call) * EVENTS_KEPT_BACK) {
+        log_fact(FACT_LOG_FULL);
         return;
+    }
     event.thread = thread_index();
     uint32_t index = arena->state.events++;
     if (index >= ARENA_EVENTS)
@@ -41,11 +43,13 @@ void log_event(enum event_kind kind, struct event event)
 uint32_t log_reserve(size_t words)
 {
     struct arena *arena = process.arena;
-    if (arena->state.blob_words >= ARENA_BLOB_WORDS)
+    uint32_t blob = arena->state.blob_words < ARENA_BLOB_WORDS
+                        ? atomic_fetch_add(&arena->state.blob_words, words + 1) + 1
+                        : ARENA_BLOB_WORDS;
+    if (blob + words + 1 > ARENA_BLOB_WORDS) {
+        log_fact(FACT_LOG_FULL);
         return 0;
-    uint32_t blob = atomic_fetch_add(&arena->state.blob_words, words + 1) + 1;
-    if (blob + words + 1 > ARENA_BLOB_WORDS)
-        return 0;
+    }
     arena->blobs[blob] = 0;
     return blob;
 }

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 
 #define ARENA_VARIABLE "JOSTLE_ARENA"
+#define ARENA_FILE "jostle-arena" /* as /proc shows it */
 
 /*
  * A fork server and its guardian talk in this signal, which needs no descriptor. The server sends
@@ -28,6 +29,8 @@ enum {
     ARENA_PROBES = 1 << 20,
     ARENA_EVENTS = 1 << 18,
     ARENA_BLOB_WORDS = 1 << 20,
+    ARENA_NAMES = 4096, /* files and ports that one trial can log */
+    ARENA_PATH_BYTES = 1024,
     STACK_DEPTH = 128,
     PAGE_BYTES = 4096, /* wherever there are breakpoints */
     TRAP_COST_US = 3,  /* what a breakpoint hit is charged against the pause budget */
@@ -46,31 +49,43 @@ enum launch {
 enum order {
     ORDER_PATCHING = 1, /* this or later trials of the process may set breakpoints */
     ORDER_POISON = 2,
-    ORDER_MODULES = 4,      /* log the modules, even if nothing fails */
-    ORDER_TRACE = 8,        /* log probes and wrapped calls */
-    ORDER_DETAIL = 16,      /* log stacks with whatever could explain a failure */
-    ORDER_FORKS_COUNT = 32, /* a fork makes a process concurrent, as a thread does */
-    ORDER_PARK = 64,        /* stop for a debugger instead of dying */
-    ORDER_REUSE = 128,      /* let poisoned blocks be used again at once */
+    ORDER_MODULES = 4,        /* log the modules, even if nothing fails */
+    ORDER_TRACE = 8,          /* log probes and wrapped calls */
+    ORDER_DETAIL = 16,        /* log stacks with whatever could explain a failure */
+    ORDER_FORKS_COUNT = 32,   /* a fork makes a process concurrent, as a thread does */
+    ORDER_PARK = 64,          /* stop for a debugger instead of dying */
+    ORDER_REUSE = 128,        /* let poisoned blocks be used again at once */
+    ORDER_CLOCK_STANDS = 256, /* the program's time stands still once a stall exceeds max_stall */
 };
 
 /* What the runtime noticed. */
 enum fact {
-    FACT_LOADED = 1,
-    FACT_THREADS = 2,
-    FACT_FORKS = 4,
-    FACT_SANITIZER = 8,
-    FACT_SHARED_NAMES = 16, /* used a name that other trials would, such as a port or a path */
-    FACT_CANNOT_PATCH = 32,
-    FACT_PAUSED = 64,          /* a thread really waited */
-    FACT_SLEEPER_MISSED = 128, /* a pause ended while another thread slept with a time limit */
-    FACT_LIMIT_REACHED = 256,  /* a pause ran out of time */
-    FACT_PROBE_SPENT = 512,    /* a probe was hit more often than it is allowed */
-    FACT_TRAP_ASTRAY = 1024,   /* a SIGTRAP killed a child, or may be lost or traced */
-    FACT_WAITS_HIDDEN = 2048,  /* the guardian may not read what a thread waits for */
-    FACT_CONFINED = 4096,      /* a process limited its own system calls, and was let be */
-    FACT_OUT_OF_REACH = 8192,  /* a program was started that cannot find the arena */
-    FACT_MINDS_MEMORY = 16384, /* it measured its own memory */
+    FACT_LOADED = 1 << 0,
+    FACT_THREADS = 1 << 1,
+    FACT_FORKS = 1 << 2,
+    FACT_SANITIZER = 1 << 3,
+    FACT_CRASHED = 1 << 4, /* any process did */
+    FACT_CANNOT_PATCH = 1 << 5,
+    FACT_PAUSED = 1 << 6,          /* a thread really waited */
+    FACT_SLEEPER_MISSED = 1 << 7,  /* a pause ended while another thread slept with a time limit */
+    FACT_LIMIT_REACHED = 1 << 8,   /* a pause ran out of time */
+    FACT_PROBE_SPENT = 1 << 9,     /* a probe was hit more often than it is allowed */
+    FACT_TRAP_ASTRAY = 1 << 10,    /* a SIGTRAP killed a child, or may be lost or traced */
+    FACT_WAITS_HIDDEN = 1 << 11,   /* the guardian may not read what a thread waits for */
+    FACT_CONFINED = 1 << 12,       /* a process limited its own system calls, and was let be */
+    FACT_OUT_OF_REACH = 1 << 13,   /* a program was started in which the runtime never arrived */
+    FACT_MINDS_MEMORY = 1 << 14,   /* it measured its own memory */
+    FACT_THREAD_STOPPED = 1 << 15, /* a process with threads came to a pause */
+    FACT_UNSEEN_THREADS = 1 << 16, /* the guardian saw threads that no wrapper had */
+    FACT_TIME_RAN_OUT = 1 << 17,   /* others slept, or their time ran out, in too long a stall */
+    FACT_DREW_SEED = 1 << 18,      /* it asked for random bytes before its first thread */
+    FACT_OUT_OF_TASKS = 1 << 19,   /* the kernel refused a thread or a child */
+    FACT_OWN_FAULT = 1 << 20,      /* the runtime crashed in work of its own */
+    FACT_RETIRED = 1 << 21,        /* breakpoints were lifted for something the program did */
+    FACT_BUDGET_SPENT = 1 << 22,   /* a pause was left out, as the trial had no time for it */
+    FACT_LOG_FULL = 1 << 23,       /* events, stacks or names were dropped */
+    FACT_THREADS_FULL = 1 << 24,
+    FACT_PROBES_FULL = 1 << 25, /* a table of modules or of probes */
 };
 
 enum thread_state {
@@ -132,6 +147,9 @@ enum event_kind {
     EVENT_HANDLER, /* site: signal; address: old; value: new; flag: found later; blob: stack */
     EVENT_KILL,    /* site: whom a SIGKILL is sent to, as kill takes it; flag: the sender itself */
     EVENT_KILLED,  /* site: a child that died of SIGKILL */
+    EVENT_NAME,    /* address: a hash of a file or a port; flag: a new file; blob: its path */
+    EVENT_EXEC,    /* site: a process that starts another program; flag: logged by its parent */
+    EVENT_ARRIVAL, /* site: a process that has the runtime after an exec, or after a failed one */
     EVENT_MESSAGE, /* blob: text; address: the block that it is about, if any */
     EVENT_REGISTERS, /* blob: the crashing thread's */
     EVENT_CRASH, /* site: signal; address: of the fault; size: pid; flag: a fault; blob: stack */
@@ -154,6 +172,7 @@ struct orders {
     uint32_t pauses, modules, cpus;
     uint32_t shuffle, seed;
     uint32_t pause_budget_us;
+    uint32_t max_stall_us;
     uint32_t rearms; /* how often a spent probe comes back */
     /* Set by the guardian. */
     int32_t guardian;
@@ -170,6 +189,10 @@ struct trial_state {
     _Atomic uint32_t wakes, turns;
     _Atomic uint32_t paused;
     _Atomic uint64_t paused_since_ns, paused_ns, turn_began_ns;
+    _Atomic uint64_t stall_base_ns;    /* the held time at which the present stall began */
+    _Atomic uint64_t longest_stall_ns; /* of those before it */
+    _Atomic uint64_t lost_before_ns, lost_ns, clock_ns; /* see clock.c */
+    _Atomic uint32_t names;
     _Atomic uint64_t concurrent_since_ns;
     _Atomic uint64_t fired[PLAN_MAX_PAUSES / 64];
 };
@@ -180,6 +203,7 @@ struct arena {
     struct trial_state state;
     struct thread_record threads[ARENA_THREADS];
     uint16_t cpus[ARENA_CPUS];
+    char scratch[ARENA_PATH_BYTES]; /* the trial's own folder; set by the guardian */
     struct planned_pause pauses[PLAN_MAX_PAUSES];
     struct probed_module modules[ARENA_MODULES];
     struct probe probes[ARENA_PROBES];
@@ -191,6 +215,33 @@ static inline uint32_t arena_thread_count(const struct arena *arena)
 {
     uint32_t count = arena->state.threads;
     return count < ARENA_THREADS ? count : ARENA_THREADS;
+}
+
+/* For how long any thread has been held. Overlaps count once, and each trap counts as a hold. */
+static inline uint64_t arena_held_ns(const struct arena *arena, uint64_t now_ns)
+{
+    const struct trial_state *state = &arena->state;
+    uint64_t held = state->paused_ns + state->traps * (TRAP_COST_US * UINT64_C(1000));
+    uint64_t since = state->paused_since_ns;
+    return held + (state->paused && since && since < now_ns ? now_ns - since : 0);
+}
+
+/*
+ * A stall is the held time since a process last had one thread. Holds add up, since one time limit
+ * may span them all; the cases of a suite each start afresh.
+ */
+static inline uint64_t arena_stall_ns(const struct arena *arena, uint64_t now_ns)
+{
+    uint64_t held = arena_held_ns(arena, now_ns), base = arena->state.stall_base_ns;
+    return held > base ? held - base : 0;
+}
+
+/* By how much the present stall exceeds what the test is expected to bear. */
+static inline uint64_t arena_excess_ns(const struct arena *arena, uint64_t now_ns)
+{
+    uint64_t stall = arena_stall_ns(arena, now_ns);
+    uint64_t borne = arena->orders.max_stall_us * UINT64_C(1000);
+    return stall > borne ? stall - borne : 0;
 }
 
 /* The paused thread that goes on when nothing else can run, or NULL. */

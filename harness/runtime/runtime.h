@@ -24,7 +24,7 @@ struct process {
     bool tainted;    /* has made state that a fork would share or lose */
     bool confined;   /* by seccomp, so that a system call of ours could kill it */
     int owned_locks; /* held, and tied to the thread's id; counted while `may_serve` */
-    const char *scratch;
+    bool threaded;   /* has started a thread, or is a fork of one that had */
 };
 
 struct thread {
@@ -48,6 +48,9 @@ extern _Thread_local struct thread self;
 /* bytes.c: the rest of `text`, or of the first that starts with `prefix`; NULL if none does. */
 const char *after_prefix(const char *text, const char *prefix);
 const char *first_after_prefix(char *const *texts, const char *prefix);
+
+/* Writes a number so that it stops at `end`, and returns where it starts. */
+char *digits_before(char *end, uint32_t number);
 
 /* start.c */
 bool runtime_is_sanitized(void);
@@ -83,7 +86,8 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
 void scheduler_reached(int index);
 bool scheduler_has_reached(int index);
 uint64_t scheduler_budget_left_ns(void);
-uint32_t scheduler_ticket(void); /* take it before checking whether a wait would block */
+void scheduler_begin_stall(void); /* when a lone thread starts another */
+uint32_t scheduler_ticket(void);  /* take it before checking whether a wait would block */
 void scheduler_wait(uintptr_t object, enum thread_state state, uint32_t ticket);
 void scheduler_woken(void);
 void scheduler_wake(uintptr_t object);
@@ -151,6 +155,8 @@ void deaths_note_sending(int number, pid_t pid, bool to_another_thread);
 
 /* effects.c */
 void effects_note_alarm(void);
+void effects_note_reading(const char *path);
+void effects_note_draw(size_t bytes, unsigned flags); /* as getrandom takes them */
 
 /* crash.c */
 void crash_report(int number, siginfo_t *info, ucontext_t *context);

@@ -50,16 +50,25 @@ static void hand_over_if_quiet(void)
     release(next);
 }
 
-/* The budget is for the time during which any thread is paused, so overlaps count once. */
 uint64_t scheduler_budget_left_ns(void)
 {
-    const struct trial_state *state = &process.arena->state;
     uint64_t budget = process.arena->orders.pause_budget_us * UINT64_C(1000);
-    uint64_t spent = state->paused_ns + state->traps * (TRAP_COST_US * UINT64_C(1000));
-    uint64_t since = state->paused_since_ns;
-    if (state->paused && since)
-        spent += system_nanoseconds() - since;
+    uint64_t spent = arena_held_ns(process.arena, system_nanoseconds());
     return spent < budget ? budget - spent : 0;
+}
+
+void scheduler_begin_stall(void)
+{
+    struct arena *arena = process.arena;
+    if (!process.active || arena->state.paused)
+        return;
+    /* Nobody is held, so the time of day does not matter. */
+    uint64_t stall = arena_stall_ns(arena, 0);
+    if (stall > arena->state.longest_stall_ns)
+        arena->state.longest_stall_ns = stall;
+    uint64_t excess = arena_excess_ns(arena, 0);
+    arena->state.stall_base_ns += stall;
+    arena->state.lost_before_ns += excess;
 }
 
 bool scheduler_has_reached(int index)
@@ -114,6 +123,7 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
     struct thread_record *record = thread_self();
     uint64_t limit = pause->limit_us * UINT64_C(1000), left = scheduler_budget_left_ns();
     if (!limit || !left) {
+        log_fact(limit ? FACT_BUDGET_SPENT : 0);
         scheduler_reached(index);
         return;
     }
@@ -121,6 +131,7 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
                                           .address = self.touching,
                                           .size = visit,
                                           .blob = log_stack_if_detailed(interrupted)});
+    log_fact(process.threaded ? FACT_THREAD_STOPPED : 0);
     self.pauses++;
     uint64_t began = system_nanoseconds();
     if (state->paused++ == 0)

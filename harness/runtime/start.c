@@ -131,7 +131,6 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
         return;
     process.arena = arena;
     process.pid = system_pid();
-    process.scratch = first_after_prefix(environment, "TMPDIR=");
     heap_prepare();
     threads_prepare();
     signals_install();
@@ -139,11 +138,13 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
     REAL(__cxa_atexit)(after_exit_handlers, NULL, NULL);
 
     int32_t nobody = 0;
-    if (SYSTEM(getppid) == arena->orders.guardian)
-        atomic_compare_exchange_strong(&arena->state.top_pid, &nobody, process.pid);
+    bool first = SYSTEM(getppid) == arena->orders.guardian &&
+                 atomic_compare_exchange_strong(&arena->state.top_pid, &nobody, process.pid);
     bool top = arena->state.top_pid == process.pid;
     if (top && arena->orders.serve == LAUNCH_EARLY_FORK)
         server_run(LAUNCH_EARLY_FORK);
     process.may_serve = top && arena->orders.serve == LAUNCH_LATE_FORK;
     runtime_begin_trial();
+    if (!first)
+        log_event(EVENT_ARRIVAL, (struct event){.site = process.pid});
 }

@@ -19,15 +19,12 @@ static uint16_t image;
 static pthread_key_t end_key;
 static _Thread_local struct thread_record *forking;
 
-static _Atomic uint32_t positions;
+static _Atomic uint32_t positions, alive; /* threads that this process started: ever, and now */
 static cpu_set_t allowed_cpus;
 
 static void name_child(struct thread_name *name, const char *parent, bool forked, uint32_t number)
 {
-    char text[2 * THREAD_NAME_BYTES], *end = text + sizeof text, *at = end;
-    do
-        *--at = (char)('0' + number % 10);
-    while (number /= 10);
+    char text[2 * THREAD_NAME_BYTES], *end = text + sizeof text, *at = digits_before(end, number);
     if (forked)
         *--at = 'f';
     if (parent && parent[0] != '0') {
@@ -109,6 +106,7 @@ static void on_thread_end(void *round)
         pthread_setspecific(end_key, &self);
         return;
     }
+    alive--;
     scheduler_thread_ended();
     signal_stack_release();
 }
@@ -141,6 +139,7 @@ static void before_first_thread(void)
             runtime_begin_trial();
     }
     log_fact(FACT_THREADS);
+    process.threaded = true;
     runtime_become_concurrent();
     /* Not sooner: programs count their CPUs at start-up, and on one may start no threads. */
     if (process.arena->orders.cpus) {
@@ -154,19 +153,26 @@ static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*r
 {
     if (positions == 0)
         before_first_thread();
+    if (!alive)
+        scheduler_begin_stall();
     point_before_call(CALL_CREATE, caller);
     struct thread_record *record = new_record(thread_self(), false, ++self.threads_made);
     long index = record - process.arena->threads;
     if (index == OVERFLOW_RECORD) {
+        log_fact(FACT_THREADS_FULL);
         breakpoints_retire();
         return REAL(pthread_create)(handle, attributes, routine, argument);
     }
     record->routine = (uintptr_t)routine;
     starts[index] = (struct start){routine, argument, ++positions, self.hidden};
     point_log_call(CALL_CREATE, caller, (uintptr_t)index, 0);
+    alive++;
     int result = REAL(pthread_create)(handle, attributes, run_thread, record);
-    if (result != 0)
+    if (result != 0) {
+        alive--;
         record->state = THREAD_GONE;
+        log_fact(result == EAGAIN ? FACT_OUT_OF_TASKS : 0);
+    }
     point_after_call(CALL_CREATE, caller);
     return result;
 }
@@ -258,7 +264,7 @@ static void in_forked_child(void)
     breakpoints_after_fork();
     if (process.arena->orders.cpus && positions)
         SYSTEM(sched_setaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
-    positions = 0;
+    positions = alive = 0;
     point_of_life(SITE_THREAD_START, false);
 }
 
@@ -271,6 +277,8 @@ WRAPPER(pid_t, fork, void)
     point_before_call(CALL_FORK, CALLER);
     point_log_call(CALL_FORK, CALLER, 0, 0);
     pid_t child = REAL(fork)();
+    if (child < 0 && errno == EAGAIN && process.arena)
+        log_fact(FACT_OUT_OF_TASKS);
     if (child > 0)
         point_after_call(CALL_FORK, CALLER);
     return child;

@@ -31,6 +31,7 @@ void expectation_release(struct expectation *expect)
     free(expect->output);
     free(expect->function);
     free(expect->diagnosis);
+    free(expect->test);
     *expect = (struct expectation){0};
 }
 
@@ -49,9 +50,11 @@ void cell_release(struct cell *cell)
 {
     free(cell->scenario);
     free(cell->variant);
+    free(cell->test);
     workload_release(&cell->workload);
     requirements_free(cell->requirements);
     strings_free(cell->build);
+    strings_free(cell->reset);
     expectation_release(&cell->expect);
     free(cell->failure);
     free(cell->ignore);

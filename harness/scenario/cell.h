@@ -34,6 +34,7 @@ struct expectation {
     char *output;    /* a POSIX extended expression, over the output and the message */
     char *function;  /* the same, over the functions of every stack in the finding */
     char *diagnosis; /* the same, over its name */
+    char *test;      /* the same, over the name of the test case that failed */
 };
 
 /* The cell is skipped with `reason` unless the one of these that is set holds. */
@@ -46,21 +47,29 @@ struct requirement {
 
 struct cell {
     char *scenario, *variant;
+    char *test;          /* its name in its suite, or NULL */
     int threads;         /* 0 if the scenario has none */
     bool threads_unused; /* nothing hands that count to the command */
     enum placement placement;
     struct workload workload;
     struct requirement *requirements;
     char **build; /* runs before the first cell that names it, in the workload's directory */
+    char **reset; /* runs before each trial, likewise */
     struct expectation expect;
-    double time;    /* seconds; 0 for no limit */
-    long trials;    /* 0 for no limit */
-    double timeout; /* seconds; 0 for the default */
+    double time;          /* seconds; 0 for no limit */
+    bool time_is_default; /* so that it stretches for a long test */
+    long trials;          /* 0 for no limit */
+    double timeout;       /* seconds; 0 for the default */
+    double max_stall;     /* seconds; 0 for the default */
+    int jobs;             /* trials at once; 0 to choose */
+    bool strict;          /* warnings fail the cell */
     enum perturb perturb;
     char *failure, *ignore; /* POSIX extended expressions, known to compile */
     char **focus;           /* globs for libraries, source files or functions */
     char *recipes;          /* a folder of recipes to run first */
 };
+
+enum { CELL_MAX_JOBS = 1024 };
 
 void workload_release(struct workload *workload);
 struct workload workload_copy(const struct workload *workload);

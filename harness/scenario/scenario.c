@@ -192,10 +192,12 @@ static struct cell make_cell(const struct scope *scope)
         arrput(cell.requirements, filled);
     }
     cell.build = fill_command(scope, SETTING_BUILD, model->build);
+    cell.reset = fill_command(scope, SETTING_RESET, model->reset);
     cell.focus = strings_copy(model->focus);
     cell.recipes = absolute(reader, model->recipes);
     char **borrowed[] = {&cell.failure,       &cell.ignore,          &cell.expect.signal,
-                         &cell.expect.output, &cell.expect.function, &cell.expect.diagnosis};
+                         &cell.expect.output, &cell.expect.function, &cell.expect.diagnosis,
+                         &cell.expect.test};
     for (size_t i = 0; i < COUNT_OF(borrowed); i++)
         *borrowed[i] = string_copy(*borrowed[i]);
     return cell;

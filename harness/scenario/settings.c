@@ -7,7 +7,7 @@
 #include <string.h>
 
 const char *const expect_keys[] = {"kind",     "signal",    "status", "output",
-                                   "function", "diagnosis", NULL};
+                                   "function", "diagnosis", "test",   NULL};
 const char *const requirement_keys[] = {"file", "program", "probe", "reason", NULL};
 const char *const actor_keys[] = {"function", "threads", NULL};
 
@@ -63,6 +63,16 @@ static bool read_count(struct json *json, const cJSON *item, void *field)
     return json_long(json, item, 1, SCENARIO_MAX_COUNT, field);
 }
 
+static bool read_jobs(struct json *json, const cJSON *item, void *field)
+{
+    return json_int(json, item, 1, CELL_MAX_JOBS, field);
+}
+
+static bool read_flag(struct json *json, const cJSON *item, void *field)
+{
+    return json_bool(json, item, field);
+}
+
 static bool read_perturb(struct json *json, const cJSON *item, void *field)
 {
     return json_choice(json, item, perturb_names, field);
@@ -90,7 +100,8 @@ static bool read_words(struct json *json, const cJSON *item, char ***env, char *
            ((*words && ***words) || json_fail(json, item, "the command names no program"));
 }
 
-/* A build step or a probe has no environment of its own, so env(1) sets its variables. */
+/* A step, such as a build or a probe, has no environment of its own, so env(1) sets its variables.
+ */
 static bool read_step(struct json *json, const cJSON *item, void *field)
 {
     char ***words = field, **env = NULL;
@@ -185,6 +196,7 @@ static bool read_expect(struct json *json, const cJSON *item, void *field)
         read_pattern(json, json_get(item, "output"), &expect->output);
         read_pattern(json, json_get(item, "function"), &expect->function);
         read_pattern(json, json_get(item, "diagnosis"), &expect->diagnosis);
+        read_pattern(json, json_get(item, "test"), &expect->test);
     }
     expect->fails = fails;
     expect->kind = kind + 1;
@@ -261,6 +273,7 @@ static const struct {
     [SETTING_MAX_GROWTH] = {"max_growth", read_bytes, FIELD(max_growth)},
     [SETTING_ENV] = {"env", read_env, FIELD(cell.workload.env)},
     [SETTING_BUILD] = {"build", read_step, FIELD(cell.build)},
+    [SETTING_RESET] = {"reset", read_step, FIELD(cell.reset)},
     [SETTING_REQUIRES] = {"requires", read_requirements, FIELD(cell.requirements)},
     {"description", read_description, FIELD(description)},
     {"directory", read_text, FIELD(cell.workload.directory)},
@@ -270,6 +283,9 @@ static const struct {
     {"time", read_duration, FIELD(cell.time)},
     {"trials", read_count, FIELD(cell.trials)},
     {"timeout", read_duration, FIELD(cell.timeout)},
+    {"max_stall", read_duration, FIELD(cell.max_stall)},
+    {"jobs", read_jobs, FIELD(cell.jobs)},
+    {"strict", read_flag, FIELD(cell.strict)},
     {"perturb", read_perturb, FIELD(cell.perturb)},
     {"expect", read_expect, FIELD(cell.expect)},
     {"failure", read_pattern, FIELD(cell.failure)},

@@ -43,8 +43,10 @@ struct conflict *conflict_between(struct search *search, int site, int other)
     int index = (int)arrlen(search->conflicts);
     if (known >= 0)
         return &search->conflicts[search->conflict_numbers[known].value];
+    search->table_was_full |= index == MOST_CONFLICTS;
     if (index == MOST_CONFLICTS)
         return NULL;
+    search->newest_conflict_at = search->completed;
     int group = group_of(search, site, other);
     hmput(search->conflict_numbers, key, index);
     arrput(search->conflicts, ((struct conflict){.sites = {site, other}, .group = group}));

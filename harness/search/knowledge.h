@@ -24,6 +24,7 @@ struct meeting {
 
 enum { MEETING_FIRST, MEETING_LAST, MEETING_ANY, MEETINGS };
 enum { LONGEST_CONTEXT = 10 };
+enum { VARIATIONS = 6 };   /* ways to let two threads through a conflict */
 enum { PLAIN_ROUNDS = 4 }; /* pairs of tries that keep to the first and the last meeting */
 
 /* Two sites at which two threads touched one thing, and one of them changed it. */
@@ -36,6 +37,7 @@ struct conflict {
     int group;
     struct plan context; /* if no plain run reaches one of its sites: a plan that did */
     int tries, misses;
+    int completed; /* the tries whose trials ran to their end */
 };
 
 /* The conflicts between two functions tend to stand or fall together. */
@@ -85,7 +87,7 @@ struct search {
     struct program *program;
     struct random random;
     bool instructions; /* whether breakpoints may be used */
-    int spoiled;
+    int tripped;       /* trials that died of one */
 
     struct covered_module *covered; /* in step with the program's modules */
     struct used_pages *used_pages;
@@ -108,11 +110,14 @@ struct search {
     struct conflict_number *conflict_numbers, *group_numbers;
     long *module_conflicts; /* how many sides each module holds; the first entry is for none */
 
+    long completed, newest_conflict_at; /* trials: in all, and when the last conflict was found */
+    bool table_was_full;
+
     struct account accounts[MOST_STRATEGIES];
     struct account patient, impatient;
     long survey_events, surveys_wanted, surveys_started, surveys_done;
     bool probes_ran_out, deep_survey_due, sleepers_matter, limits_matter, focus_matched;
-    long undisturbed_trials, starts_tried;
+    long undisturbed_trials, starts_tried, long_trials;
     double began, undisturbed_seconds, fresh_seconds, alone_until;
 };
 
@@ -133,11 +138,11 @@ void guess(struct search *search, struct trial *trial, struct pause like);
 /* strategy_survey.c: a lost race may run code, and so show conflicts, that no survey has seen. */
 void trace_if_cheap(struct search *search, struct trial *trial);
 
-/* coverage.c */
-void coverage_learn(struct search *search, const struct log *log);
-void coverage_note_pages(struct search *search, const struct log *log);
-void coverage_forget_pages(struct search *search);
-void coverage_release(struct search *search);
+/* watching.c */
+void watching_learn(struct search *search, const struct log *log);
+void watching_note_pages(struct search *search, const struct log *log);
+void watching_forget_pages(struct search *search);
+void watching_release(struct search *search);
 
 /* analysis.c */
 void analysis_learn(struct search *search, const struct outcome *outcome);

@@ -30,15 +30,6 @@ static void add_crash_functions(struct search *search, const struct log *log, ui
     }
 }
 
-/* The site of a pause that held a thread somewhere in the code, or NO_SITE. */
-static int site_held(const struct search *search, const struct outcome *outcome, int index)
-{
-    int site = outcome->trial.plan.pauses[index].site;
-    bool held = site != NO_SITE && search->program->sites[site].module != NO_MODULE &&
-                log_fired(&outcome->log, index);
-    return held ? site : NO_SITE;
-}
-
 void search_prefer(struct search *search, const struct plan *plan, const struct outcome *failure)
 {
     EACH (site, search->sites)
@@ -56,7 +47,7 @@ void search_prefer(struct search *search, const struct plan *plan, const struct 
     for (int i = 0;
          i < arrlen(failed->pauses) && !plan_is_shuffle(failed) && failure->trial.aim_count <= 1;
          i++)
-        if (site_held(search, failure, i) != NO_SITE)
+        if (outcome_site_held(failure, search->program, i) != NO_SITE)
             arrput(search->suspects, site_function(search, failed->pauses[i].site));
 }
 
@@ -64,7 +55,7 @@ bool search_is_near(struct search *search, const struct outcome *outcome)
 {
     bool near = false;
     for (int i = 0; i < arrlen(outcome->trial.plan.pauses); i++) {
-        int site = site_held(search, outcome, i);
+        int site = outcome_site_held(outcome, search->program, i);
         near |= site != NO_SITE && is_suspect(search, site);
     }
     uint64_t *functions = NULL;

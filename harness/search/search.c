@@ -15,7 +15,7 @@ static const struct strategy *const strategies[] = {
 };
 _Static_assert(COUNT_OF(strategies) <= MOST_STRATEGIES, "one account for each strategy");
 
-enum { MOST_SPOILED = 8 };
+enum { MOST_TRIPPED = 8 };
 /* What is preferred may have had no part in the failure. */
 static const double PRESSING_SHARE = 0.7;
 
@@ -34,7 +34,7 @@ struct search *search_open(struct runner *runner, uint64_t seed)
 
 void search_close(struct search *search)
 {
-    coverage_release(search);
+    watching_release(search);
     EACH (site, search->sites)
         arrfree(site->conflicts);
     arrfree(search->sites);
@@ -47,7 +47,15 @@ void search_close(struct search *search)
 
 int search_width(const struct search *search)
 {
-    return clock_seconds() < search->alone_until ? 1 : search->runner->jobs;
+    /* A long trial that starts just before the first survey ends would hold its worker in vain. */
+    bool survey_is_due = runner_is_long(search->runner) && search->surveys_started &&
+                         !search->surveys_done && search->completed > 1;
+    return survey_is_due || clock_seconds() < search->alone_until ? 1 : search->runner->jobs;
+}
+
+bool search_has_surveyed(const struct search *search)
+{
+    return search->surveys_done > 0;
 }
 
 bool search_has_phases(const struct search *search)
@@ -97,13 +105,10 @@ static void avoid_breakpoints_of(struct search *search, const struct trial *tria
     EACH (pause, trial->plan.pauses)
         if (pause->site != NO_SITE && search->program->sites[pause->site].kind == SITE_INSTRUCTION)
             site_knowledge(search, pause->site)->banned = true;
-    if (++search->spoiled < MOST_SPOILED && !(trial->orders & ORDER_TRACE))
+    if (++search->tripped < MOST_TRIPPED && !(trial->orders & ORDER_TRACE))
         return;
     search->instructions = false;
     search->learning = true;
-    runner_note(
-        search->runner,
-        "paused only at calls: the program blocks or sends SIGTRAP, which breakpoints need");
 }
 
 static void charge(struct account *account, const struct outcome *outcome, double advanced)
@@ -116,12 +121,17 @@ static void charge(struct account *account, const struct outcome *outcome, doubl
 void search_learn(struct search *search, const struct outcome *outcome)
 {
     const struct trial *trial = &outcome->trial;
-    if (outcome->spoiled && outcome->reply.ending != ENDED_CANCELLED)
+    if (outcome->tripped)
         avoid_breakpoints_of(search, trial);
+    if (!outcome->spoiled && !outcome->filtered && !outcome->skipped) {
+        search->completed++;
+        for (int i = 0; i < trial->aim_count; i++)
+            search->conflicts[trial->aims[i].conflict].completed++;
+    }
     if ((trial->orders & ORDER_MODULES) && !search->surveys_started)
-        coverage_note_pages(search, &outcome->log);
+        watching_note_pages(search, &outcome->log);
     if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
-        coverage_learn(search, &outcome->log);
+        watching_learn(search, &outcome->log);
         analysis_learn(search, outcome);
     }
     if (!trial->strategy)

@@ -1,6 +1,7 @@
 /* The search: it proposes trials, and learns from their outcomes what to propose next. */
 #pragma once
 
+#include "harness/evidence/coverage.h"
 #include "harness/trial/runner.h"
 
 struct search;
@@ -40,5 +41,8 @@ bool search_is_near(struct search *search, const struct outcome *outcome);
 struct plan search_start_in_turn(struct search *search, const struct plan *plan,
                                  const struct thread_name *first);
 
-/* Whether the cell has a focus that matches none of the code seen to run. */
-bool search_missed_focus(const struct search *search);
+/* Whether a traced trial has ended, so that what is proposed now can be aimed. */
+bool search_has_surveyed(const struct search *search);
+
+/* report.c. Writes down how far the search has come, and what it could not reach. */
+void search_report(struct search *search, struct coverage_record *coverage);

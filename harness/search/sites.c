@@ -126,8 +126,3 @@ int site_of_life(struct search *search, enum site_kind kind)
 {
     return program_site(search->program, (struct site){.kind = kind, .module = NO_MODULE});
 }
-
-bool search_missed_focus(const struct search *search)
-{
-    return search->runner->cell->focus && arrlen(search->seen) && !search->focus_matched;
-}

@@ -242,6 +242,8 @@ static void note_thread(struct search *search, const struct thread_name *name)
             return;
     if (arrlen(search->threads) < MOST_THREAD_NAMES)
         arrput(search->threads, *name);
+    else
+        search->table_was_full = true;
 }
 
 static void read_point(struct reader *reader, const struct event *event)

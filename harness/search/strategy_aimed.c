@@ -15,7 +15,7 @@ enum ending_of_meeting {
 static const struct variation {
     int first; /* side */
     enum ending_of_meeting ending;
-} variations[] = {
+} variations[VARIATIONS] = {
     {0, SECOND_RUNS_ON}, {1, SECOND_RUNS_ON}, {1, FIRST_RUNS_ON},
     {0, FIRST_RUNS_ON},  {1, FIRST_FINISHES}, {0, FIRST_FINISHES},
 };

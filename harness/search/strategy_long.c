@@ -18,10 +18,16 @@ static void propose(struct search *search, struct trial *trial)
     double budget = runner_pause_budget(search->runner);
     struct pause like = {
         .patient = true, .until = UNTIL_QUIET, .limit_us = (uint32_t)(budget * 1e6)};
-    if (arrlen(search->conflicts) && random_chance(&search->random, 0.7))
+    /* Whatever a time limit waits for, a thread that never gets going runs it out. */
+    if (!search->long_trials++) {
+        pause_add(&trial->plan, like,
+                  (struct moment){site_of_life(search, SITE_THREAD_START), 1, false}, WHO_ALL_BUT,
+                  NULL);
+    } else if (arrlen(search->conflicts) && random_chance(&search->random, 0.7)) {
         aim(search, trial, like);
-    else
+    } else {
         guess(search, trial, like);
+    }
     trial->advance += budget / 2;
 }
 

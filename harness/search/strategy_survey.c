@@ -57,7 +57,7 @@ static void propose(struct search *search, struct trial *trial)
     trial->pause_budget = 0;
     trial->plan.poison = number % 3 != 2;
     if (number == 2 * MOST_URGENT_SURVEYS)
-        coverage_forget_pages(search);
+        watching_forget_pages(search);
     search_trace(search, trial);
     /* In a large program, one of each pair is brief, so that aiming at cold code starts early. */
     if (search->watched_count > FEW_EVENTS && number < search->surveys_wanted && number % 2 == 0 &&

@@ -22,6 +22,8 @@ enum {
 
 struct request {
     bool cancel; /* end the running trial, if there is one, and do nothing else */
+    bool stacks; /* with `cancel`: have its threads log their stacks first */
+    bool census; /* run it under a tracer that counts its threads; the launch must be fresh */
     bool new_server;
     bool has_pauses;
     bool park; /* leave a failing trial alive until the next request */
@@ -59,8 +61,17 @@ struct reply {
 
 enum { CAPTURE_HEAD = 16 << 10, CAPTURE_TAIL = 32 << 10, CAPTURE_REPORT = 16 << 10 };
 
+/* What a trial started, seen from outside. The names are of programs that ran without the runtime.
+ */
+struct census {
+    bool complete; /* false if ptrace is denied, or the trial did not end */
+    int threads, processes;
+    char threaded[256], forking[256]; /* one that started a thread, and one that forked; or empty */
+};
+
 /* Shared between the driver and the guardian only, so it can be trusted. */
 struct capture {
     char output[CAPTURE_HEAD + CAPTURE_TAIL + 64];
     char sanitizer_report[CAPTURE_REPORT];
+    struct census census;
 };

@@ -299,7 +299,7 @@ struct worker *worker_open(struct supervisor *supervisor, const struct workload 
         return NULL;
     struct worker *worker = allocate(sizeof *worker);
     int descriptors[CHANNEL_DESCRIPTORS], ends[2] = {-1, -1};
-    worker->arena = map_shared("jostle-arena", sizeof(struct arena), &descriptors[CHANNEL_ARENA]);
+    worker->arena = map_shared(ARENA_FILE, sizeof(struct arena), &descriptors[CHANNEL_ARENA]);
     worker->capture =
         map_shared("jostle-capture", sizeof(struct capture), &descriptors[CHANNEL_CAPTURE]);
     bool ok = (worker->arena && worker->capture &&
@@ -339,8 +339,17 @@ void worker_start(struct worker *worker, const struct request *request)
         lose_guardian(worker);
 }
 
-void worker_cancel(struct worker *worker)
+void worker_cancel(struct worker *worker, bool with_stacks)
 {
     if (worker->busy)
-        worker_start(worker, &(struct request){.cancel = true});
+        worker_start(worker, &(struct request){.cancel = true, .stacks = with_stacks});
+}
+
+bool worker_run(struct supervisor *supervisor, struct worker *worker, double timeout)
+{
+    if (!worker->busy)
+        worker_start(worker, &(struct request){.timeout = timeout});
+    while (worker->busy && !supervisor->interruption)
+        supervisor_wait(supervisor, INFINITY);
+    return !worker->busy && worker->reply.ending == ENDED_EXITED && worker->reply.code == 0;
 }

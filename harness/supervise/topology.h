@@ -23,6 +23,9 @@ int topology_usable_cpus(const struct topology *topology);
 /* Bytes that trials may use: what is available, capped by a cgroup or Slurm. */
 uint64_t topology_usable_memory(void);
 
+/* How many more threads and processes our user and our cgroup may start, up to `wanted`. */
+double topology_free_tasks(double wanted);
+
 void topology_describe(const struct topology *topology, struct machine *machine);
 
 /* An imaginary machine in hwloc's synthetic notation, cut down to a CPU list such as "0-3,8". */

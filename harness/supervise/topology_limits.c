@@ -1,11 +1,13 @@
-/* The limits that hwloc cannot see: the CPU time and memory of a cgroup or a Slurm job. */
+/* The limits that hwloc cannot see: those of a cgroup, a Slurm job or the user. */
 #include "harness/supervise/topology.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 
+#include <dirent.h>
 #include <math.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static char *read_text(const char *folder, const char *name)
@@ -95,4 +97,45 @@ uint64_t topology_usable_memory(void)
         fmin(slurm_allotment("SLURM_MEM_PER_NODE"),
              slurm_allotment("SLURM_MEM_PER_CPU") * slurm_allotment("SLURM_CPUS_ON_NODE"));
     return (uint64_t)fmin(fmin(available, megabytes * (1 << 20)), topology_memory_limit(""));
+}
+
+static double tasks_left_in(const char *folder)
+{
+    double most = read_number(folder, "pids.max", false);
+    return isinf(most) ? most : most - fmin(most, read_number(folder, "pids.current", false));
+}
+
+static double number_after(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+    return found ? strtod(found + strlen(label), NULL) : -1;
+}
+
+static double tasks_of_user(void)
+{
+    double tasks = 0;
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+        AUTO_FREE char *folder = string_format("/proc/%s", entry->d_name);
+        AUTO_FREE char *status =
+            strtol(entry->d_name, NULL, 10) ? read_text(folder, "status") : NULL;
+        if (number_after(status, "\nUid:") == getuid())
+            tasks += number_after(status, "\nThreads:");
+    }
+    if (processes)
+        closedir(processes);
+    return tasks;
+}
+
+double topology_free_tasks(double wanted)
+{
+    double room = fmin(wanted, tightest("", "pids", tasks_left_in));
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return room;
+    /* Counting takes milliseconds, and is needless if the limit has room for everybody's tasks. */
+    AUTO_FREE char *load = read_text("/proc", "loadavg");
+    if ((double)limit.rlim_cur - number_after(load, "/") >= room)
+        return room;
+    return fmin(room, (double)limit.rlim_cur - tasks_of_user());
 }

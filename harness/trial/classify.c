@@ -4,6 +4,8 @@
 #include "harness/common/memory.h"
 #include "harness/host/host.h"
 
+enum { EXIT_SKIP = 77 }; /* as Automake, Meson and GLib have it */
+
 static const struct event *crash_in(const struct log *log, int pid, int signal)
 {
     EACH (event, log->events)
@@ -49,8 +51,59 @@ static void classify_exit(const struct runner *runner, struct outcome *outcome)
     bool hosted = runner->cell->workload.hosted;
     if (hosted && outcome->code == HOST_EXIT_UNUSABLE)
         outcome->trouble = string_copy("the library workload cannot be loaded");
+    else if (outcome->code == EXIT_SKIP && runner->cell->expect.exit_status != EXIT_SKIP)
+        outcome->skipped = true;
     else if (outcome->code)
         outcome->kind = hosted && outcome->code == HOST_EXIT_LEAK ? FAILURE_LEAK : FAILURE_EXIT;
+}
+
+static void apply_filters(const struct cell *cell, struct outcome *outcome)
+{
+    if (outcome->kind &&
+        ((cell->failure && !outcome->reply.matches_failure) || outcome->reply.matches_ignore)) {
+        outcome->filtered = true;
+        outcome->kind = FAILURE_NONE;
+    }
+}
+
+bool outcome_passed(const struct outcome *outcome)
+{
+    return outcome->only_descendant || (!outcome->kind && !outcome->spoiled && !outcome->trouble &&
+                                        !outcome->filtered && !outcome->skipped);
+}
+
+bool outcome_is_plain(const struct outcome *outcome)
+{
+    return !arrlen(outcome->trial.plan.pauses) && !(outcome->trial.orders & ~ORDER_MODULES);
+}
+
+void outcome_judge_descendants(struct runner *runner, struct outcome *outcome)
+{
+    death_tests_excuse(runner, outcome);
+    if (!outcome_passed(outcome))
+        return;
+    const struct event *crash = crash_in(&outcome->log, 0, 0);
+    outcome->only_descendant = crash != NULL;
+    outcome->kind = crash ? FAILURE_CRASH : FAILURE_NONE;
+    outcome->code = crash ? crash->site : 0;
+    if (runner->knows_death_tests)
+        apply_filters(runner->cell, outcome);
+}
+
+/* A failure that shows no more than that we were there. */
+static void excuse_own_doing(bool has_breakpoints, struct outcome *outcome)
+{
+    const struct log *log = &outcome->log;
+    bool trapped = (log->facts & FACT_TRAP_ASTRAY) ||
+                   (outcome->kind == FAILURE_CRASH && outcome->code == SIGTRAP) ||
+                   (outcome->kind == FAILURE_EXIT && outcome->code == 128 + SIGTRAP);
+    outcome->tripped =
+        (trapped && has_breakpoints && !crash_in(log, 0, SIGTRAP)) || (log->facts & FACT_OWN_FAULT);
+    bool crowded_out = (log->facts & FACT_OUT_OF_TASKS) && outcome->accompanied;
+    if (outcome->tripped || crowded_out) {
+        outcome->spoiled = true;
+        outcome->kind = FAILURE_NONE;
+    }
 }
 
 void outcome_classify(struct runner *runner, const struct capture *capture, bool has_breakpoints,
@@ -87,18 +140,9 @@ void outcome_classify(struct runner *runner, const struct capture *capture, bool
         outcome->kind = FAILURE_SANITIZER;
         outcome->sanitizer_report = string_copy(capture->sanitizer_report);
     }
-    bool trapped = (log->facts & FACT_TRAP_ASTRAY) ||
-                   (outcome->kind == FAILURE_CRASH && outcome->code == SIGTRAP) ||
-                   (outcome->kind == FAILURE_EXIT && outcome->code == 128 + SIGTRAP);
-    if (trapped && has_breakpoints && !crash_in(log, 0, SIGTRAP)) {
-        outcome->spoiled = true;
-        outcome->kind = FAILURE_NONE;
-    }
-    if (outcome->kind || outcome->trouble || runner->keeps_output)
+    excuse_own_doing(has_breakpoints, outcome);
+    if (!outcome_passed(outcome) || (log->facts & FACT_CRASHED) || runner->keeps_output)
         outcome->output = string_copy(capture->output);
-    outcome->filtered =
-        outcome->kind && ((runner->cell->failure && !outcome->reply.matches_failure) ||
-                          outcome->reply.matches_ignore);
-    if (outcome->filtered)
-        outcome->kind = FAILURE_NONE;
+    apply_filters(runner->cell, outcome);
+    outcome_judge_descendants(runner, outcome);
 }

@@ -36,14 +36,52 @@ static void read_threads(struct log *log, const struct arena *arena)
     }
 }
 
+struct process_state {
+    int key;       /* a pid */
+    bool starting; /* another program, in which the runtime has not arrived yet */
+    bool arrived;
+};
+
+static struct process_state *process_with(struct process_state **processes, int pid)
+{
+    if (hmgeti(*processes, pid) < 0)
+        hmputs(*processes, (struct process_state){.key = pid});
+    return hmgetp(*processes, pid);
+}
+
+static void follow_processes(struct log *log)
+{
+    struct process_state *processes = NULL;
+    EACH (thread, log->threads) {
+        bool is_first = thread->forked || thread->image == thread - log->threads;
+        log->thread_count += !is_first;
+        if (is_first)
+            process_with(&processes, thread->pid);
+    }
+    EACH (event, log->events) {
+        if (event->kind != EVENT_EXEC && event->kind != EVENT_ARRIVAL)
+            continue;
+        struct process_state *process = process_with(&processes, event->site);
+        /* A parent hears of its child's start so late that the child may have arrived. */
+        if (event->kind == EVENT_ARRIVAL || !event->flag || !process->arrived)
+            process->starting = event->kind == EVENT_EXEC;
+        process->arrived |= event->kind == EVENT_ARRIVAL;
+    }
+    log->process_count = (int)hmlen(processes);
+    log->thread_count += log->process_count;
+    for (int i = 0; i < log->process_count; i++)
+        log->facts |= processes[i].starting ? FACT_OUT_OF_REACH : 0;
+    hmfree(processes);
+}
+
 static void add_mapping(struct log *log, const struct event *event, struct program *program)
 {
     AUTO_FREE char *path = log_text(log, event);
     struct stat status;
+    bool full = arrlen(program->modules) >= MOST_MODULES || arrlen(log->mappings) >= MOST_MODULES;
+    log->facts |= full ? FACT_PROBES_FULL : 0;
     /* Opening a pipe or a device could block. */
-    if (!path || *path != '/' || arrlen(program->modules) >= MOST_MODULES ||
-        arrlen(log->mappings) >= MOST_MODULES ||
-        (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (!path || *path != '/' || full || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return;
     struct mapping mapping = {.image = log->threads[event->thread].image,
                               .module = program_module(program, event->value, path, event->flag),
@@ -76,6 +114,7 @@ void log_read(struct log *log, struct arena *arena, struct program *program)
     EACH (event, log->events)
         if (event->kind == EVENT_MODULE)
             add_mapping(log, event, program);
+    follow_processes(log);
 }
 
 void log_release(struct log *log)
@@ -89,6 +128,14 @@ void log_release(struct log *log)
 bool log_fired(const struct log *log, int pause)
 {
     return log->fired[pause / 64] >> pause % 64 & 1;
+}
+
+bool log_any_fired(const struct log *log)
+{
+    for (size_t i = 0; i < COUNT_OF(log->fired); i++)
+        if (log->fired[i])
+            return true;
+    return false;
 }
 
 struct place log_place(const struct log *log, const struct event *event, uint64_t address)

@@ -22,7 +22,8 @@ struct mapping {
 struct log {
     uint32_t facts; /* enum fact */
     int top_pid;
-    double concurrent_since; /* on clock_seconds; 0 if it never was */
+    int thread_count, process_count; /* where each exec does not count anew */
+    double concurrent_since;         /* on clock_seconds; 0 if it never was */
     uint64_t fired[PLAN_MAX_PAUSES / 64];
     /* stb_ds arrays. Each event's thread exists; any other field may hold anything. */
     struct log_thread *threads;
@@ -41,6 +42,7 @@ void log_read(struct log *log, struct arena *arena, struct program *program);
 void log_release(struct log *log);
 
 bool log_fired(const struct log *log, int pause);
+bool log_any_fired(const struct log *log);
 
 /* Where an address was, for the thread of `event` and at its time. */
 struct place log_place(const struct log *log, const struct event *event, uint64_t address);

@@ -7,33 +7,89 @@
 #include <ctype.h>
 #include <math.h>
 
-enum { MOST_JOBS = 1024, MISMATCHES = 2, LATE_MISMATCHES = 12, FRESH_WITNESSES = 4 };
+enum { MISMATCHES = 2, LATE_MISMATCHES = 12, FRESH_WITNESSES = 4 };
+enum { TASKS_OF_A_WORKER = 2 }; /* its guardian and its server */
 static const double LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2, NEGLIGIBLE_START = 0.02;
+/* New servers vary the address layout and the hash seeds, for a small share of the time. */
+static const double SERVER_LIFE_IN_STARTS = 40, SEEDED_LIFE_IN_STARTS = 4, LEAST_SERVER_LIFE = 0.03;
+/*
+ * All trials of a late server share whatever seed it drew. So most of the time goes to trials with
+ * a start of their own: at once if a draw was seen, and otherwise, for seeds from a clock or the
+ * processor, once the search has lasted for as many starts as a quick bug takes to find.
+ */
+static const double OWN_START_SHARE = 2.0 / 3, HEAD_START_IN_STARTS = 150;
 
 bool runner_is_long(const struct runner *runner)
 {
     return runner->concurrent_seconds > LONG_TRIAL;
 }
 
-static int choose_jobs(struct runner *runner, const struct reply *alone)
+void runner_step_back(struct runner *runner, enum launch unsafe)
 {
-    double cpus = topology_usable_cpus(runner->topology), jobs = runner->wanted_jobs;
+    if (unsafe != LAUNCH_FRESH && runner->launch >= unsafe)
+        runner->launch = unsafe - 1;
+    runner->likeness.mismatches = 0;
+}
+
+enum launch pace_next_server(const struct runner *runner)
+{
+    bool seeded = runner->facts & FACT_DREW_SEED;
+    double head_start = seeded ? 0 : HEAD_START_IN_STARTS * runner->start_seconds * runner->jobs;
+    bool behind =
+        runner->start_seconds &&
+        runner->own_start_seconds < OWN_START_SHARE * (runner->spent_seconds - head_start);
+    return behind && runner->launch == LAUNCH_LATE_FORK ? LAUNCH_EARLY_FORK : runner->launch;
+}
+
+double pace_server_life(const struct runner *runner, enum launch launch, double start_seconds)
+{
+    if (launch == LAUNCH_LATE_FORK && (runner->facts & FACT_DREW_SEED))
+        return SEEDED_LIFE_IN_STARTS * start_seconds;
+    return fmax(LEAST_SERVER_LIFE, SERVER_LIFE_IN_STARTS * start_seconds);
+}
+
+static void limit_room(struct runner *runner, double fitting, const char *why)
+{
+    if (fitting >= runner->room)
+        return;
+    runner->room = (int)fmax(1, fitting);
+    if (runner->room < runner->cell->jobs)
+        runner_note(runner, "ran at most %d at a time: more would %s", runner->room, why);
+}
+
+static void choose_room(struct runner *runner, const struct outcome *first)
+{
+    const struct reply *alone = &first->reply;
     /* A test that mostly sleeps leaves room for more copies than there are CPUs. */
     double busy = fmax(0.25, 1 - alone->idle_seconds / fmax(alone->seconds, LEAST_MEASURABLE));
     /* Copies of a long one that keeps several busy would only delay the first failure. */
     if (alone->seconds > LONG_TRIAL)
         busy = fmax(busy, alone->cpu_seconds / alone->seconds);
-    if (!runner->wanted_jobs)
-        jobs = round(cpus / busy);
+    double cpus = topology_usable_cpus(runner->topology);
+    runner->room = runner->cell->jobs ?: (int)fmax(1, fmin(round(cpus / busy), CELL_MAX_JOBS));
     /* Each worker also keeps a server, and a trial's heap may grow under quarantine. */
-    double fitting = (double)topology_usable_memory() / (2.0 * (double)alone->peak_bytes + 1);
-    int chosen = (int)fmax(1, fmin(fmin(jobs, fitting), MOST_JOBS));
-    if (chosen < runner->wanted_jobs) {
-        AUTO_FREE char *note =
-            string_format("ran at most %d at a time: more would not fit in memory", chosen);
-        runner_note(runner, note);
-    }
-    return chosen;
+    limit_room(runner, (double)topology_usable_memory() / (2.0 * (double)alone->peak_bytes + 1),
+               "not fit in memory");
+    /* Threads that are held at their start are all alive at once. */
+    double tasks = first->log.thread_count + TASKS_OF_A_WORKER;
+    limit_room(runner, topology_free_tasks(tasks * runner->room) / tasks,
+               "pass the limit on processes");
+}
+
+static void choose_jobs(struct runner *runner)
+{
+    const struct names *names = &runner->names;
+    bool alone = runner->cell->reset || runner->collides || names->fixed || names->undecided;
+    runner->jobs = alone && !runner->cell->jobs ? 1 : runner->room;
+    if (names->fixed && runner->jobs < runner->room && !runner->cell->reset)
+        runner_note(runner, "ran one trial at a time: it uses a fixed file or port");
+}
+
+void runner_note_collision(struct runner *runner)
+{
+    runner->collides = true;
+    choose_jobs(runner);
+    runner_note(runner, "ran one trial at a time: it fails only beside copies of itself");
 }
 
 /* Times, pids and addresses differ from run to run, so only the other letters are counted. */
@@ -86,7 +142,7 @@ static void compare_with_fresh(struct runner *runner, const struct outcome *outc
     bool suspect = likeness->mismatches >= (likeness->matched ? LATE_MISMATCHES : MISMATCHES);
     likeness->wants_fresh = suspect && likeness->fresh_trials < FRESH_WITNESSES;
     if (suspect && !likeness->wants_fresh && outcome->reply.launch == runner->launch)
-        runner_step_back(runner);
+        runner_step_back(runner, LAUNCH_LATE_FORK);
 }
 
 void pace_learn(struct runner *runner, enum launch asked, const char *printed,
@@ -94,28 +150,35 @@ void pace_learn(struct runner *runner, enum launch asked, const char *printed,
 {
     const struct reply *reply = &outcome->reply;
     runner->facts |= outcome->log.facts;
-    bool passed = !outcome->kind && !outcome->spoiled && !outcome->trouble && !outcome->filtered;
-    if (passed && asked == runner->launch && reply->launch != asked)
-        runner_step_back(runner);
+    runner->spent_seconds += reply->seconds + reply->server_seconds;
+    if (reply->launch != LAUNCH_LATE_FORK)
+        runner->own_start_seconds += reply->seconds + reply->server_seconds;
+    else if (reply->server_seconds)
+        runner->start_seconds = reply->server_seconds;
+    bool passed = outcome_passed(outcome);
+    if (passed && reply->launch != asked)
+        runner_step_back(runner, asked);
     /* Sanitizers keep threads and mappings of their own, and start in a moment anyway. */
     if ((runner->facts & FACT_SANITIZER) || !(runner->facts & FACT_LOADED))
         runner->launch = LAUNCH_FRESH;
     if (runner->finished == 1) {
-        runner->jobs = choose_jobs(runner, reply);
+        choose_room(runner, outcome);
         /* Forking would save a long test nothing, and its failures would need confirming. */
         if (reply->seconds > LONG_TRIAL && (outcome->log.facts & FACT_THREADS) &&
             concurrent_seconds_of(outcome) > reply->seconds * (1 - NEGLIGIBLE_START))
             runner->launch = LAUNCH_FRESH;
-        if (reply->ending != ENDED_TIMED_OUT) {
+        if (reply->ending != ENDED_TIMED_OUT && reply->ending != ENDED_CANCELLED) {
             runner->usual_seconds = reply->seconds;
             runner->concurrent_seconds = concurrent_seconds_of(outcome);
         }
     }
+    if (outcome->accompanied && (outcome->log.facts & FACT_OUT_OF_TASKS))
+        limit_room(runner, runner->room / 2.0, "pass the limit on processes");
+    choose_jobs(runner);
     if (!runner->knows_length && passed)
         runner->usual_seconds = fmax(runner->usual_seconds, reply->seconds);
     runner->knows_length |= passed || reply->ending == ENDED_TIMED_OUT;
-    const struct trial *trial = &outcome->trial;
-    if (passed && !arrlen(trial->plan.pauses) && !(trial->orders & ~ORDER_MODULES)) {
+    if (passed && outcome_is_plain(outcome)) {
         uint64_t output = output_likeness(printed);
         if (reply->launch == LAUNCH_FRESH)
             learn_from_fresh(runner, outcome, output);

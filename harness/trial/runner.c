@@ -2,40 +2,45 @@
 
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
-
+#include "harness/common/text.h"
+#include "harness/evidence/transcript.h"
 #include "harness/supervise/topology.h"
 
 #include <math.h>
 #include <signal.h>
-#include <string.h>
 
 enum { USUAL_REARMS = 8, PADDINGS = 4 };
 static const double FIRST_TIMEOUT = 600, LEAST_TIMEOUT = 10, TIMEOUT_IN_TRIALS = 20;
 static const double LEAST_PAUSE_BUDGET = 0.25;
-/* New servers vary the address layout and the hash seeds, for a small share of the time. */
-static const double SERVER_LIFE_IN_STARTS = 40, LEAST_SERVER_LIFE = 0.03;
+/* A loaded machine keeps a thread off its CPU for about so long, and seldom for longer. */
+static const double USUAL_MAX_STALL = 0.05;
+static const double RESET_TIMEOUT = 600;
 
 struct slot {
     struct worker *worker;
     int *cpus;
     int home_cpu;
-    bool occupied, accompanied, has_breakpoints;
+    bool occupied, accompanied;
+    struct written written;
     struct trial trial;
-    enum launch asked;
+    double began;
+    enum launch asked, server; /* of the trial, and of the worker's fork server */
     char *trouble;
     double server_born, server_life;
     long server_trials;
 };
 
 void runner_init(struct runner *runner, struct supervisor *supervisor,
-                 const struct topology *topology, const struct cell *cell, int jobs)
+                 const struct topology *topology, const struct cell *cell, const char *out)
 {
     *runner = (struct runner){.supervisor = supervisor,
                               .topology = topology,
                               .cell = cell,
-                              .wanted_jobs = jobs,
+                              .out = out,
+                              .room = 1,
                               .jobs = 1,
-                              .launch = LAUNCH_LATE_FORK};
+                              /* A late server has read what a reset is about to change. */
+                              .launch = cell->reset ? LAUNCH_EARLY_FORK : LAUNCH_LATE_FORK};
 }
 
 void runner_release(struct runner *runner)
@@ -47,7 +52,11 @@ void runner_release(struct runner *runner)
         plan_release(&slot->trial.plan);
         free(slot->trouble);
     }
+    if (runner->resetter)
+        worker_close(runner->resetter);
     arrfree(runner->slots);
+    arrfree(runner->death_tests);
+    names_release(&runner->names);
     strings_free(runner->notes);
     program_release(&runner->program);
 }
@@ -62,24 +71,32 @@ bool runner_interrupted(const struct runner *runner)
     return supervisor_interruption(runner->supervisor) != 0;
 }
 
-void runner_note(struct runner *runner, const char *note)
+void runner_note(struct runner *runner, const char *format, ...)
 {
-    EACH (known, runner->notes)
-        if (strcmp(*known, note) == 0)
-            return;
-    arrput(runner->notes, string_copy(note));
-}
-
-void runner_step_back(struct runner *runner)
-{
-    if (runner->launch != LAUNCH_FRESH)
-        runner->launch--;
-    runner->likeness.mismatches = 0;
+    va_list values;
+    va_start(values, format);
+    AUTO_FREE char *note = string_format_list(format, values);
+    va_end(values);
+    strings_add_once(&runner->notes, note);
 }
 
 double runner_pause_budget(const struct runner *runner)
 {
     return fmax(LEAST_PAUSE_BUDGET, runner->usual_seconds);
+}
+
+double runner_max_stall(const struct runner *runner)
+{
+    return runner->cell->max_stall ?: USUAL_MAX_STALL;
+}
+
+bool runner_is_overdue(const struct runner *runner)
+{
+    double longest = 2 * runner->usual_seconds + runner_pause_budget(runner);
+    EACH (slot, runner->slots)
+        if (slot->occupied && clock_seconds() - slot->began > longest)
+            return true;
+    return false;
 }
 
 bool runner_can_perturb(const struct runner *runner)
@@ -129,15 +146,36 @@ static void write_orders(struct runner *runner, struct slot *slot, double pause_
     arena->orders = (struct orders){
         .flags = trial->orders | (trial->plan.poison ? ORDER_POISON : 0) |
                  (runner->facts & FACT_MINDS_MEMORY ? ORDER_REUSE : 0) |
-                 (patching ? ORDER_PATCHING : 0) |
+                 (patching ? ORDER_PATCHING : 0) | (trial->stands_after ? ORDER_CLOCK_STANDS : 0) |
                  (only_forks || !runner->finished ? ORDER_FORKS_COUNT : 0),
         .cpus = (uint32_t)fmin((double)arrlen(slot->cpus), ARENA_CPUS),
         .pause_budget_us = (uint32_t)(pause_budget * 1e6),
+        .max_stall_us =
+            (uint32_t)fmin((trial->stands_after ?: runner_max_stall(runner)) * 1e6, UINT32_MAX),
         .rearms = trial->orders & ORDER_TRACE ? trial->rearms : USUAL_REARMS,
     };
     for (uint32_t i = 0; i < arena->orders.cpus && i < arrlenu(slot->cpus); i++)
         arena->cpus[i] = (uint16_t)slot->cpus[i];
-    slot->has_breakpoints = trial_write(trial, &runner->program, arena);
+    slot->written = trial_write(trial, &runner->program, arena);
+}
+
+static bool reset(struct runner *runner, struct slot *slot)
+{
+    const struct workload *own = &runner->cell->workload;
+    struct workload step = {
+        .command = runner->cell->reset, .env = own->env, .directory = own->directory};
+    struct error error;
+    if (!runner->resetter &&
+        !(runner->resetter = worker_open(runner->supervisor, &step, false, NULL, NULL, &error))) {
+        slot->trouble = string_copy(error.text);
+    } else if (!worker_run(runner->supervisor, runner->resetter, RESET_TIMEOUT)) {
+        AUTO_FREE char *command = text_quote_command(step.command);
+        struct telling_line line = telling_line_find(runner->resetter->capture->output);
+        slot->trouble = string_format("the reset step failed: %s%s%s", command,
+                                      line.text ? ": " : "", line.text ?: "");
+        free(line.text);
+    }
+    return !slot->trouble;
 }
 
 static void start_in(struct runner *runner, struct slot *slot, struct trial trial, bool renew)
@@ -147,10 +185,11 @@ static void start_in(struct runner *runner, struct slot *slot, struct trial tria
         other->accompanied = accompanied || (other->accompanied && other != slot);
     slot->occupied = true;
     slot->trial = trial;
-    slot->asked = trial.fresh || !runner->finished ? LAUNCH_FRESH : runner->launch;
+    slot->asked = trial.fresh || !runner->finished ? LAUNCH_FRESH : slot->server;
     runner->started++;
-    if (!open_slot(runner, slot))
+    if (!open_slot(runner, slot) || (runner->cell->reset && !reset(runner, slot)))
         return;
+    slot->began = clock_seconds();
     double pause_budget = runner_pause_budget(runner);
     if (trial.pause_budget > 0)
         pause_budget = fmin(pause_budget, trial.pause_budget);
@@ -160,6 +199,7 @@ static void start_in(struct runner *runner, struct slot *slot, struct trial tria
     worker_start(slot->worker,
                  &(struct request){.launch = slot->asked,
                                    .new_server = renew,
+                                   .census = trial.census,
                                    .home_cpu = slot->home_cpu,
                                    .has_pauses = arrlen(trial.plan.pauses) > 0,
                                    .park = trial.orders & ORDER_PARK,
@@ -178,21 +218,37 @@ void runner_start(struct runner *runner, struct trial trial)
     if (index == arrlen(runner->slots))
         arrput(runner->slots, (struct slot){.home_cpu = -1});
     struct slot *slot = &runner->slots[index];
-    start_in(runner, slot, trial, clock_seconds() - slot->server_born > slot->server_life);
+    bool renew = clock_seconds() - slot->server_born > slot->server_life;
+    if (renew || slot->server > runner->launch)
+        slot->server = pace_next_server(runner);
+    start_in(runner, slot, trial, renew);
 }
 
-static void age_server(struct slot *slot, struct outcome *outcome)
+void runner_start_on(struct runner *runner, int worker, enum launch launch, bool renew,
+                     struct trial trial)
+{
+    runner->slots[worker].server = launch;
+    start_in(runner, &runner->slots[worker], trial, renew);
+}
+
+static void age_server(const struct runner *runner, struct slot *slot, struct outcome *outcome)
 {
     const struct reply *reply = &outcome->reply;
     if (reply->server_seconds > 0) {
         slot->server_born = reply->ended_at - reply->seconds;
-        slot->server_life = fmax(LEAST_SERVER_LIFE, SERVER_LIFE_IN_STARTS * reply->server_seconds);
+        slot->server_life = pace_server_life(runner, reply->launch, reply->server_seconds);
         slot->server_trials = 0;
     }
     if (reply->launch != LAUNCH_FRESH) {
         outcome->server_trials = ++slot->server_trials;
         outcome->server_age = reply->ended_at - slot->server_born;
     }
+}
+
+static double longest_stall(const struct arena *arena, const struct reply *reply)
+{
+    double last = (double)arena_stall_ns(arena, (uint64_t)(reply->ended_at * 1e9));
+    return fmin(fmax(last, (double)arena->state.longest_stall_ns) * 1e-9, reply->seconds);
 }
 
 static void collect(struct runner *runner, struct slot *slot, struct outcome *outcome)
@@ -205,13 +261,17 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     slot->trouble = NULL;
     slot->occupied = false;
     runner->finished++;
-    if (!slot->worker)
+    runner->stopping &= runner_busy(runner) > 0;
+    if (outcome->trouble || outcome->trial.census)
         return;
     outcome->reply = slot->worker->reply;
     log_read(&outcome->log, slot->worker->arena, &runner->program);
     outcome->perturbed = arrlen(outcome->trial.plan.pauses) && (outcome->log.facts & FACT_PAUSED);
-    outcome_classify(runner, slot->worker->capture, slot->has_breakpoints, outcome);
-    age_server(slot, outcome);
+    outcome->log.facts |= slot->written.overflows ? FACT_PROBES_FULL : 0;
+    outcome->stall = longest_stall(slot->worker->arena, &outcome->reply);
+    outcome_classify(runner, slot->worker->capture, slot->written.has_breakpoints, outcome);
+    age_server(runner, slot, outcome);
+    names_learn(runner, outcome);
     pace_learn(runner, slot->asked, slot->worker->capture->output, outcome);
 }
 
@@ -237,14 +297,16 @@ bool runner_next(struct runner *runner, double deadline, struct outcome *outcome
 {
     for (bool waited = false; runner_busy(runner); waited = true) {
         EACH (slot, runner->slots) {
-            if (slot->occupied && (!slot->worker || !slot->worker->busy)) {
-                if (slot->worker && ended_with_us(runner, slot->worker))
-                    return false;
-                collect(runner, slot, outcome);
-                return true;
-            }
+            if (!slot->occupied || (!slot->trouble && slot->worker->busy))
+                continue;
+            if (!runner->stopping &&
+                (slot->trouble ? runner_interrupted(runner) : ended_with_us(runner, slot->worker)))
+                return false;
+            collect(runner, slot, outcome);
+            return true;
         }
-        if (runner_interrupted(runner) || (waited && clock_seconds() >= deadline))
+        if ((runner_interrupted(runner) && !runner->stopping) ||
+            (waited && clock_seconds() >= deadline))
             break;
         supervisor_wait(runner->supervisor, deadline);
     }
@@ -261,22 +323,25 @@ bool runner_run(struct runner *runner, struct trial trial, struct outcome *outco
     return runner_next(runner, INFINITY, outcome);
 }
 
-bool runner_run_on(struct runner *runner, int worker, bool renew, struct trial trial,
-                   struct outcome *outcome)
+void runner_stop(struct runner *runner, bool with_stacks)
 {
-    if (runner_interrupted(runner)) {
-        plan_release(&trial.plan);
-        return false;
-    }
-    start_in(runner, &runner->slots[worker], trial, renew);
-    return runner_next(runner, INFINITY, outcome);
+    runner->stopping = runner_busy(runner) > 0;
+    EACH (slot, runner->slots)
+        if (slot->occupied && !slot->trouble)
+            worker_cancel(slot->worker, with_stacks);
 }
 
-void runner_cancel(struct runner *runner)
+struct census runner_take_census(struct runner *runner)
 {
-    /* A killed trial could leave a lock file behind, and fail every later one. */
-    if (!(runner->facts & FACT_SHARED_NAMES))
-        EACH (slot, runner->slots)
-            if (slot->occupied && slot->worker)
-                worker_cancel(slot->worker);
+    struct census census = {0};
+    struct outcome outcome;
+    if (!runner_run(runner, (struct trial){.fresh = true, .census = true}, &outcome))
+        return census;
+    struct worker *worker = runner->slots[outcome.worker].worker;
+    if (!outcome.trouble) {
+        census = worker->capture->census;
+        log_read(&outcome.log, worker->arena, &runner->program); /* which blanks it for the next */
+    }
+    outcome_release(&outcome);
+    return census;
 }

@@ -11,6 +11,7 @@ void outcome_release(struct outcome *outcome)
 {
     plan_release(&outcome->trial.plan);
     log_release(&outcome->log);
+    arrfree(outcome->failures);
     free(outcome->trouble);
     free(outcome->output);
     free(outcome->sanitizer_report);
@@ -20,6 +21,14 @@ void outcome_release(struct outcome *outcome)
 bool pause_is_at_start(const struct program *program, const struct pause *pause)
 {
     return pause->site != NO_SITE && program->sites[pause->site].kind == SITE_THREAD_START;
+}
+
+int outcome_site_held(const struct outcome *outcome, const struct program *program, int pause)
+{
+    int site = outcome->trial.plan.pauses[pause].site;
+    bool held = site != NO_SITE && program->sites[site].module != NO_MODULE &&
+                log_fired(&outcome->log, pause);
+    return held ? site : NO_SITE;
 }
 
 static int by_place(const void *left, const void *right)
@@ -68,6 +77,7 @@ struct writer {
     const struct program *program;
     struct watched last;
     uint32_t probes, modules;
+    bool overflows;
 };
 
 /* A pause's probe comes before a watched one at the same place, and stands for both. */
@@ -83,8 +93,10 @@ static void write_probe(struct writer *writer, struct watched next)
         return;
     }
     bool new_module = !writer->probes || writer->last.module != next.module;
-    if (writer->probes == ARENA_PROBES || (new_module && writer->modules == ARENA_MODULES))
+    if (writer->probes == ARENA_PROBES || (new_module && writer->modules == ARENA_MODULES)) {
+        writer->overflows = true;
         return;
+    }
     if (new_module)
         arena->modules[writer->modules++] = (struct probed_module){
             .key = writer->program->modules[next.module]->key, .first = writer->probes};
@@ -93,7 +105,8 @@ static void write_probe(struct writer *writer, struct watched next)
     writer->last = next;
 }
 
-bool trial_write(const struct trial *trial, const struct program *program, struct arena *arena)
+struct written trial_write(const struct trial *trial, const struct program *program,
+                           struct arena *arena)
 {
     const struct plan *plan = &trial->plan;
     arena->orders.pauses = (uint32_t)arrlen(plan->pauses);
@@ -118,5 +131,5 @@ bool trial_write(const struct trial *trial, const struct program *program, struc
     while (next < paused_count)
         write_probe(&writer, paused[next++]);
     arena->orders.modules = writer.modules;
-    return writer.probes > 0;
+    return (struct written){writer.probes > 0, writer.overflows};
 }

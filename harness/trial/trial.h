@@ -1,7 +1,7 @@
 /* A trial is one process tree run under one plan; its outcome is how that ended. */
 #pragma once
 
-#include "harness/result/result.h"
+#include "harness/evidence/identity.h"
 #include "harness/supervise/channel.h"
 #include "harness/trial/log.h"
 
@@ -21,6 +21,8 @@ struct trial {
     uint16_t hits, rearms; /* for each watched probe */
     double pause_budget;   /* seconds, if less than the usual */
     double timeout;        /* seconds, if not the usual */
+    double stands_after;   /* seconds of stall after which its clock stands still; 0 for never */
+    bool census;           /* as in a request */
     int strategy;          /* the rest is the proposer's own */
     double advance;
     int aim_count;
@@ -36,13 +38,19 @@ struct outcome {
     struct log log;
     enum failure_kind kind; /* FAILURE_NONE if it passed, or does not count */
     int code;               /* the signal or the exit status */
-    bool filtered;          /* it failed, but `failure` or `ignore` says not to count it */
-    bool spoiled;           /* it died at one of our breakpoints, or was cancelled */
-    bool perturbed;         /* a thread was really held */
-    bool accompanied;       /* other trials were running meanwhile */
-    char *trouble;          /* why it could not test at all, such as a SIGKILL from outside */
-    char *output;           /* NULL for a plain pass, unless the runner keeps all output */
+    /* An stb_ds array with one for each test that failed. Where one is meant, it is the first. */
+    struct identity *failures;
+    bool only_descendant; /* crashed, while the command itself passed */
+    bool skipped;         /* it said so by its status */
+    bool filtered;        /* it failed, but `failure` or `ignore` says not to count it */
+    bool spoiled;         /* it was cancelled, or failed by our doing */
+    bool tripped;         /* that doing was a breakpoint, or a fault in the runtime */
+    bool perturbed;       /* a thread was really held */
+    bool accompanied;     /* other trials were running meanwhile */
+    char *trouble;        /* why it could not test at all, such as a SIGKILL from outside */
+    char *output;         /* NULL for a plain pass, unless the runner keeps all output */
     char *sanitizer_report;
+    double stall; /* the longest, in seconds */
     int worker;
     long server_trials; /* how many its server had forked, this one included */
     double server_age;
@@ -52,5 +60,13 @@ void outcome_release(struct outcome *outcome);
 
 bool pause_is_at_start(const struct program *program, const struct pause *pause);
 
-/* Writes the plan and the probes. Returns whether there is any breakpoint. */
-bool trial_write(const struct trial *trial, const struct program *program, struct arena *arena);
+/* The site of a pause that held a thread somewhere in the code, or NO_SITE. */
+int outcome_site_held(const struct outcome *outcome, const struct program *program, int pause);
+
+struct written {
+    bool has_breakpoints, overflows;
+};
+
+/* Writes the plan and the probes. */
+struct written trial_write(const struct trial *trial, const struct program *program,
+                           struct arena *arena);

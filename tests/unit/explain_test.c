@@ -11,8 +11,10 @@ static struct finding symptom_of(struct outcome outcome, uint64_t *signature)
 {
     struct program program = {0};
     struct finding finding = {0};
+    explain_identify(&program, &outcome);
     explain_symptom(&program, &outcome, &finding);
-    *signature = explain_signature(&program, &outcome);
+    *signature = outcome.failures->place;
+    arrfree(outcome.failures);
     program_release(&program);
     return finding;
 }
@@ -23,7 +25,8 @@ static void the_summary_of_an_exit_quotes_the_telling_line(void **state)
     static char *const cases[][2] = {
         {NULL, "status 1"},
         {"one\ntwo\n-----\n\n", "status 1: two"},
-        {"a.cc:3: Failure\n  Expected 2, got 1\n1 FAILED TEST\n", "status 1: Expected 2, got 1"},
+        {"a.cc:3: Failure\n  Expected 2, got 1\n\n1 FAILED TEST\n",
+         "status 1: a.cc:3: Failure Expected 2, got 1"},
         {"    assert x\n\033[31mKeyError: 7\033[0m\nFAILED\n", "status 1: KeyError: 7"},
         {"assertion `a` failed\n 3: core::assert_failed\n", "status 1: assertion `a` failed"},
     };
@@ -108,6 +111,7 @@ static struct finding cause_of(const struct event *events, size_t count, bool tr
     for (size_t i = 0; i < count; i++)
         arrput(outcome.log.events, events[i]);
     struct finding finding = {0};
+    explain_identify(&program, &outcome);
     uint64_t *keys = explain_cause(&program, &outcome, &circumstances, &finding);
     arrfree(keys);
     arrfree(mains);
@@ -278,11 +282,13 @@ static void a_scribbled_log_is_explained_without_harm(void **state)
         struct outcome outcome = garbage_outcome(&random, events);
         struct circumstances circumstances = {round & 1, round & 2, round & 4, round & 8};
         struct finding finding = {0};
-        uint64_t signature = explain_signature(&program, &outcome);
+        explain_identify(&program, &outcome);
+        uint64_t key = identity_key(outcome.failures);
         explain_symptom(&program, &outcome, &finding);
         uint64_t *keys = explain_cause(&program, &outcome, &circumstances, &finding);
         struct reported_pause pause = explain_pause(&program, &outcome.trial.plan, 0);
-        assert_int_equal(signature, explain_signature(&program, &outcome));
+        explain_identify(&program, &outcome);
+        assert_int_equal(key, identity_key(outcome.failures));
         assert_true(finding.summary && finding.id && pause.thread);
         assert_true(finding.diagnosis || !keys);
         assert_in_range(arrlen(finding.cause), 0, 24);

@@ -10,7 +10,7 @@
 /* Each digit is how many threads the next trial of that kind starts; the last repeats. */
 static enum launch launch_after(const char *fresh, const char *forked)
 {
-    struct runner runner = {.launch = LAUNCH_LATE_FORK, .finished = 2};
+    struct runner runner = {.cell = &(struct cell){0}, .launch = LAUNCH_LATE_FORK, .finished = 2};
     for (int trial = 0; trial < 40 && runner.launch == LAUNCH_LATE_FORK; trial++) {
         bool is_fresh = !trial || runner.likeness.wants_fresh;
         const char **threads = is_fresh ? &fresh : &forked;

@@ -14,6 +14,9 @@ void launch_stay_on(int cpu, pid_t server);
 void launch_reset_scratch(void);
 void launch_remove_scratch(void);
 
+/* census.c. Starts the workload beneath a tracer, which ends when it does. 0 on failure. */
+pid_t census_launch(int variables, struct census *census, struct error *error);
+
 /* output.c */
 int output_prepare(const char *failure, const char *ignore, int *write_end); /* the read end */
 void output_begin(struct capture *capture, bool after_server_start);
@@ -47,6 +50,9 @@ bool task_expects_timer(struct task task, const struct arena *arena, bool is_top
 
 /* watch.c */
 void watch_hand_over_if_quiet(struct arena *arena, pid_t server);
+
+/* Notes in the arena if any process has a thread besides its first. */
+void watch_for_unseen_threads(struct arena *arena, pid_t server);
 
 struct stillness {
     bool asleep, has_zombies;

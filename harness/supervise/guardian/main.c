@@ -34,6 +34,7 @@ enum { SERVER_PATIENCE_MS = 1000, REAPING_ROUNDS = 200 };
 
 static struct arena *arena;
 static struct capture *capture;
+static const char *scratch;
 static struct error unusable; /* why no trial can start, if so */
 static int signals, timer;
 
@@ -143,12 +144,12 @@ static void finish(enum ending ending, int code)
                 reply->stuck_pid = task->pid;
         arrfree(tasks);
     } else {
-        if (hung)
+        if (hung || (ending == ENDED_CANCELLED && trial.request.stacks))
             watch_collect_stacks(arena, server.pid);
         clear_up();
     }
     if (ending != ENDED_UNLAUNCHED)
-        output_finish(ending != ENDED_EXITED || code, reply);
+        output_finish(ending != ENDED_EXITED || code || (arena->state.facts & FACT_CRASHED), reply);
     send(CHANNEL_SOCKET, reply, sizeof *reply, MSG_NOSIGNAL);
 }
 
@@ -194,7 +195,12 @@ static void spawn_trial(void)
     struct error error = unusable;
     begin(LAUNCH_FRESH, trial.request.launch);
     trial.reply.variables = launch_variables(&trial.request);
-    if (*error.text || !(trial.child = launch_process(trial.reply.variables, &error)))
+    snprintf(arena->scratch, sizeof arena->scratch, "%s", scratch);
+    if (!*error.text)
+        trial.child = trial.request.census
+                          ? census_launch(trial.reply.variables, &capture->census, &error)
+                          : launch_process(trial.reply.variables, &error);
+    if (!trial.child)
         finish_unlaunched(error.text);
 }
 
@@ -271,6 +277,8 @@ static bool is_deadlocked(double now)
 {
     if (now < trial.next_stalemate_look)
         return false;
+    if (arena->orders.flags & ORDER_FORKS_COUNT)
+        watch_for_unseen_threads(arena, server.pid);
     struct stillness stillness = watch_stillness(arena, server.pid);
     uint64_t stalemate = stillness.stalemate;
     if (stillness.asleep)
@@ -325,12 +333,14 @@ static void take_request(void)
 {
     struct request request;
     ssize_t got = recv(CHANNEL_SOCKET, &request, sizeof request, 0);
-    if (got == sizeof request && !request.cancel)
+    if (got == sizeof request && !request.cancel) {
         start(&request);
-    else if (got == sizeof request && trial.running)
+    } else if (got == sizeof request && trial.running) {
+        trial.request.stacks = request.stacks;
         finish(ENDED_CANCELLED, 0);
-    else if (got != sizeof request && (got >= 0 || errno != EAGAIN))
+    } else if (got != sizeof request && (got >= 0 || errno != EAGAIN)) {
         uv_stop(uv_default_loop());
+    }
 }
 
 static void take_tick(void)
@@ -394,6 +404,7 @@ int main(int argc, char **argv)
     int printed, output = output_prepare(argv[ARGUMENT_FAILURE], argv[ARGUMENT_IGNORE], &printed);
     if (signals < 0 || timer < 0 || output < 0)
         return 1;
+    scratch = argv[ARGUMENT_SCRATCH];
     launch_prepare(argv, printed, &unusable);
 
     listen_to(CHANNEL_SOCKET, take_request);

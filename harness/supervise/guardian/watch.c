@@ -55,13 +55,29 @@ void watch_hand_over_if_quiet(struct arena *arena, pid_t server)
             sleepers = task_wait(*task) == WAIT_UNKNOWN && task_state(*task) == 'S';
     }
     arrfree(tasks);
-    if ((sleepers && next->patient) || ticket != arena->state.wakes ||
+    bool too_long = sleepers && arena_excess_ns(arena, (uint64_t)(clock_seconds() * 1e9));
+    if (too_long)
+        arena->state.facts |= FACT_TIME_RAN_OUT;
+    /* The kernel's own timers cannot be made to stand still, so then the hold ends instead. */
+    bool patient = next->patient && !(too_long && (arena->orders.flags & ORDER_CLOCK_STANDS));
+    if ((sleepers && patient) || ticket != arena->state.wakes ||
         next != arena_next_in_turn(arena) || !thread_record_unpause(next))
         return;
     arena->state.wakes++;
     if (sleepers)
         arena->state.facts |= FACT_SLEEPER_MISSED;
     syscall(SYS_futex, &next->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void watch_for_unseen_threads(struct arena *arena, pid_t server)
+{
+    struct task *tasks = arena->state.facts & FACT_THREADS ? NULL : tree_list(server);
+    /* The kernel's own workers run none of the program's code. */
+    EACH (task, tasks)
+        if (task->tid != task->pid && strncmp(task_read(*task, "comm"), "iou-", 4) != 0 &&
+            *task_read(*task, "comm"))
+            arena->state.facts |= FACT_UNSEEN_THREADS;
+    arrfree(tasks);
 }
 
 struct stillness watch_stillness(struct arena *arena, pid_t server)

@@ -55,7 +55,7 @@ static void decode_at(struct search *search, struct place place)
                                  (uint32_t)place.offset));
 }
 
-void coverage_learn(struct search *search, const struct log *log)
+void watching_learn(struct search *search, const struct log *log)
 {
     long sites = search->watched_count, modules = arrlen(search->covered);
     cover_new_modules(search);
@@ -75,7 +75,7 @@ void coverage_learn(struct search *search, const struct log *log)
                                                 arrlen(search->covered) > modules);
 }
 
-void coverage_note_pages(struct search *search, const struct log *log)
+void watching_note_pages(struct search *search, const struct log *log)
 {
     EACH (event, log->events) {
         size_t count = 0;
@@ -88,7 +88,7 @@ void coverage_note_pages(struct search *search, const struct log *log)
     }
 }
 
-void coverage_forget_pages(struct search *search)
+void watching_forget_pages(struct search *search)
 {
     search->watched_is_stale |= search->used_pages != NULL;
     EACH (pages, search->used_pages)
@@ -157,13 +157,13 @@ void search_trace(struct search *search, struct trial *trial)
     trial->rearms = (uint16_t)fmin(REARMS_IN_A_PHASE * search->phases, UINT8_MAX);
 }
 
-void coverage_release(struct search *search)
+void watching_release(struct search *search)
 {
     EACH (covered, search->covered) {
         free(covered->decoded);
         arrfree(covered->sites);
     }
-    coverage_forget_pages(search);
+    watching_forget_pages(search);
     arrfree(search->covered);
     arrfree(search->watched);
     arrfree(search->watched_with_entries);

@@ -1,5 +1,5 @@
 /* Whether a finding is the failure that a scenario expects. */
-#include "harness/engine/session.h"
+#include "harness/evidence/verdict.h"
 
 #include "harness/common/memory.h"
 
@@ -40,6 +40,7 @@ bool expectation_is_met(const struct expectation *expect, const struct finding *
            (!expect->exit_status || expect->exit_status == finding->exit_status) &&
            (!expect->output || matches(expect->output, finding->output) ||
             matches(expect->output, finding->message)) &&
+           (!expect->test || matches(expect->test, finding->test)) &&
            (!expect->function || names_function(expect->function, finding)) &&
            (!expect->diagnosis || matches(expect->diagnosis, finding->diagnosis));
 }
@@ -49,4 +50,11 @@ bool expectation_is_open(const struct expectation *expect, const struct finding 
     struct expectation rest = *expect;
     rest.diagnosis = NULL;
     return expect->diagnosis && !finding->diagnosis && expectation_is_met(&rest, finding);
+}
+
+bool expectation_fits_symptom(const struct expectation *expect, const struct finding *symptom)
+{
+    struct expectation rest = *expect;
+    rest.function = rest.diagnosis = NULL;
+    return expectation_is_met(&rest, symptom);
 }

@@ -1,0 +1,86 @@
+/* What is worth telling, and no failure of the test: a stall it cannot bear, a trial cut short. */
+#include "harness/engine/session.h"
+
+#include "harness/common/clock.h"
+#include "harness/common/memory.h"
+#include "harness/evidence/stall.h"
+
+#include <math.h>
+
+enum { MOST_WARNINGS = 100 };
+/* For measuring the stall, in lengths of the trial that failed. */
+static const double MEASURING_TRIALS = 8;
+
+static void warn_of_timing(struct session *session, const struct outcome *outcome,
+                           const struct stall_verdict *verdict)
+{
+    struct program *program = &session->runner.program;
+    struct finding warning = {.stall = verdict->unbearable, .replay = verdict->replay};
+    explain_symptom(program, outcome, &warning);
+    warning.pauses = explain_longest_hold(program, outcome);
+    warning.id = explain_id(hash_mix(WARNING_TIMING, identity_key(outcome->failures)));
+    struct plan plan = outcome->trial.plan; /* it borrows the pauses */
+    plan.variables = outcome->reply.variables;
+    session_save(session, &plan, outcome, &warning);
+
+    AUTO_FREE char *symptom = warning.summary;
+    warning.kind = WARNING_TIMING;
+    warning.summary =
+        string_format("it cannot bear a stall of %.0f ms: %s", warning.stall * 1e3, symptom);
+    arrput(warning.cause,
+           string_format("one of its own sleeps or time limits ran out while a thread was held. It "
+                         "did not fail when its clock stood still after --max-stall (%g ms)",
+                         runner_max_stall(&session->runner) * 1e3));
+    arrput(session->result->warnings, warning);
+}
+
+bool session_warn_of_timing(struct session *session, const struct outcome *outcome)
+{
+    double max_stall = runner_max_stall(&session->runner);
+    if (!stall_is_suspect(outcome, max_stall))
+        return false;
+    uint64_t key = identity_key(outcome->failures);
+    long known = hmgeti(session->warned, key), count = arrlen(session->result->warnings);
+    const struct cell *cell = session->cell;
+    double left =
+        cell->time && !cell->time_is_default ? cell->time - session_seconds(session) : INFINITY;
+    struct stall_case doubt = {.outcome = outcome,
+                               .max_stall = max_stall,
+                               .known = known >= 0,
+                               .deadline = clock_seconds() +
+                                           fmin(left, MEASURING_TRIALS * outcome->reply.seconds)};
+    session_set_activity(session, "confirming");
+    struct stall_verdict verdict = stall_judge(&session->source, &doubt);
+    if (!verdict.to_blame)
+        return false;
+    long index = known >= 0              ? session->warned[known].finding
+                 : count < MOST_WARNINGS ? count
+                                         : count - 1;
+    if (index == count)
+        warn_of_timing(session, outcome, &verdict);
+    hmputs(session->warned, ((struct recognised){key, (int)index, 0}));
+    session->result->warnings[index].count++;
+    return true;
+}
+
+void session_warn_unfinished(struct session *session, struct outcome *cancelled)
+{
+    struct program *program = &session->runner.program;
+    const char *which = session->runner.finished == 1 ? "the first trial" : "a trial";
+    struct finding warning = {.count = 1};
+    cancelled->kind = FAILURE_TIMEOUT;
+    explain_identify(program, cancelled);
+    explain_symptom(program, cancelled, &warning);
+    warning.kind = WARNING_UNFINISHED;
+    warning.id = explain_id(hash_mix(WARNING_UNFINISHED, identity_key(cancelled->failures)));
+    arrput(warning.cause,
+           string_format(
+               "%s was stopped after %.3g s. If it is only slow, give it a longer --time. If "
+               "it hangs, set a --timeout below that, and the hang becomes a finding. A "
+               "server needs a script that stops it",
+               which, cancelled->reply.seconds));
+    arrput(session->result->warnings, warning);
+    coverage_add_obstacle(&session->coverage, "%s had not ended when %s", which,
+                          runner_interrupted(&session->runner) ? "the run was interrupted"
+                                                               : "the time was up");
+}
