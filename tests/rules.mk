@@ -14,7 +14,7 @@ $(BUILD)/tests/programs/%: tests/programs/%.c
 
 $(BUILD)/tests/programs/%: tests/programs/%.cpp
 	@mkdir -p $(@D)
-	@$(CXX) $(SUBJECT_FLAGS) $< -o $@
+	@$(CXX) $(SUBJECT_FLAGS) $< -o $@ $(SUBJECT_LIBS)
 
 # Other rules.mk files add what the tests need to test-programs.
 .PHONY: test test-programs test-slurm

@@ -76,7 +76,7 @@ test_a_zombie_left_with_the_fork_server_does_not_hang_the_run() {
 test_a_descendant_that_may_not_be_killed_does_not_hang_the_run() {
     setpriv --reuid 65534 true || skip "cannot become another user"
     mkfifo -m 666 changed
-    exits 0 setpriv --bounding-set -kill --inh-caps -kill "$JOSTLE" hunt --out out --trials 1 -- sh -c \
+    exits 0 setpriv --bounding-set -kill --inh-caps -kill "$JOSTLE" hunt --out out --trials 1 --perturb none -- sh -c \
         'setpriv --reuid 65534 sh -c "echo \$\$ >&3; exec sleep 170" 3>changed & head -n 1 changed >pid'
     kill "$(<pid)"
 }

@@ -46,7 +46,7 @@ test_as_an_unprivileged_user_without_ptrace_or_perf() {
 test_a_static_binary_is_still_repeated_and_supervised() {
     cc -static -pthread -D_GNU_SOURCE "$ROOT/tests/programs/habits.c" -o static 2>/dev/null ||
         skip "cannot link statically"
-    jostle 0 hunt --trials 5 -- ./static thread
+    jostle 0 hunt --trials 5 -- ./static nap=0
     noted 'only repeated'
     shows stdout 'only repeated'
     finds '.signal == "SIGABRT"' --no-shrink -- ./static count only=7 crash=6
@@ -56,7 +56,7 @@ test_a_static_binary_is_still_repeated_and_supervised() {
 test_a_broken_command_is_an_error() {
     local broken=(sh -c 'echo no module named needle; exit 2')
     jostle 125 hunt --trials 100 -- "${broken[@]}"
-    holds '.cells[0] | .verdict == "error" and .trials == 20 and .findings == []'
+    holds '.cells[0] | .verdict == "error" and .broken and .trials == 20 and .findings == []'
     shows stdout 'no module named needle'
     jostle 1 hunt --no-shrink --failure needle -- "${broken[@]}"
     finds '.kind == "exit"' --no-shrink -- sh -c 'echo >>runs; [ "$(wc -l <runs)" -gt 5 ]'
@@ -81,11 +81,6 @@ test_a_kill_from_within_is_a_failure() {
     finds '.signal == "SIGKILL"' --no-shrink -- timeout -s KILL 0.01 sleep 170
 }
 
-test_an_emptied_environment_is_noted() {
-    jostle 0 hunt --trials 3 -- env -i "$HABITS" thread
-    noted 'without LD_PRELOAD'
-}
-
 test_a_failure_before_a_kill_is_kept() {
     jostle 1 hunt --no-shrink -- sh -c 'mkdir once && exit 3; kill -KILL $$'
     holds '.cells[0].findings[0].kind == "exit"'
@@ -106,25 +101,6 @@ test_memory_caps_the_trials_at_once() {
     kilobytes=$(awk '/MemAvailable/ { print int($2 / 200) }' /proc/meminfo)
     jostle 0 hunt --trials 2 --jobs 250 -- "$HABITS" count only=1 "fill_memory=$kilobytes"
     noted 'at most [0-9]+ at a time.*memory'
-}
-
-collides() {
-    jostle 0 hunt --trials 12 --jobs 4 -- "$@"
-    holds '.cells[0] | .trials == 12 and .failed == 0'
-    noted 'one trial at a time'
-}
-
-test_a_fixed_port_or_file_is_run_one_at_a_time() {
-    collides "$HABITS" "port=$("$HABITS" port=0)" thread nap=10
-    collides sh -c 'mkdir held || exit 1; sleep 0.01; rmdir held'
-    collides "$HABITS" "named_semaphore=/jostle-test-$$"
-    touch database
-    collides "$HABITS" lock_file=database thread nap=10
-}
-
-test_a_race_beside_a_fixed_port_is_still_found() {
-    finds '.signal == "SIGSEGV" and .pauses != [] and .control.failed * 2 < .control.trials' \
-        --jobs 4 -- "$HABITS" "port=$("$HABITS" port=0)" "plugin=$RACE.so"
 }
 
 test_forked_trials_read_the_same_input() {

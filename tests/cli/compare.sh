@@ -94,6 +94,44 @@ test_nothing_is_proved_unless_the_old_build_fails() {
     holds '.comparison.reason | test("only the new build failed")'
 }
 
+test_a_build_that_is_covered_less_is_not_fixed() {
+    build_subject
+    jostle 125 compare --trials 100 ./old true
+    holds '.comparison | (.reason | test("not covered as well")) and .p_value == null'
+    jostle 1 compare ./old 'env LD_PRELOAD=libm.so.6 ./old'
+    cc -static -O1 -pthread publish.c -o static || skip "cannot link statically"
+    jostle 125 compare --trials 100 ./old './static sleep'
+    holds '.comparison | (.reason | test("never disturbed")) and .p_value == null'
+    lacks stdout 'p = '
+}
+
+test_pauses_that_did_not_carry_over_give_no_p_value() {
+    needs_instruction_pauses
+    sed 's/counter++/__atomic_fetch_add(\&counter, 1, __ATOMIC_RELAXED)/; s/\bcount\b/add_one/' \
+        "$ROOT/tests/programs/increment.c" >atomic.c
+    cc -O2 -g -pthread atomic.c -o atomic
+    jostle 0 compare --trials 300 "$PROGRAMS/increment" ./atomic
+    holds '.comparison | .verdict == "fixed" and .not_carried_over != [] and .p_value == null'
+    shows stdout 'p-value'
+}
+
+test_a_recipe_asks_about_its_own_bug_only() {
+    needs_instruction_pauses
+    jostle 1 hunt -- "$PROGRAMS/two_cases" --gtest_filter=Shop.SellsOut
+    cp out/recipes/*.json recipe.json
+    jostle 1 compare --recipe recipe.json "$PROGRAMS/two_cases" "$PROGRAMS/two_cases"
+    holds '.comparison.reason | test("Expected.*stock")'
+    sed 's/^    int left = stock;$/    static std::mutex lock;\n    std::lock_guard<std::mutex> held(lock);\n&/;
+        s/^#include <thread>/#include <mutex>\n&/' "$ROOT/tests/programs/two_cases.cpp" >half.cpp
+    c++ -O2 -g -pthread half.cpp -o half -lgtest_main -lgtest
+    jostle 0 compare --recipe recipe.json --trials 300 --no-shrink "$PROGRAMS/two_cases" ./half
+    holds '[.cells[].findings[0].test] == ["Shop.SellsOut", "Shop.KeepsTheLowestPrice"]'
+    jostle 125 compare --recipe recipe.json --trials 30 ./half ./half
+    holds '.comparison.reason | test("recipe never gave")'
+    jostle 125 compare --recipe missing.json true true
+    shows stderr 'missing.json'
+}
+
 test_a_broken_command_is_inconclusive() {
     build_subject
     jostle 125 compare ./old false

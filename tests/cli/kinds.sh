@@ -112,11 +112,12 @@ test_each_trial_has_its_own_output_and_an_empty_scratch_folder() {
 test_failure_and_ignore_see_the_middle_of_a_flood() {
     local flood=(--no-shrink --trials 3 -- sh -c 'seq 400000; echo a needle >&2; seq 400000; kill -ABRT $$')
     jostle 1 hunt --failure '^a ne+dle$' "${flood[@]}"
-    jostle 0 hunt --failure 'pin' "${flood[@]}"
-    jostle 0 hunt --ignore 'needle' "${flood[@]}"
+    jostle 125 hunt --failure 'pin' "${flood[@]}"
+    jostle 125 hunt --ignore 'needle' "${flood[@]}"
     noted 'left out: 3'
     jostle 1 hunt --ignore 'pin' "${flood[@]}"
-    jostle 0 hunt --failure 'needle' --ignore 'needle' "${flood[@]}"
+    jostle 125 hunt --failure 'needle' --ignore 'needle' "${flood[@]}"
+    holds '.cells[0] | .verdict == "untested" and .findings == []'
 }
 
 test_trials_are_counted_exactly() {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -16,6 +17,7 @@
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -202,6 +204,94 @@ HABIT(port)
     return value;
 }
 
+/* Makes a folder, and removes it only if the run ends well. */
+static const char *own_folder;
+
+static void remove_own_folder(void)
+{
+    rmdir(own_folder);
+}
+
+HABIT(work_folder)
+{
+    own_folder = value;
+    require(mkdir(own_folder, 0700) == 0, "mkdir");
+    atexit(remove_own_folder);
+    return value;
+}
+
+/* Writes a line to a file, reads it back and removes the file, which no other copy may touch. */
+HABIT(own_log)
+{
+    FILE *log = fopen(value, "a+");
+    require(log && fputs("line\n", log) >= 0 && fflush(log) == 0, "log");
+    thread(NULL);
+    nap("2");
+    require(ftell(log) == 5 && remove(value) == 0, "the log is not ours alone");
+    fclose(log);
+    return value;
+}
+
+HABIT(pass_barrier)
+{
+    pthread_barrier_wait(value);
+    return NULL;
+}
+
+/* So many threads are alive at once. */
+HABIT(crowd)
+{
+    static pthread_t threads[1024];
+    pthread_barrier_t barrier;
+    long count = number(value);
+    pthread_barrier_init(&barrier, NULL, count);
+    for (long i = 0; i < count; i++)
+        require(pthread_create(&threads[i], NULL, pass_barrier, &barrier) == 0, "pthread_create");
+    for (long i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    return value;
+}
+
+/* Draws a seed before its first thread, and adds it to the file named by the value only after. */
+HABIT(seed)
+{
+    unsigned long seed = 0;
+    struct timespec now;
+    if (!strcmp(value, "clock"))
+        seed = clock_gettime(CLOCK_MONOTONIC, &now) == 0 ? now.tv_nsec : 0;
+    else
+        require(getrandom(&seed, sizeof seed, 0) == sizeof seed, "getrandom");
+    thread(NULL);
+    FILE *seeds = fopen(value, "a");
+    require(seeds && fprintf(seeds, "%lu\n", seed) > 0 && fclose(seeds) == 0, "seeds");
+    return value;
+}
+
+/* A child crashes on purpose, and the rest goes on. */
+HABIT(death_test)
+{
+    if (fork() == 0)
+        abort();
+    wait(NULL);
+    return value;
+}
+
+static int rest_a_while(void *unused)
+{
+    (void)unused;
+    return (int)syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 100}, NULL);
+}
+
+/* Starts a thread behind the C library's back, as Go does. */
+HABIT(raw_thread)
+{
+    static char stack[1 << 16] __attribute__((aligned(16)));
+    require(clone(rest_a_while, stack + sizeof stack, CLONE_VM | CLONE_SIGHAND | CLONE_THREAD,
+                  NULL) > 0,
+            "clone");
+    return value;
+}
+
 HABIT(lock_file)
 {
     require(flock(open(value, O_RDONLY | O_CLOEXEC), LOCK_EX | LOCK_NB) == 0, "flock");
@@ -315,6 +405,12 @@ int main(int argc, char **argv)
                   ENTRY(read_freed),
                   ENTRY(plugin),
                   ENTRY(port),
+                  ENTRY(work_folder),
+                  ENTRY(own_log),
+                  ENTRY(crowd),
+                  ENTRY(seed),
+                  ENTRY(death_test),
+                  ENTRY(raw_thread),
                   ENTRY(lock_file),
                   ENTRY(fill_memory),
                   ENTRY(rally),

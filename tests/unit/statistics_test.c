@@ -1,6 +1,6 @@
 #include "harness/common/memory.h"
 #include "harness/common/random.h"
-#include "harness/compare/statistics.h"
+#include "harness/evidence/statistics.h"
 
 #include <math.h>
 #include <setjmp.h>
