@@ -100,6 +100,7 @@ struct finding {
     char *output;         /* head and tail */
     char *recipe, *log;   /* relative to the output folder */
     enum novelty novelty; /* against --baseline */
+    bool accepted;        /* so that it does not fail its cell */
 };
 
 /* What a verdict rests on. */
@@ -130,6 +131,8 @@ struct cell_result {
     double first_failure_seconds; /* negative if nothing failed */
     long first_failure_trial;     /* from 1; 0 if nothing failed */
     struct coverage *coverage;    /* NULL if no trial ended */
+    char *build;                  /* a hash of the code that it ran */
+    long perturbed_before;        /* in the runs behind the baseline, since that code changed */
     struct finding *findings;
     struct finding *warnings;      /* these do not fail the cell, unless it is strict */
     struct finding *gone;          /* in the baseline, but not seen in this run */

@@ -57,7 +57,7 @@ const struct record finding_record =
            FIELD(message, TEXT), FIELD(diagnosis, TEXT), LIST(cause, text), LIST(symptoms, text),
            LIST(stack, frame), LIST(other_stacks, stack), LIST(pauses, pause), LIST(steps, step),
            PART(replay, tally), PART(control, tally), FIELD(output, TEXT), FIELD(recipe, TEXT),
-           FIELD(log, TEXT), FIELD(novelty, ENUM, .names = novelty_names));
+           FIELD(log, TEXT), FIELD(novelty, ENUM, .names = novelty_names), FIELD(accepted, FLAG));
 #undef OWNER
 
 #define OWNER struct conflict_counts
@@ -79,8 +79,9 @@ const struct record cell_record =
            FIELD(failed, LONG), FIELD(perturbed, LONG), FIELD(seconds, REAL),
            FIELD(first_failure_seconds, REAL, .nullable = true),
            FIELD(first_failure_trial, LONG, .nullable = true),
-           FIELD(coverage, POINTER, .record = &coverage_record), LIST(findings, finding),
-           LIST(warnings, finding), LIST(gone, finding), LIST(pauses, pause));
+           FIELD(coverage, POINTER, .record = &coverage_record), FIELD(build, TEXT),
+           FIELD(perturbed_before, LONG), LIST(findings, finding), LIST(warnings, finding),
+           LIST(gone, finding), LIST(pauses, pause));
 #undef OWNER
 
 #define OWNER struct estimate
