@@ -46,19 +46,84 @@ void requirements_free(struct requirement *requirements)
     arrfree(requirements);
 }
 
+static struct requirement *requirements_copy(struct requirement *requirements)
+{
+    struct requirement *copies = NULL;
+    EACH (need, requirements) {
+        struct requirement copy = {string_copy(need->file), string_copy(need->program),
+                                   strings_copy(need->probe), string_copy(need->reason)};
+        arrput(copies, copy);
+    }
+    return copies;
+}
+
+char **command_for_shell(const char *line)
+{
+    char **command = NULL;
+    arrput(command, string_copy("sh"));
+    arrput(command, string_copy("-c"));
+    arrput(command, string_copy(line));
+    return command;
+}
+
+char ***commands_copy(char **const *commands)
+{
+    char ***copies = NULL;
+    EACH (command, commands)
+        arrput(copies, strings_copy(*command));
+    return copies;
+}
+
+void commands_free(char ***commands)
+{
+    EACH (command, commands)
+        strings_free(*command);
+    arrfree(commands);
+}
+
+/* Where a cell keeps the strings, and the lists of strings, that it owns. */
+#define AT(member) offsetof(struct cell, member)
+static const size_t owned_strings[] = {
+    AT(scenario),         AT(variant),         AT(test),          AT(failure),
+    AT(ignore),           AT(recipes),         AT(skip_reason),   AT(skip_output),
+    AT(error_reason),     AT(error_output),    AT(expect.signal), AT(expect.output),
+    AT(expect.diagnosis), AT(expect.function), AT(expect.test),
+};
+static const size_t owned_lists[] = {AT(build), AT(reset), AT(focus), AT(locks), AT(tests.list)};
+
+static char **string_at(struct cell *cell, size_t offset)
+{
+    return (char **)((char *)cell + offset);
+}
+
+static char ***list_at(struct cell *cell, size_t offset)
+{
+    return (char ***)((char *)cell + offset);
+}
+
+struct cell cell_copy(const struct cell *cell)
+{
+    struct cell copy = *cell;
+    for (size_t i = 0; i < COUNT_OF(owned_strings); i++)
+        *string_at(&copy, owned_strings[i]) = string_copy(*string_at(&copy, owned_strings[i]));
+    for (size_t i = 0; i < COUNT_OF(owned_lists); i++)
+        *list_at(&copy, owned_lists[i]) = strings_copy(*list_at(&copy, owned_lists[i]));
+    copy.workload = workload_copy(&cell->workload);
+    copy.requirements = requirements_copy(cell->requirements);
+    copy.setups = commands_copy(cell->setups);
+    copy.cleanups = commands_copy(cell->cleanups);
+    return copy;
+}
+
 void cell_release(struct cell *cell)
 {
-    free(cell->scenario);
-    free(cell->variant);
-    free(cell->test);
+    for (size_t i = 0; i < COUNT_OF(owned_strings); i++)
+        free(*string_at(cell, owned_strings[i]));
+    for (size_t i = 0; i < COUNT_OF(owned_lists); i++)
+        strings_free(*list_at(cell, owned_lists[i]));
     workload_release(&cell->workload);
     requirements_free(cell->requirements);
-    strings_free(cell->build);
-    strings_free(cell->reset);
-    expectation_release(&cell->expect);
-    free(cell->failure);
-    free(cell->ignore);
-    strings_free(cell->focus);
-    free(cell->recipes);
+    commands_free(cell->setups);
+    commands_free(cell->cleanups);
     *cell = (struct cell){0};
 }

@@ -45,6 +45,12 @@ struct requirement {
     char *reason;
 };
 
+/* How a cell that stands for a whole suite finds its tests. harness/suite/ expands it. */
+struct test_source {
+    bool is_suite;
+    char **list; /* prints one name a line; NULL if the command is a known runner */
+};
+
 struct cell {
     char *scenario, *variant;
     char *test;          /* its name in its suite, or NULL */
@@ -67,6 +73,17 @@ struct cell {
     char *failure, *ignore; /* POSIX extended expressions, known to compile */
     char **focus;           /* globs for libraries, source files or functions */
     char *recipes;          /* a folder of recipes to run first */
+    struct test_source tests;
+
+    /* What a test's runner says of it. */
+    bool serial;       /* no other trial may run beside one of its own */
+    char **locks;      /* names that no two running cells may share */
+    char *skip_reason; /* it is skipped without running */
+    int skip_status;   /* an exit status which means that the test skipped itself; 0 for none */
+    char *skip_output; /* likewise a POSIX extended expression, for REG_NEWLINE, over the output */
+    char ***setups;    /* commands that run once, in this order, before any cell that names them */
+    char ***cleanups;  /* commands that run once, in this order, at the end of the run */
+    char *error_reason, *error_output; /* it is an error without running */
 };
 
 enum { CELL_MAX_JOBS = 1024 };
@@ -75,4 +92,8 @@ void workload_release(struct workload *workload);
 struct workload workload_copy(const struct workload *workload);
 void expectation_release(struct expectation *expect);
 void requirements_free(struct requirement *requirements);
+char **command_for_shell(const char *line); /* sh -c LINE */
+char ***commands_copy(char **const *commands);
+void commands_free(char ***commands);
+struct cell cell_copy(const struct cell *cell);
 void cell_release(struct cell *cell);

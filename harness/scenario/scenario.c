@@ -193,6 +193,7 @@ static struct cell make_cell(const struct scope *scope)
     }
     cell.build = fill_command(scope, SETTING_BUILD, model->build);
     cell.reset = fill_command(scope, SETTING_RESET, model->reset);
+    cell.tests.list = fill_command(scope, SETTING_TESTS, model->tests.list);
     cell.focus = strings_copy(model->focus);
     cell.recipes = absolute(reader, model->recipes);
     char **borrowed[] = {&cell.failure,       &cell.ignore,          &cell.expect.signal,
@@ -212,6 +213,9 @@ static bool check_workload(struct json *json, const cJSON *owner, const struct s
                 json_fail(json, settings->source[i], "this is for a \"library\", not a command");
     } else if (!settings->library) {
         json_fail(json, owner, "there is nothing to run: give a \"command\" or a \"library\"");
+    } else if (settings->cell.tests.is_suite) {
+        json_fail(json, settings->source[SETTING_TESTS],
+                  "this is for a \"command\", not a library");
     } else if (!settings->actors && !settings->setup && !settings->check) {
         json_fail(json, owner, "a library needs \"actors\" to run");
     } else if (settings->max_growth && (settings->iterations < 2 || !settings->actors)) {

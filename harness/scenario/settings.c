@@ -122,6 +122,25 @@ static bool read_command(struct json *json, const cJSON *item, void *field)
     return read_words(json, item, &settings->command_env, &settings->cell.workload.command);
 }
 
+static bool read_tests(struct json *json, const cJSON *item, void *field)
+{
+    static const char *const keys[] = {"list", NULL};
+    struct test_source *tests = field;
+    clear_strings(&tests->list);
+    tests->is_suite = !cJSON_IsNull(item);
+    if (!tests->is_suite || string_equal(cJSON_GetStringValue(item), "auto"))
+        return true;
+    if (!cJSON_IsObject(item))
+        return json_fail(json, item, "expected \"auto\" or {\"list\": COMMAND}");
+    const cJSON *list = json_object(json, item, keys) ? json_require(json, item, "list") : NULL;
+    if (!cJSON_IsString(list))
+        return read_step(json, list, &tests->list);
+    AUTO_FREE char *line = NULL;
+    if (read_text(json, list, &line))
+        tests->list = command_for_shell(line);
+    return !json->failed;
+}
+
 /* Appends: of two values for a name, cells get the later. */
 static bool read_env(struct json *json, const cJSON *item, void *field)
 {
@@ -275,6 +294,7 @@ static const struct {
     [SETTING_BUILD] = {"build", read_step, FIELD(cell.build)},
     [SETTING_RESET] = {"reset", read_step, FIELD(cell.reset)},
     [SETTING_REQUIRES] = {"requires", read_requirements, FIELD(cell.requirements)},
+    [SETTING_TESTS] = {"tests", read_tests, FIELD(cell.tests)},
     {"description", read_description, FIELD(description)},
     {"directory", read_text, FIELD(cell.workload.directory)},
     {"stdin", read_text, FIELD(cell.workload.input)},

@@ -16,6 +16,7 @@ enum setting {
     SETTING_BUILD,
     SETTING_RESET,
     SETTING_REQUIRES,
+    SETTING_TESTS,
     SETTINGS_NAMED,
 };
 

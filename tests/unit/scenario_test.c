@@ -107,6 +107,9 @@ static void mistakes_are_named_with_their_place(void **state)
         {WITH("'expect': {'signal': 'SIGOOPS'}"), "not a signal"},
         {WITH("'requires': {'file': 'a', 'program': 'b'}"), "exactly one"},
         {WITH("'library': 'l'"), "not both"},
+        {WITH("'tests': 'all'"), "expected \"auto\" or"},
+        {WITH("'tests': {}"), "\"list\" is missing"},
+        {FILE_OF("{'name': 'a', 'library': 'l', 'actors': 'f', 'tests': 'auto'}"), "not a library"},
         {WITH("'iterations': 5"), "not a command"},
         {WITH("'variants': {'v': {'placement': 'spred'}}"), "did you mean \"spread\""},
     };
