@@ -127,6 +127,7 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
 
 int flow_close(struct flow *flow, struct error *error)
 {
+    engine_clean_up(flow->engine, &flow->result.problems);
     progress_line_clear(&flow->line);
     /* The engine is still catching signals, so a second Ctrl-C cannot lose the results. */
     int status = result_store(flow->options, &flow->result, &flow->baseline, flow->out,
@@ -145,6 +146,8 @@ static char *suite_hash(const struct cell *cells)
     EACH (cell, cells) {
         AUTO_FREE char *name = string_format("%s\n%s\n%d\n%d", cell->scenario, cell->variant ?: "",
                                              cell->threads, cell->placement);
+        if (cell->test)
+            string_append(&name, "\n%s", cell->test);
         hash = hash_mix(hash, hash_bytes(name, strlen(name)));
     }
     return string_format("%016" PRIx64, hash);
@@ -163,6 +166,7 @@ static struct cell_result not_reached(const struct cell *cell)
     return (struct cell_result){
         .scenario = string_copy(cell->scenario),
         .variant = string_copy(cell->variant),
+        .test = string_copy(cell->test),
         .placement = string_copy(placement_names[cell->placement]),
         .threads = cell->threads,
         .command = strings_copy(cell->workload.command),

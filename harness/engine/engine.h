@@ -31,6 +31,9 @@ struct engine_options {
 /* Catches SIGINT, SIGTERM and SIGHUP until closed. What the options point to must outlive it. */
 struct engine *engine_open(const struct engine_options *options, struct error *error);
 
+/* Runs the clean-ups of the cells so far, even once interrupted. Call it before closing. */
+void engine_clean_up(struct engine *engine, char ***problems);
+
 /* Returns once no process or scratch folder is left. */
 void engine_close(struct engine *engine);
 

@@ -1,34 +1,9 @@
-/* What comes before a cell's first trial: its placement, its requirements and its build step. */
+/* What comes before a cell's first trial: its placement, requirements, build step and fixtures. */
 #include "harness/engine/session.h"
 
-#include "harness/common/files.h"
 #include "harness/common/memory.h"
-#include "harness/common/text.h"
+#include "harness/supervise/chore.h"
 #include "harness/supervise/topology.h"
-
-#include <unistd.h>
-
-static const double PROBE_TIMEOUT = 60, BUILD_TIMEOUT = 3600;
-
-/* True if it exits 0. Its output is the caller's to free. */
-static bool run_step(struct session *session, char **command, double timeout, char **output)
-{
-    struct supervisor *supervisor = session->engine->supervisor;
-    const struct workload *own = &session->cell->workload;
-    struct workload step = {.command = command, .env = own->env, .directory = own->directory};
-    struct error error;
-    struct worker *worker = worker_open(supervisor, &step, false, NULL, NULL, &error);
-    if (!worker) {
-        *output = string_copy(error.text);
-        return false;
-    }
-    bool ok = worker_run(supervisor, worker, timeout);
-    *output = string_copy(worker->busy ? NULL : worker->capture->output);
-    if (!worker->busy && worker->reply.ending == ENDED_UNLAUNCHED)
-        arrput(session->result->notes, string_copy(*output));
-    worker_close(worker);
-    return ok;
-}
 
 static bool skip(struct session *session, const char *reason)
 {
@@ -38,42 +13,32 @@ static bool skip(struct session *session, const char *reason)
     return false;
 }
 
-static bool holds(struct session *session, const struct requirement *requirement)
+static bool build_and_set_up(struct session *session)
 {
-    if (requirement->file)
-        return access(requirement->file, F_OK) == 0;
-    struct error unused;
-    AUTO_FREE char *found = NULL;
-    if (requirement->program)
-        return (found = program_locate(requirement->program, getenv("PATH"), &unused));
-    return run_step(session, requirement->probe, PROBE_TIMEOUT, &found);
-}
-
-static bool build(struct session *session)
-{
+    struct engine *engine = session->engine;
     const struct cell *cell = session->cell;
-    AUTO_FREE char *command = text_quote_command(cell->build);
-    AUTO_FREE char *variables = text_quote_command(cell->workload.env);
-    AUTO_FREE char *step =
-        string_format("%s\n%s\n%s", cell->workload.directory, variables, command);
-    EACH (done, session->engine->builds)
-        if (string_equal(*done, step))
-            return true;
+    struct error error;
     AUTO_FREE char *output = NULL;
-    session_set_activity(session, "building");
-    if (run_step(session, cell->build, BUILD_TIMEOUT, &output)) {
-        arrput(session->engine->builds, string_copy(step));
+    if (cell->build || cell->setups)
+        session_set_activity(session, cell->build ? "building" : "setting up");
+    if (chore_build(engine->supervisor, cell, &engine->builds, &output, &error) &&
+        fixtures_set_up(&engine->fixtures, engine->supervisor, cell, &output, &error))
         return true;
-    }
-    if (engine_interruption(session->engine))
+    if (engine_interruption(engine))
         return skip(session, NULL);
-    session_fail(session, output, "the build step failed: %s", command);
+    session_fail(session, output, "%s", error.text);
     return false;
 }
 
 bool session_prepare(struct session *session)
 {
     const struct cell *cell = session->cell;
+    if (cell->skip_reason)
+        return skip(session, cell->skip_reason);
+    if (cell->error_reason) {
+        session_fail(session, cell->error_output, "%s", cell->error_reason);
+        return false;
+    }
     struct error reason;
     int *cpus = NULL;
     bool possible =
@@ -81,8 +46,11 @@ bool session_prepare(struct session *session)
     arrfree(cpus);
     if (!possible)
         return skip(session, reason.text);
-    EACH (requirement, cell->requirements)
-        if (!holds(session, requirement))
-            return skip(session, requirement->reason);
-    return !cell->build || build(session);
+    const char *lack = chore_find_lack(session->engine->supervisor, cell, &session->result->notes);
+    return lack ? skip(session, lack) : build_and_set_up(session);
+}
+
+void engine_clean_up(struct engine *engine, char ***problems)
+{
+    fixtures_clean_up(&engine->fixtures, engine->supervisor, problems);
 }

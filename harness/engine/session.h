@@ -6,6 +6,7 @@
 #include "harness/evidence/verdict.h"
 #include "harness/explain/explain.h"
 #include "harness/search/search.h"
+#include "harness/suite/fixtures.h"
 #include "harness/trial/runner.h"
 
 struct engine {
@@ -13,6 +14,7 @@ struct engine {
     struct supervisor *supervisor;
     struct session *current; /* whose progress is shown */
     char **builds;           /* the build steps that have succeeded */
+    struct fixtures fixtures;
     int findings_saved;
 };
 

@@ -232,7 +232,7 @@ static void *map_shared(const char *name, size_t bytes, int *descriptor)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-static char *make_scratch(struct error *error)
+char *supervisor_make_scratch(struct error *error)
 {
     const char *base = getenv("TMPDIR");
     AUTO_FREE char *pattern = string_format("%s/jostle-XXXXXX", base && *base ? base : "/tmp");
@@ -294,7 +294,7 @@ struct worker *worker_open(struct supervisor *supervisor, const struct workload 
                            bool preload, const char *failure, const char *ignore,
                            struct error *error)
 {
-    AUTO_FREE char *scratch = make_scratch(error);
+    AUTO_FREE char *scratch = supervisor_make_scratch(error);
     if (!scratch)
         return NULL;
     struct worker *worker = allocate(sizeof *worker);

@@ -30,6 +30,9 @@ void supervisor_wait(struct supervisor *supervisor, double deadline);
 /* Runs a program on our own terminal, such as a debugger, and leaves Ctrl-C to it meanwhile. */
 bool supervisor_run_attended(struct supervisor *supervisor, char **argv, struct error *error);
 
+/* A new private folder under TMPDIR. The caller removes it and frees the path. */
+char *supervisor_make_scratch(struct error *error);
+
 /* Without `preload` the workload runs as it is. The expressions may be NULL. */
 struct worker *worker_open(struct supervisor *supervisor, const struct workload *workload,
                            bool preload, const char *failure, const char *ignore,
