@@ -157,6 +157,20 @@ static void read_pauses(struct json *json, const cJSON *list, struct recipe *rec
     }
 }
 
+static char ***read_commands(struct json *json, const char *key, const char *root)
+{
+    char ***commands = NULL;
+    JSON_EACH (item, json_get(json->root, key)) {
+        char **command = NULL;
+        if (json_array(json, item) && json_strings(json, item, &command) && !command)
+            json_fail(json, item, "the command is empty");
+        EACH (word, command)
+            unpack(word, root);
+        arrput(commands, command);
+    }
+    return commands;
+}
+
 static void read_workload(struct json *json, struct cell *cell)
 {
     struct workload *workload = &cell->workload;
@@ -183,6 +197,8 @@ static void read_workload(struct json *json, struct cell *cell)
         unpack(word, root);
     EACH (variable, workload->env)
         unpack(variable, root);
+    cell->setups = read_commands(json, "setups", root);
+    cell->cleanups = read_commands(json, "cleanups", root);
     char **paths[] = {&workload->directory, &workload->input};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         unpack(paths[i], root);

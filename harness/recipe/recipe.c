@@ -9,6 +9,7 @@ static struct cell copy_what_a_recipe_keeps(const struct cell *cell)
     return (struct cell){
         .scenario = string_copy(cell->scenario),
         .variant = string_copy(cell->variant),
+        .test = string_copy(cell->test),
         .threads = cell->threads,
         .placement = cell->placement,
         .workload = workload_copy(&cell->workload),
@@ -17,6 +18,9 @@ static struct cell copy_what_a_recipe_keeps(const struct cell *cell)
         .jobs = cell->jobs,
         .failure = string_copy(cell->failure),
         .ignore = string_copy(cell->ignore),
+        .serial = cell->serial || cell->locks, /* in a replay, only its own copies want the locks */
+        .setups = commands_copy(cell->setups),
+        .cleanups = commands_copy(cell->cleanups),
     };
 }
 

@@ -12,8 +12,8 @@ struct program;
 
 /* It owns its pointers. In memory, paths are as in any cell; only the file makes them portable. */
 struct recipe {
-    /* Only these are set: scenario, variant, threads, placement, workload, reset, timeout, jobs,
-     * failure, ignore. */
+    /* Only these are set: scenario, variant, test, threads, placement, workload, reset, timeout,
+     * jobs, failure, ignore, serial, setups, cleanups. */
     struct cell cell;
     char *finding; /* the id of the finding that it brings back */
     enum failure_kind kind;

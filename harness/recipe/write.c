@@ -115,6 +115,14 @@ static cJSON *packed_list(char *const *texts, const char *root)
     return list;
 }
 
+static cJSON *packed_commands(char **const *commands, const char *root)
+{
+    cJSON *list = commands ? cJSON_CreateArray() : NULL;
+    EACH (command, commands)
+        cJSON_AddItemToArray(list, packed_list(*command, root));
+    return list;
+}
+
 static bool mentions_root(const cJSON *item)
 {
     bool mentioned = cJSON_IsString(item) && strstr(item->valuestring, "{root}");
@@ -132,6 +140,8 @@ static void write_workload(cJSON *object, const struct cell *cell, const char *p
     put(object, "env", packed_list(workload->env, root));
     put(object, "directory", packed(workload->directory, root));
     put(object, "stdin", packed(workload->input, root));
+    put(object, "setups", packed_commands(cell->setups, root));
+    put(object, "cleanups", packed_commands(cell->cleanups, root));
     if (mentions_root(object) && !portable_root_is_implied(root, path))
         put(object, "root", packed(root, NULL));
 }
