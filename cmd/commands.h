@@ -12,6 +12,7 @@ enum {
 };
 
 int run_main(const struct options *options, struct error *error);
+int suite_main(const struct options *options, struct error *error);
 int demo_main(const struct options *options, struct error *error);
 int hunt_main(const struct options *options, struct error *error);
 int replay_main(const struct options *options, struct error *error);

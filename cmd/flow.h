@@ -33,6 +33,12 @@ int flow_search(const struct options *options, struct cell *cells, double defaul
 /* The same under --slurm, where each task finds the cells for itself. */
 int cluster_search(const struct options *options, struct error *error);
 
+/*
+ * The whole flow of `run`: lists the tests of the suites among the cells, keeps what --only
+ * selects, and searches. It frees the cells.
+ */
+int run_cells(const struct options *options, struct cell *cells, struct error *error);
+
 /* The one that --seed gives, or a new one. */
 uint64_t seed_choose(const struct options *options);
 
@@ -65,6 +71,9 @@ char *commit_under_test(const char *directory);
 
 /* Sets the command and adds its leading NAME=value words to the environment, if it can be run. */
 bool workload_from_words(struct workload *workload, char *const *words, struct error *error);
+
+/* The cell that stands for the suite on the command line. Release it even after a failure. */
+bool suite_from_options(struct cell *cell, const struct options *options, struct error *error);
 
 /* A name for a scenario that runs this workload. The caller frees it. */
 char *workload_name(const struct workload *workload);

@@ -3,13 +3,15 @@
 #include "harness/common/json.h"
 #include "harness/common/json_layout.h"
 #include "harness/common/memory.h"
+#include "harness/suite/suite.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-static char *scenario_text(const struct workload *workload)
+static char *scenario_text(const struct cell *cell, const char *list)
 {
+    const struct workload *workload = &cell->workload;
     static const int thread_counts[] = {2, 8};
     AUTO_FREE char *name = workload_name(workload);
     cJSON *file = cJSON_CreateObject(), *scenario = cJSON_CreateObject();
@@ -33,6 +35,10 @@ static char *scenario_text(const struct workload *workload)
     }
     if (!workload->env)
         cJSON_DeleteItemFromObjectCaseSensitive(scenario, "env");
+    if (list)
+        cJSON_AddStringToObject(cJSON_AddObjectToObject(scenario, "tests"), "list", list);
+    else if (cell->tests.is_suite)
+        cJSON_AddStringToObject(scenario, "tests", "auto");
     if (counts_threads)
         cJSON_AddItemToObject(scenario, "threads",
                               cJSON_CreateIntArray(thread_counts, COUNT_OF(thread_counts)));
@@ -42,12 +48,11 @@ static char *scenario_text(const struct workload *workload)
     return text;
 }
 
-static bool write_new_file(const struct workload *workload, struct error *error)
+static bool write_new_file(const char *text, struct error *error)
 {
     FILE *file = fopen(DEFAULT_SCENARIO_FILE, "wxe");
     if (!file)
         return fail(error, "cannot create " DEFAULT_SCENARIO_FILE ": %s", strerror(errno));
-    AUTO_FREE char *text = scenario_text(workload);
     bool written = fputs(text, file) >= 0;
     if (fclose(file) == 0 && written)
         return true;
@@ -58,10 +63,14 @@ static bool write_new_file(const struct workload *workload, struct error *error)
 
 int init_main(const struct options *options, struct error *error)
 {
-    struct workload workload = {0};
-    bool ok =
-        workload_from_words(&workload, options->command, error) && write_new_file(&workload, error);
-    workload_release(&workload);
+    struct cell cell;
+    struct error not_a_runner;
+    bool ok = suite_from_options(&cell, options, error);
+    cell.tests.is_suite = ok && suite_check(&cell, options->list ? error : &not_a_runner);
+    ok = ok && (cell.tests.is_suite || !options->list);
+    AUTO_FREE char *text = ok ? scenario_text(&cell, options->list) : NULL;
+    ok = ok && write_new_file(text, error);
+    cell_release(&cell);
     if (ok)
         puts("Wrote " DEFAULT_SCENARIO_FILE ". Try it with: jostle run");
     return ok ? 0 : EXIT_UNTESTED;

@@ -132,7 +132,9 @@ static const struct option_entry {
     {"--focus", "GLOB", SEARCHES, add_text, FIELD(focus),
      "press on this library, file or function (repeatable)"},
     {"--only", "GLOB", FOR_RUN, add_text, FIELD(only),
-     "run this scenario or scenario/variant (repeatable)"},
+     "run this scenario, scenario/variant or test (repeatable)"},
+    {"--list", "'CMD'", FOR_SUITE | FOR_INIT, set_text, FIELD(list),
+     "CMD prints a test's name a line; {test} stands for it"},
     {"--file", "FILE", FOR_COMPARE, set_text, FIELD(file),
      "OLD and NEW are scenario/variant in this scenario file"},
     {"--recipe", "FILE", FOR_COMPARE, set_text, FIELD(recipe),
@@ -215,11 +217,11 @@ bool options_parse(struct options *options, unsigned kind, int argc, char **argv
         }
     }
     *options = (struct options){.subcommand = argv[0],
-                                .mode = kind == FOR_RUN ? "run" : argv[0],
+                                .mode = kind & FOR_RUN ? "run" : argv[0],
                                 .placement = NOT_CHOSEN,
                                 .perturb = NOT_CHOSEN};
     /* Where the only operand is a command, its first word ends our options even without "--". */
-    const char *letters = kind & (FOR_HUNT | FOR_INIT) ? "+:h" : "-:h";
+    const char *letters = kind & (FOR_HUNT | FOR_INIT | FOR_SUITE) ? "+:h" : "-:h";
     for (int at = 1, code; (code = getopt_long(argc, argv, letters, known, NULL)) != -1;
          at = optind) {
         const struct option_entry *entry = code >= FIRST_CODE ? &table[code - FIRST_CODE] : NULL;

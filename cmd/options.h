@@ -14,13 +14,14 @@ enum {
     FOR_REPORT = 16,
     FOR_INIT = 32,
     FOR_DOCTOR = 64,
+    FOR_SUITE = 128, /* on top of FOR_RUN */
 };
 
 enum { NOT_CHOSEN = -1 };
 
 /* Zero and NULL mean not given. Strings point into argv; the lists are stb_ds arrays. */
 struct options {
-    const char *subcommand, *mode; /* the mode is the same, except that demo is a run */
+    const char *subcommand, *mode; /* the mode is the same, except that demo and suite are runs */
     double time, suite_time, timeout, max_stall;
     long trials, jobs, slurm;
     int placement, perturb; /* or NOT_CHOSEN */
@@ -31,7 +32,7 @@ struct options {
     struct shard_option {
         long index, count;
     } shard;
-    char *failure, *ignore, *input, *out, *baseline, *file, *recipe;
+    char *failure, *ignore, *input, *out, *baseline, *file, *recipe, *list;
     char **only, **focus;
     bool keep_going, no_shrink, strict, json, gdb, help;
     char **sbatch;    /* owns its words */

@@ -3,48 +3,76 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
-#include "harness/common/names.h"
+#include "harness/common/text.h"
 #include "harness/scenario/scenario.h"
+#include "harness/scenario/selection.h"
+#include "harness/suite/suite.h"
 
 #include <fnmatch.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { DEFAULT_SECONDS = 5 };
 
-static bool matches(const char *glob, const struct cell *cell)
+/* --placement would make the same cell out of each placement that the file lists. */
+static void keep_one_placement(struct cell *cells)
 {
-    AUTO_FREE char *full = string_format("%s/%s", cell->scenario, cell->variant ?: "");
-    return string_equal(glob, cell->scenario) || !fnmatch(glob, cell->scenario, 0) ||
-           (cell->variant && !fnmatch(glob, full, 0));
+    long kept = 0;
+    EACH (cell, cells) {
+        const struct cell *last = kept ? &cells[kept - 1] : NULL;
+        if (last && last->threads == cell->threads &&
+            string_equal(last->scenario, cell->scenario) &&
+            string_equal(last->variant, cell->variant))
+            cell_release(cell);
+        else
+            cells[kept++] = *cell;
+    }
+    arrsetlen(cells, kept);
 }
 
-static bool check_matches(const char *glob, const struct cell *cells, struct error *error)
+static void show_listing(const struct cell *suite, void *line)
 {
-    const char **names = NULL;
-    EACH (cell, cells)
-        if (matches(glob, cell))
-            return true;
-    EACH (cell, cells)
-        arrput(names, cell->scenario);
-    arrput(names, NULL);
-    const char *nearest = names_nearest(names, glob);
-    arrfree(names);
-    fail(error, "--only %s matches no scenario or scenario/variant", glob);
-    return nearest && fail(error, "%s; the nearest scenario is %s", error->text, nearest);
+    progress_line_show(line, suite->scenario, ": listing the tests");
 }
 
-static bool is_wanted(const struct options *options, const struct cell *cell,
-                      const struct cell *last_kept)
+/* Returns the signal that cut it short, or 0. */
+static int list_tests(const struct options *options, struct cell **cells)
 {
-    /* --placement would make the same cell out of each placement that the file lists. */
-    if (options->placement != NOT_CHOSEN && last_kept && last_kept->threads == cell->threads &&
-        string_equal(last_kept->scenario, cell->scenario) &&
-        string_equal(last_kept->variant, cell->variant))
-        return false;
-    EACH (glob, options->only)
-        if (matches(*glob, cell))
-            return true;
-    return !options->only;
+    struct progress_line line = {0};
+    EACH (cell, *cells)
+        cell->timeout = options->timeout ?: cell->timeout;
+    int interruption = suite_expand(cells, show_listing, &line);
+    progress_line_clear(&line);
+    return interruption;
+}
+
+/* If the only suite could not be listed, there is nothing to run or to report. */
+static bool check_listed(const struct cell *cells, struct error *error)
+{
+    if (arrlen(cells) > 1 || !cells->tests.is_suite || !cells->error_reason)
+        return true;
+    AUTO_FREE char *output = text_clean(cells->error_output);
+    if (*output)
+        fprintf(stderr, "%s%s", output, output[strlen(output) - 1] == '\n' ? "" : "\n");
+    return fail(error, "%s", cells->error_reason);
+}
+
+int run_cells(const struct options *options, struct cell *cells, struct error *error)
+{
+    if (options->placement != NOT_CHOSEN)
+        keep_one_placement(cells);
+    /* The user gave no name to the scenario of `suite`, so there a glob means tests. */
+    bool is_named = strcmp(options->subcommand, "suite") != 0;
+    struct selection selection = selection_open(options->only, is_named ? cells : NULL);
+    selection_keep_scenarios(&selection, cells);
+    int interruption = list_tests(options, &cells);
+    int status = interruption ? EXIT_BY_SIGNAL + interruption : EXIT_UNTESTED;
+    if (!interruption && check_listed(cells, error) &&
+        selection_keep_tests(&selection, cells, error))
+        status = flow_search(options, cells, DEFAULT_SECONDS, error);
+    selection_close(&selection);
+    cells_free(cells);
+    return status;
 }
 
 static bool is_program(const char *path)
@@ -57,22 +85,10 @@ static bool is_program(const char *path)
 
 static int run_file(const char *path, const struct options *options, struct error *error)
 {
-    struct cell *cells = scenario_load(path, error), *kept = NULL;
-    bool ok = cells;
-    if (!ok && is_program(path))
+    struct cell *cells = scenario_load(path, error);
+    if (!cells && is_program(path))
         fail(error, "%s is not a scenario file; " HUNT_ADVICE, path);
-    EACH (glob, options->only)
-        ok = ok && check_matches(*glob, cells, error);
-    EACH (cell, cells) {
-        if (ok && is_wanted(options, cell, kept ? &arrlast(kept) : NULL))
-            arrput(kept, *cell);
-        else
-            cell_release(cell);
-    }
-    arrfree(cells);
-    int status = kept ? flow_search(options, kept, DEFAULT_SECONDS, error) : EXIT_UNTESTED;
-    cells_free(kept);
-    return status;
+    return cells ? run_cells(options, cells, error) : EXIT_UNTESTED;
 }
 
 int run_main(const struct options *options, struct error *error)
