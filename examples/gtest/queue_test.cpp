@@ -46,3 +46,16 @@ TEST(Queue, TwoWorkersDrainIt)
     first.join();
     second.join();
 }
+
+TEST(Queue, StartsEmpty)
+{
+    EXPECT_TRUE(Queue().empty());
+}
+
+TEST(Queue, DISABLED_HoldsABillionJobs)
+{
+    Queue queue;
+    for (int job = 0; job < 1000000000; job++)
+        queue.push(job);
+    EXPECT_FALSE(queue.empty());
+}

@@ -18,5 +18,10 @@ def test_tickets_differ() -> None:
     assert tickets[0] != tickets[1]
 
 
+def test_tickets_count_up() -> None:
+    first = sell_ticket()
+    assert sell_ticket() == first + 1
+
+
 if __name__ == "__main__":
     test_tickets_differ()

@@ -44,7 +44,7 @@ static struct chore_end unlaunched(const struct error *error)
 static struct chore_end finish(struct supervisor *supervisor, struct worker *worker,
                                const struct chore *chore, const char *why)
 {
-    worker_cancel(worker);
+    worker_cancel(worker, false);
     while (worker->busy)
         supervisor_wait(supervisor, INFINITY);
     const struct reply *reply = &worker->reply;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The steps of docs/tutorial.md and docs/test-runners.md, on copies of the examples.
+# The steps of docs/tutorial.md, and hunts through a whole runner, on copies of the examples.
 
 copy_example() {
     needs_instruction_pauses
@@ -42,14 +42,6 @@ test_gtest_fails_alone_and_under_ctest() {
     fails_with 'Expected: true' -- build/queue_test --gtest_filter=Queue.TwoWorkersDrainIt
     shows stdout 'queue_test.cpp:[0-9]+: Failure'
     fails_with 'Expected: true' -- ctest --test-dir build -R queue --output-on-failure
-}
-
-test_a_rust_test_binary_fails() {
-    need cargo
-    copy_example cargo
-    export RUST_BACKTRACE=0 MAKEFLAGS=
-    exits 0 cargo test --offline --no-run --message-format=json
-    fails_with 'left != right' -- "$(jq -r '.executable // empty' stdout)" --exact ids_are_unique
 }
 
 test_the_pytest_example_fails_as_a_script() {

@@ -16,3 +16,15 @@ fn ids_are_unique() {
         assert_ne!(first.join().unwrap(), second.join().unwrap());
     });
 }
+
+#[test]
+fn ids_start_at_one() {
+    assert_eq!(next_id(&AtomicU32::new(0)), 1);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn ids_reach_the_maximum() {
+    let last = AtomicU32::new(0);
+    assert_eq!((0..u32::MAX).map(|_| next_id(&last)).last(), Some(u32::MAX));
+}

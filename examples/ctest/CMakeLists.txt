@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.20)
+project(stock C)
+find_package(Threads REQUIRED)
+add_executable(stock_test stock_test.c)
+target_link_libraries(stock_test Threads::Threads)
+
+enable_testing()
+add_test(NAME deliver COMMAND sh -c "echo 1 >stock.txt")
+add_test(NAME clear COMMAND rm stock.txt)
+add_test(NAME one_buyer COMMAND stock_test 1)
+add_test(NAME two_buyers COMMAND stock_test 2)
+set_tests_properties(deliver PROPERTIES FIXTURES_SETUP stock)
+set_tests_properties(clear PROPERTIES FIXTURES_CLEANUP stock)
+set_tests_properties(one_buyer two_buyers PROPERTIES
+    FIXTURES_REQUIRED stock ENVIRONMENT STOCK_FILE=stock.txt TIMEOUT 10)
