@@ -76,11 +76,11 @@ struct cell {
     struct test_source tests;
 
     /* What a test's runner says of it. */
+    char *skip_reason; /* it is skipped without running */
+    char *skip_output; /* a POSIX extended expression, for REG_NEWLINE: it skipped itself */
+    int skip_status;   /* an exit status that means the same; 0 for none */
     bool serial;       /* no other trial may run beside one of its own */
     char **locks;      /* names that no two running cells may share */
-    char *skip_reason; /* it is skipped without running */
-    int skip_status;   /* an exit status which means that the test skipped itself; 0 for none */
-    char *skip_output; /* likewise a POSIX extended expression, for REG_NEWLINE, over the output */
     char ***setups;    /* commands that run once, in this order, before any cell that names them */
     char ***cleanups;  /* commands that run once, in this order, at the end of the run */
     char *error_reason, *error_output; /* it is an error without running */
