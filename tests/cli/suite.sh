@@ -112,7 +112,8 @@ EOF
     c++ odd.cpp -o odd -lgtest -pthread
     once 0 -- ./odd '--gtest_filter=S.*-*_b:*ab'
     logged a-b a::b 'a*' 'é "\u00e9' $'\xff'
-    once 0 -- ./odd --gtest_also_run_disabled_tests '--gtest_filter=*DIS*'
+    once 0 -- ./odd --gtest_also_run_disabled_tests '--gtest_filter=*DIS*:Self.*'
+    verdicts 'pass skip'
     logged DISABLED_x
     once 125 -- ./odd --gtest_filter=Nothing
     shows stderr 'no test is selected by: ./odd --gtest_filter=Nothing'
@@ -206,11 +207,13 @@ test('a place', sh, args: ['-c', 'echo $A $B $OUTER ${PWD##*/} >>"$LOG"'], env: 
      workdir: meson.current_source_dir() / 'sub')
 test('b*', sh, args: ['-c', 'echo should fail >>"$LOG"; exit 1'], should_fail: true)
 test('b tap', sh, args: ['-c', 'echo 1..1; echo not ok 1'], protocol: 'tap')
+test('c tap', sh, args: ['-c', 'echo "1..0 # SKIP"'], protocol: 'tap')
+test('d status', sh, args: ['-c', 'exit 77'])
 test('slow', sh, args: ['-c', 'echo slow >>"$LOG"'], suite: 'slow')
 EOF
     exits 0 meson setup build
     OUTER=outer once 125 -- meson test -C build
-    verdicts 'pass error pass'
+    verdicts 'pass error pass skip skip'
     logged '1 2 inner:outer sub' 'should fail'
     once 125 -- meson test -C build --suite nothing
     shows stderr 'no test is selected'
@@ -257,9 +260,11 @@ def test_name(name):
     print(name, file=open(os.environ["LOG"], "a", encoding="utf-8"))
 @pytest.mark.skip(reason="not today")
 def test_skipped(): pass
+def test_skips_itself(): pytest.skip()
 EOF
     once 0 -- "${PYTEST[@]}" --confcutdir unit unit -k 'not left'
-    verdicts 'pass pass skip'
+    verdicts 'pass pass skip skip'
+    holds '.cells[0].test == "unit/test_odd.py::test_name[-\\xe9]"'
     holds '.cells[2].reason == "not today"'
     logged 'a::b [c] *' -é
     once 125 -- "${PYTEST[@]}" -k nothing
@@ -351,4 +356,21 @@ test_init_writes_a_suite() {
     need ctest
     exits 0 "$JOSTLE" init -- ctest -L quick
     holds '.scenarios[0].tests == "auto"' scenarios.json
+}
+
+test_a_test_that_skips_itself_is_no_pass() {
+    once 0 --list 'printf "%s\n" "ok 1 /a # SKIP\n1..1" "ok 1 /a # SKIP\nok 2 /b\n1..2" 1..0\ \#' \
+        -- printf '{test}\n'
+    verdicts 'skip skip pass'
+    ctest_project <<'EOF'
+add_test(NAME a_status COMMAND sh -c "exit 5")
+add_test(NAME b_output COMMAND echo "[ no GPU ]")
+add_test(NAME c_anchored COMMAND echo "no GPU")
+add_test(NAME d_passes COMMAND echo "GPU")
+set_tests_properties(a_status PROPERTIES SKIP_RETURN_CODE 5)
+set_tests_properties(b_output d_passes PROPERTIES SKIP_REGULAR_EXPRESSION "\\[ no GPU \\]")
+set_tests_properties(c_anchored PROPERTIES SKIP_REGULAR_EXPRESSION "^no")
+EOF
+    once 0 -- ctest --test-dir build
+    verdicts 'skip skip skip pass'
 }
