@@ -67,6 +67,13 @@ static struct matchup *match_variants(const struct options *options, const struc
     if (!check_name(cells, names[OLD], options->file, error) ||
         !check_name(cells, names[NEW], options->file, error))
         return NULL;
+    EACH (cell, cells) {
+        if (cell->tests.is_suite && (is_named(cell, names[OLD]) || is_named(cell, names[NEW]))) {
+            fail(error, "%s is a whole suite; compare the command of one of its tests",
+                 cell->scenario);
+            return NULL;
+        }
+    }
     struct matchup *matchups = NULL;
     EACH (old, cells) {
         if (!is_named(old, names[OLD]))
@@ -92,6 +99,7 @@ static void adopt_settings(struct cell *cell, const struct cell *recipe)
     cell->placement = recipe->placement;
     cell->timeout = recipe->timeout;
     cell->jobs = recipe->jobs;
+    cell->serial = recipe->serial;
 }
 
 static int run_matchups(const struct options *options, struct cell *cells,

@@ -5,12 +5,7 @@
 #include "harness/common/random.h"
 #include "harness/supervise/topology.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <string.h>
 #include <unistd.h>
-
-#define SHORTEST_SHARE 0.01 /* seconds that a cell gets even when the suite's time is up */
 
 static void show_progress(const struct progress *progress, void *context)
 {
@@ -18,6 +13,7 @@ static void show_progress(const struct progress *progress, void *context)
     struct progress_values values = {
         .scenario = progress->cell->scenario,
         .variant = progress->cell->variant,
+        .test = progress->cell->test,
         .placement = placement_names[progress->cell->placement],
         .threads = progress->cell->threads,
         .cell = flow->cell,
@@ -28,7 +24,21 @@ static void show_progress(const struct progress *progress, void *context)
         .activity_trials = progress->activity_trials,
         .seconds = progress->seconds,
     };
+    const struct sweep_progress *sweep = progress->sweep;
+    if (sweep) {
+        values.round = sweep->round;
+        values.waiting = sweep->waiting;
+        values.failed = sweep->failed;
+        values.seconds = sweep->seconds;
+    }
     progress_line_update(&flow->line, &values);
+}
+
+static void show_shortfall(double seconds_needed, double seconds, void *context)
+{
+    struct flow *flow = context;
+    progress_line_clear(&flow->line);
+    progress_tell_of_shortfall(flow->options->json ? stderr : stdout, seconds_needed, seconds);
 }
 
 static void show_failure(const struct cell_result *cell, const struct finding *symptom,
@@ -61,6 +71,7 @@ static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
         .no_shrink = options->no_shrink,
         .on_progress = show_progress,
         .on_failure = show_failure,
+        .on_shortfall = show_shortfall,
         .context = flow,
     };
     flow->engine = engine_open(&settings, error);
@@ -103,13 +114,13 @@ static void override(char **setting, const char *value)
 void flow_configure(const struct flow *flow, struct cell *cell, double default_time)
 {
     const struct options *options = flow->options;
-    cell->time = options->time ?: cell->time;
+    cell->time = options->time ?: options->suite_time ? 0 : cell->time;
     cell->trials = options->trials ?: cell->trials;
     cell->timeout = options->timeout ?: cell->timeout;
     cell->max_stall = options->max_stall ?: cell->max_stall;
     cell->jobs = (int)options->jobs ?: cell->jobs;
     cell->strict |= options->strict;
-    cell->time_is_default = !cell->time && !cell->trials;
+    cell->time_is_default = !cell->time && !cell->trials && !options->suite_time;
     if (cell->time_is_default)
         cell->time = default_time;
     if (options->placement != NOT_CHOSEN)
@@ -119,6 +130,8 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
     override(&cell->failure, options->failure);
     override(&cell->ignore, options->ignore);
     override(&cell->workload.input, flow->input);
+    EACH (id, options->accept)
+        arrput(cell->accept, string_copy(*id));
     if (options->focus) {
         strings_free(cell->focus);
         cell->focus = strings_copy(options->focus);
@@ -137,81 +150,4 @@ int flow_close(struct flow *flow, struct error *error)
     result_print(flow->options, &flow->result, flow->out);
     release(flow);
     return status;
-}
-
-/* Names only: the shards of one run may have their checkouts at different paths. */
-static char *suite_hash(const struct cell *cells)
-{
-    uint64_t hash = 0;
-    EACH (cell, cells) {
-        AUTO_FREE char *name = string_format("%s\n%s\n%d\n%d", cell->scenario, cell->variant ?: "",
-                                             cell->threads, cell->placement);
-        if (cell->test)
-            string_append(&name, "\n%s", cell->test);
-        hash = hash_mix(hash, hash_bytes(name, strlen(name)));
-    }
-    return string_format("%016" PRIx64, hash);
-}
-
-/* With more shards than cells, those that repeat a cell divide its trials among them. */
-static long share_of_trials(long trials, long cells, struct shard_option shard)
-{
-    long position = shard.index - 1, rank = position / cells;
-    long sharers = (shard.count - position % cells + cells - 1) / cells;
-    return trials ? (trials / sharers + (rank < trials % sharers)) ?: 1 : 0;
-}
-
-static struct cell_result not_reached(const struct cell *cell)
-{
-    return (struct cell_result){
-        .scenario = string_copy(cell->scenario),
-        .variant = string_copy(cell->variant),
-        .test = string_copy(cell->test),
-        .placement = string_copy(placement_names[cell->placement]),
-        .threads = cell->threads,
-        .command = strings_copy(cell->workload.command),
-        .verdict = VERDICT_SKIP,
-        .reason = string_copy("the run was interrupted before this cell"),
-        .first_failure_seconds = -1,
-    };
-}
-
-int flow_search(const struct options *options, struct cell *cells, double default_time,
-                struct error *error)
-{
-    if (options->slurm)
-        return cluster_search(options, error);
-    struct flow flow;
-    if (!flow_open(&flow, options, cells->workload.directory, error))
-        return EXIT_UNTESTED;
-    EACH (cell, cells)
-        flow_configure(&flow, cell, default_time);
-    struct shard_option shard = options->shard.count ? options->shard : (struct shard_option){1, 1};
-    long count = arrlen(cells) ?: 1, first = (shard.index - 1) % count;
-    if (options->shard.count)
-        flow.result.shard =
-            (struct shard){(int)shard.index, (int)shard.count, (int)count, suite_hash(cells)};
-    flow.cells = (int)((count - first + shard.count - 1) / shard.count);
-
-    double deadline = clock_seconds() + options->suite_time;
-    for (long i = first; i < count; i += shard.count, flow.cell++) {
-        struct cell *cell = &cells[i];
-        cell->trials = share_of_trials(cell->trials, count, shard);
-        if (options->suite_time) {
-            double share = (deadline - clock_seconds()) / (flow.cells - flow.cell + 1);
-            cell->time = fmin(fmax(share, SHORTEST_SHARE), options->time ?: INFINITY);
-            cell->time_is_default = false;
-        }
-        struct cell_result outcome = {0};
-        if (engine_interruption(flow.engine))
-            outcome = not_reached(cell);
-        else
-            engine_hunt(flow.engine, cell, &outcome);
-        if (cell->threads_unused)
-            arrput(outcome.notes, string_copy("\"threads\" had no effect: the command and its "
-                                              "environment have no {threads}"));
-        outcome.index = (int)i;
-        arrput(flow.result.cells, outcome);
-    }
-    return flow_close(&flow, error);
 }

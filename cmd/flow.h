@@ -39,6 +39,9 @@ int cluster_search(const struct options *options, struct error *error);
  */
 int run_cells(const struct options *options, struct cell *cells, struct error *error);
 
+/* Tells the engine, and an stb_ds array of cells, what the baseline knows of them. */
+void past_recall(struct flow *flow, struct cell *const *cells);
+
 /* The one that --seed gives, or a new one. */
 uint64_t seed_choose(const struct options *options);
 

@@ -156,6 +156,8 @@ static const struct option_entry {
      "more options for sbatch: '-p long -t 60' (repeatable)"},
     {"--baseline", "DIR", FOR_RUN | FOR_HUNT | FOR_REPORT, set_text, FIELD(baseline),
      "mark findings new, known or gone against this result"},
+    {"--accept", "ID", FOR_RUN | FOR_HUNT, add_text, FIELD(accept),
+     "this finding is known, and fails no cell (repeatable)"},
     {"--gdb", NULL, FOR_REPLAY, set_flag, FIELD(gdb), "open gdb at the moment of failure"},
     {"--out", "DIR", TRIES | FOR_REPORT, set_text, FIELD(out),
      "where results go (default: under jostle-out/)"},
@@ -252,6 +254,7 @@ void options_release(struct options *options)
     strings_free(options->for_tasks);
     arrfree(options->only);
     arrfree(options->focus);
+    arrfree(options->accept);
     arrfree(options->operands);
     arrfree(options->command);
 }

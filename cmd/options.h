@@ -33,7 +33,7 @@ struct options {
         long index, count;
     } shard;
     char *failure, *ignore, *input, *out, *baseline, *file, *recipe, *list;
-    char **only, **focus;
+    char **only, **focus, **accept;
     bool keep_going, no_shrink, strict, json, gdb, help;
     char **sbatch;    /* owns its words */
     char **for_tasks; /* the options that a cluster's tasks get too, as --NAME=VALUE; owns them */

@@ -11,8 +11,10 @@ enum { PLAIN_LINE_SECONDS = 5 };
 
 static char *describe_state(const struct progress_values *values)
 {
-    char *text = string_format(": %s, %s failed, %.0f s", say_count(values->trials, "trial").text,
-                               say_number(values->failed).text, values->seconds);
+    char *text = values->round ? string_format("; %s: %s to go", values->round,
+                                               say_count(values->waiting, "cell").text)
+                               : string_format(": %s", say_count(values->trials, "trial").text);
+    string_append(&text, ", %s failed, %.0f s", say_number(values->failed).text, values->seconds);
     if (values->activity && !string_equal(values->activity, "searching")) {
         string_append(&text, "; %s", values->activity);
         if (values->activity_trials)
@@ -25,10 +27,12 @@ static char *describe_cell(const struct progress_values *values)
 {
     AUTO_FREE char *name = say_cell(&(struct cell_result){.scenario = (char *)values->scenario,
                                                           .variant = (char *)values->variant,
+                                                          .test = (char *)values->test,
                                                           .placement = (char *)values->placement,
                                                           .threads = values->threads});
-    return values->cells > 1 ? string_format("[%d/%d] %s", values->cell, values->cells, name)
-                             : string_copy(name);
+    return values->cells > 1 && !values->round
+               ? string_format("[%d/%d] %s", values->cell, values->cells, name)
+               : string_copy(name);
 }
 
 void progress_line_show(struct progress_line *line, const char *name, const char *state)
@@ -57,6 +61,17 @@ void progress_line_update(struct progress_line *line, const struct progress_valu
     AUTO_FREE char *cell = describe_cell(values);
     AUTO_FREE char *state = describe_state(values);
     progress_line_show(line, cell, state);
+}
+
+void progress_tell_of_shortfall(FILE *out, double seconds_needed, double seconds)
+{
+    struct pen pen = pen_for(out, NULL);
+    AUTO_FREE char *text = string_format(
+        "%s cannot cover all tests: one disturbed round of each takes about %s at this "
+        "pace. Those that it does not reach will be untested.",
+        say_amount(seconds, "s").text, say_amount(seconds_needed, "s").text);
+    pen_paragraph(&pen, INK_WARNING, "budget: ", text);
+    fflush(out);
 }
 
 void progress_line_clear(struct progress_line *line)

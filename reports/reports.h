@@ -39,13 +39,16 @@ bool reports_merge(char *const *folders, int count, const char *out, struct resu
 void reports_apply_baseline(struct result *result, const struct result *baseline);
 
 struct progress_values {
-    const char *scenario, *variant, *placement; /* any may be NULL */
+    const char *scenario, *variant, *test, *placement; /* any may be NULL */
     int threads;
     int cell, cells;      /* cell 3 of 40, from 1 */
     const char *activity; /* "searching", "shrinking", ... */
     long trials, failed;  /* of the search */
     long activity_trials;
     double seconds; /* since the cell began */
+    /* In a sweep. Then `failed` counts cells, and `seconds` are the sweep's. */
+    const char *round;
+    long waiting;
 };
 
 /* Progress on standard error: one live line on a terminal, else a plain line now and then. */
@@ -58,6 +61,9 @@ void progress_line_update(struct progress_line *line, const struct progress_valu
 
 /* The same for work that is not a cell. Both texts are clean; `state` follows `name` at once. */
 void progress_line_show(struct progress_line *line, const char *name, const char *state);
+
+/* Says that a budget will not reach every cell. It is flushed. */
+void progress_tell_of_shortfall(FILE *out, double seconds_needed, double seconds);
 
 /* Call it before printing anything else. */
 void progress_line_clear(struct progress_line *line);

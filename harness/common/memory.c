@@ -3,12 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
+void out_of_memory(void)
+{
+    fputs("jostle: out of memory\n", stderr);
+    abort();
+}
+
 static void *checked(void *block)
 {
-    if (!block) {
-        fputs("jostle: out of memory\n", stderr);
-        abort();
-    }
+    if (!block)
+        out_of_memory();
     return block;
 }
 

@@ -18,6 +18,7 @@
 #define AUTO_FREE __attribute__((cleanup(free_pointed_to)))
 void free_pointed_to(void *variable);
 
+_Noreturn void out_of_memory(void);
 __attribute__((returns_nonnull)) void *allocate(size_t bytes); /* zeroed */
 char *string_copy(const char *text);                           /* NULL stays NULL */
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *string_format(const char *format, ...);

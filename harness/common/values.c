@@ -139,3 +139,13 @@ bool parse_command(const char *text, char ***env, char ***words, struct error *e
     }
     return named || fail(error, "the command names no program");
 }
+
+bool pattern_matches(const char *pattern, const char *text)
+{
+    regex_t compiled;
+    if (!text || regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}

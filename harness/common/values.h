@@ -17,6 +17,9 @@ bool parse_count(const char *text, long low, long high, long *count, struct erro
 /* Whether this compiles as a POSIX extended expression. */
 bool check_pattern(const char *pattern, struct error *error);
 
+/* ^ and $ match at each line. A NULL text matches nothing. */
+bool pattern_matches(const char *pattern, const char *text);
+
 /*
  * Splits a command as a shell would, but expands nothing and refuses unquoted operators such as |.
  * Appends heap strings to the stb_ds arrays: leading NAME=value words to `env`, and the rest, of

@@ -40,7 +40,7 @@ static bool begin(struct contest *contest, enum side side)
 static void hunt(struct contest *contest, enum side side, double seconds)
 {
     struct session *session = resume(contest, side);
-    session_search(session, (struct budget){seconds, session->cell->trials},
+    session_search(session, (struct budget){.seconds = seconds, .trials = session->cell->trials},
                    session->engine->options.keep_going);
     session_step_aside(session);
 }
@@ -50,8 +50,9 @@ static void replay_on_old(struct contest *contest, double seconds)
     struct session *old = resume(contest, OLD);
     struct plan plan;
     recipe_plan(contest->recipe, &old->runner.program, &plan, NULL);
-    session_run_plan(old, &plan, (struct budget){seconds, old->cell->trials ?: RECIPE_TRIALS},
-                     false);
+    session_run_plan(
+        old, &plan,
+        (struct budget){.seconds = seconds, .trials = old->cell->trials ?: RECIPE_TRIALS}, false);
     plan_release(&plan);
     session_step_aside(old);
 }

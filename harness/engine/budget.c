@@ -30,9 +30,15 @@ double session_seconds(const struct session *session)
     return now - session->began - session->seconds_aside;
 }
 
+double session_time_left(const struct session *session, struct budget budget)
+{
+    return fmin(budget.seconds ? budget.seconds - session_seconds(session) : INFINITY,
+                session->deadline - clock_seconds());
+}
+
 struct budget budget_of(const struct cell *cell)
 {
-    return (struct budget){cell->time, cell->trials};
+    return (struct budget){.seconds = cell->time, .trials = cell->trials};
 }
 
 bool budget_allows_trial(struct session *session, struct budget budget)
@@ -41,11 +47,13 @@ bool budget_allows_trial(struct session *session, struct budget budget)
     long started = session->result->trials + runner_busy(runner);
     if (budget.trials && started >= budget.trials)
         return false;
+    if (budget.turn && session_seconds(session) >= budget.turn && search_has_aimed(session->search))
+        return false;
     if (runner_can_perturb(runner) && !search_has_surveyed(session->search) && !session->replayed)
         session->least_trials = started;
     if (session->cell->time_is_default && started < session->least_trials + LEAST_TRIALS)
         return true;
-    double left = budget.seconds ? budget.seconds - session_seconds(session) : INFINITY;
+    double left = session_time_left(session, budget);
     session->coverage.out_of_time = left <= 0 || runner->usual_seconds > left + GRACE;
     return !session->coverage.out_of_time;
 }
@@ -54,12 +62,13 @@ bool budget_allows_trial(struct session *session, struct budget budget)
 static double cutoff(const struct session *session, struct budget budget)
 {
     const struct cell *cell = session->cell;
-    if (!budget.seconds || cell->time_is_default)
+    if (cell->time_is_default)
         return INFINITY;
-    double start = clock_seconds() - session_seconds(session), end = start + budget.seconds;
+    double now = clock_seconds();
+    double start = now - session_seconds(session), end = now + session_time_left(session, budget);
     if (session->runner.finished)
         return end + (runner_is_overdue(&session->runner) ? GRACE_OF_A_HANG : GRACE);
-    bool times_out = cell->timeout && cell->timeout <= budget.seconds + GRACE_TO_REACH_TIMEOUT;
+    bool times_out = cell->timeout && cell->timeout <= end - start + GRACE_TO_REACH_TIMEOUT;
     return times_out ? INFINITY : fmax(end, start + LEAST_FIRST_TRIAL);
 }
 

@@ -56,9 +56,9 @@ static bool forking_is_to_blame(struct session *session, const struct question *
 static bool could_collide(const struct session *session, const struct outcome *outcome)
 {
     const struct runner *runner = &session->runner;
-    bool out_of_sight = !(runner->facts & FACT_LOADED) || (runner->facts & FACT_OUT_OF_REACH);
     return outcome->accompanied && !session->cell->jobs &&
-           (runner->names.latest || out_of_sight || outcome->kind == FAILURE_TIMEOUT);
+           (runner->names.latest || runner_is_out_of_sight(runner) ||
+            outcome->kind == FAILURE_TIMEOUT);
 }
 
 static bool company_is_to_blame(struct session *session, const struct question *lone)
@@ -99,6 +99,19 @@ static bool company_is_to_blame(struct session *session, const struct question *
     return true;
 }
 
+/* Does its plan fail again in a fresh process? */
+static struct question lone_question(const struct session *session, const struct outcome *outcome,
+                                     const struct sought *sought)
+{
+    return (struct question){.plan = &outcome->trial.plan,
+                             .sought = sought,
+                             .fresh = true,
+                             .trials = LONE_TRIALS,
+                             .failures = 1,
+                             .timeout = session_short_timeout(session, outcome),
+                             .deadline = deadline_after(session, 1, 4)};
+}
+
 bool session_is_to_blame(struct session *session, const struct outcome *outcome)
 {
     bool doubtful = could_collide(session, outcome);
@@ -108,15 +121,9 @@ bool session_is_to_blame(struct session *session, const struct outcome *outcome)
     struct sought sought = {.takes_stand_ins = true};
     sought_add(&sought, outcome->failures);
     struct outcome *others = NULL;
-    struct question lone = {.plan = &outcome->trial.plan,
-                            .sought = &sought,
-                            .fresh = true,
-                            .jobs = doubtful ? 1 : 0,
-                            .trials = LONE_TRIALS,
-                            .failures = 1,
-                            .others = &others,
-                            .timeout = session_short_timeout(session, outcome),
-                            .deadline = deadline_after(session, 1, 4)};
+    struct question lone = lone_question(session, outcome, &sought);
+    lone.jobs = doubtful ? 1 : 0;
+    lone.others = &others;
     bool stays_away = !estimate(&session->source, &lone).failed;
     /* What we break fails in many ways, so where the test has no failure of its own, any will do.
      */
@@ -135,4 +142,35 @@ bool session_is_to_blame(struct session *session, const struct outcome *outcome)
     arrfree(others);
     sought_release(&sought);
     return blamed;
+}
+
+/* Other processes can take a name or the CPU from a test, but cannot touch its memory or locks. */
+bool session_get_away_from_neighbours(struct session *session, const struct outcome *outcome)
+{
+    enum failure_kind kind = outcome->kind;
+    bool gave_up =
+        (kind == FAILURE_EXIT || kind == FAILURE_CRASH) && !outcome->failures->memory_error;
+    bool doubtful = kind == FAILURE_TIMEOUT
+                        ? outcome->neighbours != NEIGHBOURS_NONE
+                        : gave_up && outcome->neighbours == NEIGHBOURS_WITH_NAMES;
+    if (doubtful)
+        session->sharing->wait_until_alone(session->sharing->context);
+    return doubtful;
+}
+
+bool session_blames_neighbours(struct session *session, const struct outcome *outcome)
+{
+    if (!session_get_away_from_neighbours(session, outcome))
+        return false;
+    session_set_activity(session, "confirming");
+    struct sought sought = {.takes_stand_ins = true};
+    sought_add(&sought, outcome->failures);
+    struct question lone = lone_question(session, outcome, &sought);
+    struct tally alone = estimate(&session->source, &lone);
+    sought_release(&sought);
+    if (alone.failed || runner_interrupted(&session->runner))
+        return false;
+    session->minds_neighbours = true;
+    session_warn_of_neighbours(session, outcome, alone);
+    return true;
 }

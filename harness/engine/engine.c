@@ -4,6 +4,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,6 +22,7 @@ static void report_progress(void *context)
         .failed = session->result->failed,
         .activity_trials = session->runner.finished - session->activity_began,
         .seconds = clock_seconds() - session->began,
+        .sweep = engine->sweep,
     };
     engine->options.on_progress(&progress, engine->options.context);
 }
@@ -40,6 +42,9 @@ void engine_close(struct engine *engine)
 {
     supervisor_close(engine->supervisor);
     strings_free(engine->builds);
+    for (long i = 0; i < hmlen(engine->aliases); i++)
+        free(engine->aliases[i].id);
+    hmfree(engine->aliases);
     free(engine);
 }
 
@@ -48,18 +53,36 @@ int engine_interruption(const struct engine *engine)
     return supervisor_interruption(engine->supervisor);
 }
 
+struct cell_result cell_result_begin(const struct cell *cell)
+{
+    return (struct cell_result){.scenario = string_copy(cell->scenario),
+                                .variant = string_copy(cell->variant),
+                                .test = string_copy(cell->test),
+                                .placement = string_copy(placement_names[cell->placement]),
+                                .threads = cell->threads,
+                                .command = strings_copy(cell->workload.command),
+                                .first_failure_seconds = -1,
+                                .build = string_copy(cell->past.build),
+                                .perturbed_before = cell->past.perturbed};
+}
+
+struct cell_result cell_result_interrupted(const struct cell *cell)
+{
+    struct cell_result result = cell_result_begin(cell);
+    result.verdict = VERDICT_SKIP;
+    result.reason = string_copy("the run was interrupted before this cell");
+    return result;
+}
+
 bool session_open(struct session *session, struct engine *engine, const struct cell *cell,
                   struct cell_result *result)
 {
-    *result = (struct cell_result){.scenario = string_copy(cell->scenario),
-                                   .variant = string_copy(cell->variant),
-                                   .test = string_copy(cell->test),
-                                   .placement = string_copy(placement_names[cell->placement]),
-                                   .threads = cell->threads,
-                                   .command = strings_copy(cell->workload.command),
-                                   .first_failure_seconds = -1};
-    *session = (struct session){
-        .engine = engine, .cell = cell, .result = result, .began = clock_seconds()};
+    *result = cell_result_begin(cell);
+    *session = (struct session){.engine = engine,
+                                .cell = cell,
+                                .result = result,
+                                .began = clock_seconds(),
+                                .deadline = INFINITY};
     session_set_activity(session, "preparing");
     if (!session_prepare(session)) {
         engine->current = NULL;
@@ -74,6 +97,35 @@ bool session_open(struct session *session, struct engine *engine, const struct c
     return true;
 }
 
+void session_rest(struct session *session)
+{
+    session->resting_since = clock_seconds();
+    runner_close_workers(&session->runner);
+    search_rest(session->search);
+    program_rest(&session->runner.program);
+}
+
+void session_wake(struct session *session)
+{
+    double rest = clock_seconds() - session->resting_since;
+    session->began += rest;
+    program_wake(&session->runner.program);
+    search_wake(session->search, rest);
+}
+
+void session_take_census(struct session *session)
+{
+    const struct cell_result *result = session->result;
+    struct coverage_record *coverage = &session->coverage;
+    if (result->verdict != VERDICT_PASS || verdict_is_decided(result, session->cell) ||
+        coverage->obstacle || !coverage_needs_census(coverage, session->cell))
+        return;
+    session_set_activity(session, "counting threads");
+    struct census census = runner_take_census(&session->runner);
+    coverage_take_census(coverage, &census);
+    session_stop(session);
+}
+
 void session_conclude(struct session *session)
 {
     struct cell_result *result = session->result;
@@ -83,13 +135,7 @@ void session_conclude(struct session *session)
         result->seconds = session_seconds(session);
     session_stop(session);
     session_take_pending(session);
-    bool would_pass = !result->findings && result->verdict == VERDICT_PASS && !coverage->obstacle;
-    if (would_pass && coverage_needs_census(coverage, session->cell)) {
-        session_set_activity(session, "counting threads");
-        struct census census = runner_take_census(runner);
-        coverage_take_census(coverage, &census);
-        session_stop(session);
-    }
+    session_take_census(session);
     runner_clear_up(runner);
     search_report(session->search, coverage);
     verdict_give(result, session->cell, coverage, runner_interrupted(runner));
@@ -112,7 +158,8 @@ void session_close(struct session *session)
     coverage_release(&session->coverage);
     search_close(session->search);
     runner_release(&session->runner);
-    session->engine->current = NULL;
+    if (session->engine->current == session)
+        session->engine->current = NULL;
 }
 
 void session_set_activity(struct session *session, const char *activity)

@@ -8,12 +8,19 @@ struct engine;
 struct recipe;
 struct topology;
 
+struct sweep_progress {
+    const char *round;
+    long waiting, failed; /* cells: in that round, and in all */
+    double seconds;
+};
+
 struct progress {
     const struct cell *cell;
     const char *activity; /* "searching", "shrinking", "replaying", ... */
     long trials, failed;  /* of the search */
     long activity_trials;
-    double seconds; /* since the cell began */
+    double seconds;                     /* since the cell began */
+    const struct sweep_progress *sweep; /* NULL if the cell has the machine to itself */
 };
 
 struct engine_options {
@@ -25,6 +32,8 @@ struct engine_options {
     /* Called when an unexpected failure is confirmed, before its cause is looked for. */
     void (*on_failure)(const struct cell_result *cell, const struct finding *symptom,
                        void *context);
+    /* Called at most once in a sweep, as soon as its budget is seen to be too small. */
+    void (*on_shortfall)(double seconds_needed, double seconds, void *context);
     void *context;
 };
 
@@ -45,6 +54,14 @@ int engine_interruption(const struct engine *engine);
  * Fills in all of `result` but its index; trouble becomes the verdict `error`.
  */
 void engine_hunt(struct engine *engine, const struct cell *cell, struct cell_result *result);
+
+/* A result that names the cell, and has no trials yet; and one for a cell that will get none. */
+struct cell_result cell_result_begin(const struct cell *cell);
+struct cell_result cell_result_interrupted(const struct cell *cell);
+
+/* A finding of this scenario and variant that could be given this id, is. */
+void engine_remember_id(struct engine *engine, const char *scenario, const char *variant,
+                        const char *id);
 
 /* Runs `cell->trials` fresh processes under the recipe. With `debug`, opens gdb on a failure. */
 void engine_replay(struct engine *engine, const struct cell *cell, const struct recipe *recipe,

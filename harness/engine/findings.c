@@ -64,6 +64,8 @@ static enum fate confirm(struct session *session, const struct outcome *outcome,
     bool warned = hmgeti(session->warned, key) >= 0;
     if (!seen_before && !warned && session_is_to_blame(session, outcome))
         return FATE_OUR_DOING;
+    if (!seen_before && !warned && session_blames_neighbours(session, outcome))
+        return FATE_WARNING;
     struct finding symptom = {0};
     explain_symptom(&session->runner.program, outcome, &symptom);
     bool wanted = expectation_fits_symptom(&session->cell->expect, &symptom) ||

@@ -2,16 +2,21 @@
 #include "harness/engine/session.h"
 
 #include "harness/common/clock.h"
-#include "harness/common/files.h"
 #include "harness/common/memory.h"
-#include "harness/recipe/recipe.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <string.h>
 
-enum { REPLAYS = 20, CONTROLS = 500, TRACED_TRIES = 6, MOST_SYMPTOMS = 16, NAME_BYTES = 80 };
+enum { REPLAYS = 20, CONTROLS = 500, TRACED_TRIES = 6, MOST_SYMPTOMS = 16 };
 static const double LEAST_TIME_ASIDE = 30;
+/* With time for fewer trials than these, shrinking gets nowhere, or a traced trial does not end. */
+static const double TRIALS_TO_SHRINK = 30, TRIALS_TO_LOOK = 3;
+/* Where the verdict depends on the cause, there is always so much time for it. */
+static const double LEAST_TIME_FOR_VERDICT = 4;
+
+static double deadline_in(const struct session *session, double seconds)
+{
+    return fmin(clock_seconds() + seconds, session->explaining_ends);
+}
 
 /* A run of the plan that logs all it can, as long as it still fails that way. */
 static bool observe(struct session *session, const struct question *question,
@@ -19,9 +24,10 @@ static bool observe(struct session *session, const struct question *question,
 {
     const struct plan *plan = question->plan;
     session_set_activity(session, "explaining");
-    double deadline = clock_seconds() + fmax(2, 8 * session->runner.usual_seconds);
+    double deadline = deadline_in(session, fmax(2, 8 * session->runner.usual_seconds));
     bool may_trace = session->cell->perturb != PERTURB_NONE;
-    for (int attempt = 0; attempt < 8 * TRACED_TRIES && clock_seconds() < deadline; attempt++) {
+    for (int attempt = 0; attempt < 8 * TRACED_TRIES && (!attempt || clock_seconds() < deadline);
+         attempt++) {
         struct trial trial = {.plan = plan_copy(plan),
                               .fresh = true,
                               .orders = ORDER_DETAIL,
@@ -57,58 +63,14 @@ static void measure(struct session *session, struct question question, struct fi
     question.fresh = true;
     question.timeout = 0;
     question.trials = REPLAYS;
-    question.deadline = clock_seconds() + fmin(fmax(4, 30 * usual), 60);
+    question.deadline = deadline_in(session, fmin(fmax(4, 30 * usual), 60));
     finding->replay = estimate(&session->source, &question);
     question.plan = &(struct plan){.variables = plan->variables};
     question.timeout = short_timeout;
     question.trials = CONTROLS;
-    question.deadline = clock_seconds() + fmin(fmax(0.25, 4 * usual), 10);
+    question.deadline = deadline_in(session, fmin(fmax(0.25, 4 * usual), 10));
     if (plan_length(plan) || plan->poison)
         finding->control = estimate(&session->source, &question);
-}
-
-static char *file_name_of(struct session *session)
-{
-    const struct cell *cell = session->cell;
-    char *name = string_format("%.*s%s%.*s", NAME_BYTES, cell->scenario, cell->variant ? "-" : "",
-                               NAME_BYTES, cell->variant ? cell->variant : "");
-    for (char *letter = name; *letter; letter++)
-        if (!isalnum((unsigned char)*letter) && (letter == name || !strchr("-.", *letter)))
-            *letter = '_';
-    string_append(&name, "-%d", ++session->engine->findings_saved);
-    return name;
-}
-
-static bool save(struct session *session, const struct plan *plan, const struct outcome *shown,
-                 struct finding *finding, struct error *error)
-{
-    const char *out = session->engine->options.out;
-    AUTO_FREE char *name = file_name_of(session);
-    AUTO_FREE char *recipes = path_join(out, "recipes"), *logs = path_join(out, "logs");
-    AUTO_FREE char *recipe_path = string_format("%s/%s.json", recipes, name);
-    AUTO_FREE char *log_path = string_format("%s/%s.log", logs, name);
-    struct recipe recipe = recipe_make(session->cell, plan, &session->runner.program, finding);
-    recipe.identity = shown->failures[0];
-    bool saved = folder_create(recipes, error) && recipe_write(&recipe, recipe_path, error);
-    recipe_release(&recipe);
-    if (!saved)
-        return false;
-    finding->recipe = string_format("recipes/%s.json", name);
-    if (!shown->output || !*shown->output)
-        return true;
-    if (!folder_create(logs, error) ||
-        !file_replace(log_path, shown->output, strlen(shown->output), error))
-        return false;
-    finding->log = string_format("logs/%s.log", name);
-    return true;
-}
-
-void session_save(struct session *session, const struct plan *plan, const struct outcome *shown,
-                  struct finding *finding)
-{
-    struct error error;
-    if (!save(session, plan, shown, finding, &error))
-        session_fail(session, NULL, "%s", error.text);
 }
 
 /* Two failing tests are two findings, whatever their causes share. */
@@ -188,59 +150,140 @@ static struct outcome find_example(struct session *session, struct question ques
     question.trials = REPLAYS;
     question.failures = 1;
     question.example = &example;
-    question.deadline = clock_seconds() + 1;
+    question.deadline = deadline_in(session, 1);
     estimate(&session->source, &question);
     return example;
+}
+
+enum depth { DEPTH_SYMPTOM, DEPTH_LOOK, DEPTH_SHRINK };
+
+static enum depth choose_depth(struct session *session)
+{
+    const struct cell *cell = session->cell;
+    const struct sharing *sharing = session->sharing;
+    bool decides_verdict = cell->expect.diagnosis || cell->accept;
+    double seconds = sharing ? sharing->time_to_explain(sharing->context) : INFINITY;
+    if (decides_verdict)
+        seconds = fmax(seconds, LEAST_TIME_FOR_VERDICT);
+    session->explaining_ends = clock_seconds() + seconds;
+    double trials = seconds / fmax(session->runner.usual_seconds, 1e-3);
+    if (!session_has_time_aside(session, 1) || runner_interrupted(&session->runner))
+        return DEPTH_SYMPTOM;
+    if (session->engine->options.no_shrink)
+        return session->replayed || decides_verdict ? DEPTH_LOOK : DEPTH_SYMPTOM;
+    if (trials >= TRIALS_TO_SHRINK && !session->replayed)
+        return DEPTH_SHRINK;
+    return trials >= TRIALS_TO_LOOK || decides_verdict ? DEPTH_LOOK : DEPTH_SYMPTOM;
+}
+
+/* What was learnt of a failure. */
+struct inquest {
+    enum depth depth;
+    struct finding finding;
+    struct known_failure known;
+    struct outcome example; /* a trial that tells more than the first, if its kind is set */
+    bool proven;            /* the pauses were shown to have a part in it */
+    bool is_known_bug;      /* from another cell or night, or by being accepted */
+};
+
+static struct question question_of(const struct session *session, const struct inquest *inquest,
+                                   const struct outcome *outcome)
+{
+    return (struct question){.plan = &inquest->known.plan,
+                             .sought = &inquest->known.sought,
+                             .timeout = session_short_timeout(session, outcome)};
+}
+
+static struct inquest inquire(struct session *session, const struct outcome *outcome,
+                              enum depth depth)
+{
+    struct program *program = &session->runner.program;
+    struct shrunk shrunk = {0};
+    if (depth == DEPTH_SHRINK) {
+        shrunk = session_shrink(session, outcome);
+    } else {
+        shrunk.plan = plan_copy(&outcome->trial.plan);
+        shrunk.plan.variables = outcome->reply.variables;
+    }
+    struct inquest inquest = {.depth = depth,
+                              .known.plan = shrunk.plan,
+                              .known.sought = {.takes_stand_ins = plan_length(&shrunk.plan),
+                                               .unrelated = shrunk.unrelated}};
+    sought_add(&inquest.known.sought, outcome->failures);
+    if (depth > DEPTH_SYMPTOM)
+        inquest.example = find_example(session, question_of(session, &inquest, outcome));
+    struct circumstances *circumstances = &shrunk.circumstances;
+    circumstances->test_of_suite = session->cell->test;
+    if (depth != DEPTH_SHRINK) {
+        /* A plan with one aim that fails twice is nearly as telling as a shrunk one. */
+        bool aimed = outcome->trial.aim_count == 1 && inquest.example.kind;
+        circumstances->pauses_unproven =
+            depth == DEPTH_SYMPTOM ||
+            !(aimed || session->replayed || session->cell->expect.diagnosis);
+    }
+    const struct outcome *shown = inquest.example.kind ? &inquest.example : outcome;
+    explain_symptom(program, shown, &inquest.finding);
+    inquest.known.cause_keys = explain_cause(program, shown, circumstances, &inquest.finding);
+    sought_add(&inquest.known.sought, shown->failures);
+    inquest.proven = !circumstances->pauses_unproven;
+    inquest.is_known_bug =
+        session_name_finding(session, outcome->failures,
+                             inquest.proven ? inquest.known.cause_keys : NULL, &inquest.finding);
+    return inquest;
+}
+
+static void inquest_release(struct inquest *inquest)
+{
+    known_failure_release(&inquest->known);
+    finding_release(&inquest->finding);
+    outcome_release(&inquest->example);
+}
+
+/* One bug may fail hundreds of a suite's tests, and is shrunk in only one of them. */
+static struct inquest inquire_as_needed(struct session *session, const struct outcome *outcome)
+{
+    enum depth depth = choose_depth(session);
+    if (depth == DEPTH_SHRINK && session->cell->test && session->engine->aliases &&
+        outcome->trial.aim_count == 1) {
+        struct inquest look = inquire(session, outcome, DEPTH_LOOK);
+        if (look.is_known_bug)
+            return look;
+        inquest_release(&look);
+    }
+    return inquire(session, outcome, depth);
 }
 
 /* `alike` is a finding with the same identity, or -1. */
 int session_investigate(struct session *session, const struct outcome *outcome, int alike)
 {
-    struct program *program = &session->runner.program;
-    bool at_leisure = session_has_time_aside(session, 1) && !runner_interrupted(&session->runner);
-    bool shrinks = at_leisure && !session->engine->options.no_shrink && !session->replayed;
-    bool explains =
-        shrinks || (at_leisure && (session->replayed || session->cell->expect.diagnosis));
-    struct shrunk shrunk = shrinks ? session_shrink(session, outcome)
-                                   : (struct shrunk){.plan = plan_copy(&outcome->trial.plan),
-                                                     .circumstances.pauses_unproven = !explains};
-    if (!shrinks)
-        shrunk.plan.variables = outcome->reply.variables;
-    struct known_failure known = {
-        .plan = shrunk.plan,
-        .sought = {.takes_stand_ins = plan_length(&shrunk.plan), .unrelated = shrunk.unrelated}};
-    sought_add(&known.sought, outcome->failures);
-    struct question question = {.plan = &known.plan,
-                                .sought = &known.sought,
-                                .timeout = session_short_timeout(session, outcome)};
-    struct outcome example = explains ? find_example(session, question) : (struct outcome){0};
-    const struct outcome *shown = example.kind ? &example : outcome;
-    struct finding finding = {0};
-    explain_symptom(program, shown, &finding);
-    known.cause_keys = explain_cause(program, shown, &shrunk.circumstances, &finding);
-    sought_add(&known.sought, shown->failures);
-
-    int index = finding_with_cause(session, known.cause_keys, &finding);
-    if (index < 0 && alike >= 0 && (!known.cause_keys || !session->known[alike].cause_keys))
+    double began = clock_seconds();
+    struct inquest inquest = inquire_as_needed(session, outcome);
+    struct finding *finding = &inquest.finding;
+    const uint64_t *keys = inquest.known.cause_keys;
+    const struct outcome *shown = inquest.example.kind ? &inquest.example : outcome;
+    uint64_t shown_key = identity_key(shown->failures);
+    int index = finding_with_cause(session, keys, finding);
+    if (index < 0 && alike >= 0 && (!keys || !session->known[alike].cause_keys))
         index = alike;
     bool explains_at_last =
-        index >= 0 && finding.diagnosis && !session->result->findings[index].diagnosis;
+        index >= 0 && finding->diagnosis && !session->result->findings[index].diagnosis;
     if (index >= 0 && !explains_at_last) {
-        EACH (key, known.cause_keys)
+        EACH (key, keys)
             arrput(session->known[index].cause_keys, *key);
-        known_failure_release(&known);
-        finding_release(&finding);
     } else {
-        if (shrinks)
-            measure(session, question, &finding);
-        session_save(session, &known.plan, shown, &finding);
-        index = store(session, index, finding, known);
+        if (inquest.depth == DEPTH_SHRINK)
+            measure(session, question_of(session, &inquest, outcome), finding);
+        session_save(session, &inquest.known.plan, shown, finding);
+        session_record_id(session, inquest.proven ? keys : NULL, finding->id);
+        index = store(session, index, *finding, inquest.known);
+        inquest = (struct inquest){.example = inquest.example};
     }
-    uint64_t shown_key = identity_key(shown->failures);
-    outcome_release(&example);
+    inquest_release(&inquest);
     session_recognise(session, shown_key, index);
     if (shown_key != identity_key(outcome->failures) || index < arrlen(session->known) - 1 ||
         session->result->findings[index].count)
         add_symptom(session, &session->result->findings[index], outcome);
+    if (session->sharing)
+        session->sharing->note_explaining(session->sharing->context, clock_seconds() - began);
     return index;
 }

@@ -49,7 +49,7 @@ static bool needs_another(struct session *session, const struct outcome *trials)
         (!last->kind || session->replayed || is_expected(session, last)))
         return false;
     struct budget budget = budget_of(session->cell);
-    double patience = exited ? budget.seconds ?: INFINITY : PATIENCE;
+    double patience = exited && !session->sharing ? budget.seconds ?: INFINITY : PATIENCE;
     return count < (last->only_descendant ? DEATH_TEST_AFTER : BROKEN_AFTER) &&
            count != budget.trials &&
            (count < FEWEST_TO_TELL || session_seconds(session) < patience) &&
@@ -65,11 +65,18 @@ static struct outcome *run_plain_trials(struct session *session)
         runner_start(&session->runner, (struct trial){.fresh = true, .orders = ORDER_MODULES});
         if (!session_await(session, budget_of(session->cell), INFINITY, &outcome))
             break;
+        session->gives_way |= (outcome.log.facts & FACT_WANTS_NAME) != 0;
+        if (session->gives_way) {
+            outcome_release(&outcome);
+            break;
+        }
         if (outcome.spoiled || outcome.trouble) {
             more = session_count(session, &outcome);
         } else {
             arrput(trials, outcome);
             more = needs_another(session, trials);
+            if (more && !outcome.only_descendant)
+                session_get_away_from_neighbours(session, &outcome);
         }
     }
     return trials;

@@ -61,13 +61,22 @@ static bool is_for(const struct recipe *recipe, const struct cell *cell)
            (!its->hosted && string_equal(basename(its->command[0]), basename(ours->command[0])));
 }
 
-static void run_stored(struct session *session, const char *path)
+/* `is_past` if it is that of an earlier night, which the user has not chosen to keep. */
+static void run_stored(struct session *session, const char *path, bool is_past)
 {
     const struct cell *cell = session->cell;
     struct recipe recipe;
     struct error error;
     if (!recipe_read(path, &recipe, &error)) {
-        session_fail(session, NULL, "%s", error.text);
+        if (is_past)
+            runner_note(&session->runner, "an earlier recipe was not run: %s", error.text);
+        else
+            session_fail(session, NULL, "%s", error.text);
+        return;
+    }
+    /* In a suite, all tests may be in one program, and then each recipe fits them all. */
+    if (cell->test && recipe.cell.test && !string_equal(cell->test, recipe.cell.test)) {
+        recipe_release(&recipe);
         return;
     }
     struct plan plan;
@@ -79,8 +88,9 @@ static void run_stored(struct session *session, const char *path)
     /* A folder may be shared between scenarios; another's recipe runs only if all of it fits. */
     bool own = is_for(&recipe, cell);
     long failed = session->result->failed, known = arrlen(session->result->findings);
-    struct budget budget = {cell->time,
-                            cell->trials && cell->trials < trials ? cell->trials : trials};
+    struct budget budget = {.seconds = cell->time,
+                            .trials =
+                                cell->trials && cell->trials < trials ? cell->trials : trials};
     session_ask_about(session, &recipe);
     if (own || complete)
         session_run_plan(session, &plan, budget, session->engine->options.keep_going);
@@ -90,8 +100,9 @@ static void run_stored(struct session *session, const char *path)
         finding->replay = (struct tally){session->result->trials - before, finding->count};
     }
     if (session->result->failed > failed)
-        runner_note(&session->runner, "failed under the stored recipe %s", basename(path));
-    else if (own && session->result->trials > before && !applied(session, &plan))
+        runner_note(&session->runner, "failed under the %s recipe %s",
+                    is_past ? "earlier" : "stored", basename(path));
+    else if (own && !is_past && session->result->trials > before && !applied(session, &plan))
         runner_note(&session->runner, "stale recipe %s: its pauses %s", basename(path),
                     complete ? "never fired" : "were not found");
     plan_release(&plan);
@@ -106,7 +117,11 @@ static int is_recipe_name(const struct dirent *entry)
 void session_run_stored_recipes(struct session *session)
 {
     const char *folder = session->cell->recipes;
-    if (!folder || session->cell->perturb == PERTURB_NONE)
+    if (session->cell->perturb == PERTURB_NONE)
+        return;
+    EACH (path, session->cell->past.recipes)
+        run_stored(session, *path, true);
+    if (!folder)
         return;
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_recipe_name, alphasort);
@@ -115,7 +130,7 @@ void session_run_stored_recipes(struct session *session)
         runner_note(&session->runner, "no recipes ran: %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
-        run_stored(session, path);
+        run_stored(session, path, false);
         free(entries[i]);
     }
     free(entries);

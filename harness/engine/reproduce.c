@@ -143,7 +143,8 @@ static double end_of_search(const struct shrinker *shrinker, long trials)
     double budgets = shrinker->rate >= RELIABLE ? 0.3 : 0.6;
     if (shrinker->rate < TELLING && trials < PERSISTENT_TRIALS)
         budgets = PERSISTENT_BUDGETS;
-    return shrinker->began + fmin(budgets * shrinker->budget, MOST_SEARCH_SECONDS);
+    return fmin(shrinker->began + fmin(budgets * shrinker->budget, MOST_SEARCH_SECONDS),
+                shrinker->latest - 0.5 * shrinker->budget);
 }
 
 /* A failure that came by luck, or from a long shuffle, can usually be found again by aiming. */

@@ -16,6 +16,11 @@ struct engine {
     char **builds;           /* the build steps that have succeeded */
     struct fixtures fixtures;
     int findings_saved;
+    const struct sweep_progress *sweep;
+    struct alias {
+        uint64_t key; /* of a scenario, a variant and an id that a finding there could be given */
+        char *id;
+    } * aliases; /* an stb_ds map */
 };
 
 /* A finding, with what is needed to recognise it and to bring it back. */
@@ -35,6 +40,15 @@ struct recognised {
 struct budget {
     double seconds;
     long trials;
+    double turn; /* seconds after which it gives way to other cells, once it has aimed a trial */
+};
+
+/* How a session gets on with the others of a sweep. */
+struct sharing {
+    void *context;
+    void (*wait_until_alone)(void *context);
+    double (*time_to_explain)(void *context); /* for one more finding */
+    void (*note_explaining)(void *context, double seconds);
 };
 
 /* The work on one cell. It must stay where it is while it is open. */
@@ -47,7 +61,12 @@ struct session {
     struct trial_source source;
     struct coverage_record coverage;
 
-    double began;
+    const struct sharing *sharing; /* NULL if it has the machine to itself */
+    bool minds_neighbours;         /* so it is to run alone */
+    bool gives_way;                /* its first trial was cancelled, to be run anew later */
+
+    double began, resting_since;
+    double deadline, explaining_ends;  /* on clock_seconds; either may be INFINITY */
     double seconds_aside, aside_since; /* time that is not the search's, such as shrinking */
     int asides;                        /* how many are under way, one within the other */
     long least_trials;                 /* to which a default time stretches */
@@ -77,6 +96,13 @@ struct session {
  */
 bool session_open(struct session *session, struct engine *engine, const struct cell *cell,
                   struct cell_result *result);
+
+/* Between these two, it holds no worker and its clock stands still. Nothing may be running. */
+void session_rest(struct session *session);
+void session_wake(struct session *session);
+
+/* Counts the threads of the programs that were out of sight, if its verdict depends on them. */
+void session_take_census(struct session *session);
 
 /* Ends what runs, and gives the result its coverage, its notes and its verdict. */
 void session_conclude(struct session *session);
@@ -114,6 +140,7 @@ double session_short_timeout(const struct session *session, const struct outcome
 void session_step_aside(struct session *session);
 void session_step_back(struct session *session);
 double session_seconds(const struct session *session); /* of search so far */
+double session_time_left(const struct session *session, struct budget budget); /* or INFINITY */
 struct budget budget_of(const struct cell *cell);
 bool budget_allows_trial(struct session *session, struct budget budget);
 
@@ -144,18 +171,35 @@ int session_investigate(struct session *session, const struct outcome *outcome, 
 bool session_has_time_aside(const struct session *session, double share);
 void known_failure_release(struct known_failure *known);
 
-/* Writes the finding's recipe and log. */
+/*
+ * ids.c. Gives the finding the id under which its bug is known already, if it is, and then returns
+ * true. `keys` are those of its proven cause, as an stb_ds array.
+ */
+bool session_name_finding(struct session *session, const struct identity *failure,
+                          const uint64_t *keys, struct finding *finding);
+void session_record_id(struct session *session, const uint64_t *keys, const char *id);
+bool session_accepts(const struct session *session, const char *id);
+
+/* saving.c. Writes the finding's recipe and log. */
 void session_save(struct session *session, const struct plan *plan, const struct outcome *shown,
                   struct finding *finding);
 
 /* warnings.c. Whether the first failure came of too long a stall; it is then a warning. */
 bool session_warn_of_timing(struct session *session, const struct outcome *outcome);
+void session_warn_of_neighbours(struct session *session, const struct outcome *outcome,
+                                struct tally alone);
 void session_warn_unfinished(struct session *session, struct outcome *cancelled);
 
 /* controls.c: whether the first failure comes of forking, or of running copies side by side. */
 bool session_is_to_blame(struct session *session, const struct outcome *outcome);
 
-/* replay.c. Runs the recipes of the cell's folder. */
+/* If another cell may have made the trial fail, waits until none runs, and returns true. */
+bool session_get_away_from_neighbours(struct session *session, const struct outcome *outcome);
+
+/* Whether the first failure stays away once the cell is alone; it is then a warning. */
+bool session_blames_neighbours(struct session *session, const struct outcome *outcome);
+
+/* replay.c. Runs the recipes of the cell's folder, and those of its past. */
 void session_run_stored_recipes(struct session *session);
 
 /* Makes the recipe's failure the one that is asked about; or none, if it is NULL. */

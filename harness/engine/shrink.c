@@ -8,6 +8,7 @@
 
 static const double SURE = 0.98, OVERTIME = 0.4;
 static const double LEAST_BUDGET = 3, MOST_BUDGET = 40, BUDGET_IN_TRIALS = 150;
+static const double SHARE_OF_EXPLAINING = 0.75; /* the rest is for tracing and measuring */
 enum { QUICK_SAMPLE = 8, SHORT_PAUSE_US = 5000, LONG_PAUSE_US = 15000, STURDY_LIMIT_US = 50000 };
 
 static bool needs_no_pause(struct shrinker *shrinker, struct circumstances *circumstances)
@@ -129,7 +130,7 @@ static void cut(struct shrinker *shrinker)
 
 static void simplify(struct shrinker *shrinker)
 {
-    shrinker->latest = shrinker->deadline + OVERTIME * shrinker->budget;
+    shrinker->latest = fmin(shrinker->latest, shrinker->deadline + OVERTIME * shrinker->budget);
     cut_early_pauses(shrinker);
     if (plan_length(&shrinker->best) > MANY_PAUSES && reproduce_more_simply(shrinker, 0.15))
         cut_early_pauses(shrinker);
@@ -197,6 +198,8 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         fmin(fmax(LEAST_BUDGET, BUDGET_IN_TRIALS * (runner->usual_seconds ? runner->usual_seconds
                                                                           : trial_seconds)),
              MOST_BUDGET);
+    double allowed = SHARE_OF_EXPLAINING * (session->explaining_ends - clock_seconds());
+    budget = fmin(budget, allowed / (1 + OVERTIME));
     struct shrinker shrinker = {
         .session = session,
         .original = outcome,
@@ -204,7 +207,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         .began = clock_seconds(),
         .budget = budget,
         .deadline = clock_seconds() + budget,
-        .latest = INFINITY,
+        .latest = clock_seconds() + allowed,
         .sample = (long)fmin(fmax(budget / 15 * runner->jobs / (trial_seconds + 1e-3), 4), 30),
         .best = plan_copy(&outcome->trial.plan),
     };

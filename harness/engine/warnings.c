@@ -1,4 +1,4 @@
-/* What is worth telling, and no failure of the test: a stall it cannot bear, a trial cut short. */
+/* What is worth telling, and no failure of the test, such as a stall that it cannot bear. */
 #include "harness/engine/session.h"
 
 #include "harness/common/clock.h"
@@ -11,6 +11,13 @@ enum { MOST_WARNINGS = 100 };
 /* For measuring the stall, in lengths of the trial that failed. */
 static const double MEASURING_TRIALS = 8;
 
+static char *id_of(const struct session *session, enum failure_kind kind,
+                   const struct outcome *outcome, const struct finding *symptom)
+{
+    return explain_id(
+        hash_mix(kind, explain_key_of_symptom(outcome->failures, symptom, session->cell->test)));
+}
+
 static void warn_of_timing(struct session *session, const struct outcome *outcome,
                            const struct stall_verdict *verdict)
 {
@@ -18,13 +25,14 @@ static void warn_of_timing(struct session *session, const struct outcome *outcom
     struct finding warning = {.stall = verdict->unbearable, .replay = verdict->replay};
     explain_symptom(program, outcome, &warning);
     warning.pauses = explain_longest_hold(program, outcome);
-    warning.id = explain_id(hash_mix(WARNING_TIMING, identity_key(outcome->failures)));
+    warning.id = id_of(session, WARNING_TIMING, outcome, &warning);
     struct plan plan = outcome->trial.plan; /* it borrows the pauses */
     plan.variables = outcome->reply.variables;
     session_save(session, &plan, outcome, &warning);
 
     AUTO_FREE char *symptom = warning.summary;
     warning.kind = WARNING_TIMING;
+    warning.accepted = session_accepts(session, warning.id);
     warning.summary =
         string_format("it cannot bear a stall of %.0f ms: %s", warning.stall * 1e3, symptom);
     arrput(warning.cause,
@@ -42,8 +50,7 @@ bool session_warn_of_timing(struct session *session, const struct outcome *outco
     uint64_t key = identity_key(outcome->failures);
     long known = hmgeti(session->warned, key), count = arrlen(session->result->warnings);
     const struct cell *cell = session->cell;
-    double left =
-        cell->time && !cell->time_is_default ? cell->time - session_seconds(session) : INFINITY;
+    double left = cell->time_is_default ? INFINITY : session_time_left(session, budget_of(cell));
     struct stall_case doubt = {.outcome = outcome,
                                .max_stall = max_stall,
                                .known = known >= 0,
@@ -63,6 +70,21 @@ bool session_warn_of_timing(struct session *session, const struct outcome *outco
     return true;
 }
 
+void session_warn_of_neighbours(struct session *session, const struct outcome *outcome,
+                                struct tally alone)
+{
+    struct finding warning = {.count = 1, .control = alone};
+    explain_symptom(&session->runner.program, outcome, &warning);
+    warning.kind = WARNING_NEIGHBOURS;
+    warning.id = id_of(session, WARNING_NEIGHBOURS, outcome, &warning);
+    warning.accepted = session_accepts(session, warning.id);
+    arrput(warning.cause,
+           string_format("it failed beside other tests, and in none of %ld trials of the same plan "
+                         "alone. They may share a file or a port. It ran alone from then on",
+                         alone.trials));
+    arrput(session->result->warnings, warning);
+}
+
 void session_warn_unfinished(struct session *session, struct outcome *cancelled)
 {
     struct program *program = &session->runner.program;
@@ -72,7 +94,7 @@ void session_warn_unfinished(struct session *session, struct outcome *cancelled)
     explain_identify(program, cancelled);
     explain_symptom(program, cancelled, &warning);
     warning.kind = WARNING_UNFINISHED;
-    warning.id = explain_id(hash_mix(WARNING_UNFINISHED, identity_key(cancelled->failures)));
+    warning.id = id_of(session, WARNING_UNFINISHED, cancelled, &warning);
     arrput(warning.cause,
            string_format(
                "%s was stopped after %.3g s. If it is only slow, give it a longer --time. If "

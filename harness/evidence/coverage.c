@@ -77,7 +77,8 @@ static bool lacks_runtime(const struct coverage_record *record)
 
 bool coverage_needs_census(const struct coverage_record *record, const struct cell *cell)
 {
-    return cell->perturb != PERTURB_NONE && record->tested && lacks_runtime(record);
+    return cell->perturb != PERTURB_NONE && record->tested && lacks_runtime(record) &&
+           !record->has_census;
 }
 
 #define WHY_UNREACHED                                                                              \
@@ -86,6 +87,7 @@ bool coverage_needs_census(const struct coverage_record *record, const struct ce
 
 void coverage_take_census(struct coverage_record *record, const struct census *census)
 {
+    record->has_census = true;
     raise_counts(record, census->threads, census->processes);
     bool reached_threads = record->facts & FACT_THREADS;
     if (*census->threaded)
@@ -107,10 +109,11 @@ static bool is_concurrent(const struct coverage_record *record)
     return record->facts & (FACT_THREADS | FACT_FORKS);
 }
 
-static char *why_undisturbed(const struct coverage_record *record)
+static char *why_undisturbed(const struct coverage_record *record, const struct cell *cell)
 {
     bool has_threads = record->facts & FACT_THREADS;
-    const char *budget = record->out_of_time ? "--time" : "--trials";
+    const char *time = cell->time ? "--time" : "--suite-time";
+    const char *budget = record->out_of_time ? time : "--trials";
     if (!has_threads && (record->facts & FACT_UNSEEN_THREADS) && !(record->facts & FACT_SANITIZER))
         return string_copy("its threads were never disturbed: they were started out of jostle's "
                            "sight, not through pthread_create");
@@ -120,8 +123,8 @@ static char *why_undisturbed(const struct coverage_record *record)
         return string_format("its %s were never disturbed; allow more with %s",
                              has_threads ? "threads" : "processes", budget);
     if (record->out_of_time && record->conflicts.found && !record->conflicts.tried)
-        return string_copy(
-            "the time ran out before any conflict was tried; allow more with --time");
+        return string_format("the time ran out before any conflict was tried; allow more with %s",
+                             time);
     return NULL;
 }
 
@@ -142,7 +145,7 @@ char *coverage_why_untested(const struct coverage_record *record, const struct c
                              cell->ignore);
     if (!record->tested)
         return string_copy("no trial ran to its end");
-    return disturbs ? why_undisturbed(record) : NULL;
+    return disturbs ? why_undisturbed(record, cell) : NULL;
 }
 
 char *coverage_why_less(const struct coverage_record *old, const struct coverage_record *new)

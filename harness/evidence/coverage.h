@@ -20,7 +20,7 @@ struct coverage_record {
     struct conflict_counts conflicts;
     bool conflicts_settled; /* each was tried in every way, and no new one has come for a while */
     bool unwatched;         /* some code that ran could be paused only at calls; a gap says why */
-    bool out_of_time;
+    bool out_of_time, has_census;
     bool is_replay; /* which need disturb nothing but what its recipe says */
     char *obstacle; /* what makes the cell untested, whatever else was covered */
     char **gaps;    /* those that were added, beside those that follow from the facts */

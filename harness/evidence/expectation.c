@@ -2,18 +2,7 @@
 #include "harness/evidence/verdict.h"
 
 #include "harness/common/memory.h"
-
-#include <regex.h>
-
-static bool matches(const char *expression, const char *text)
-{
-    regex_t compiled;
-    if (!text || regcomp(&compiled, expression, REG_EXTENDED | REG_NEWLINE | REG_NOSUB) != 0)
-        return false;
-    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return found;
-}
+#include "harness/common/values.h"
 
 static void list_functions(char **list, const struct frame *frames)
 {
@@ -30,7 +19,7 @@ static bool names_function(const char *expression, const struct finding *finding
         list_functions(&functions, stack->frames);
     EACH (pause, finding->pauses)
         list_functions(&functions, pause->stack);
-    return matches(expression, functions);
+    return pattern_matches(expression, functions);
 }
 
 bool expectation_is_met(const struct expectation *expect, const struct finding *finding)
@@ -38,11 +27,11 @@ bool expectation_is_met(const struct expectation *expect, const struct finding *
     return expect->fails && (!expect->kind || expect->kind == finding->kind) &&
            (!expect->signal || string_equal(expect->signal, finding->signal)) &&
            (!expect->exit_status || expect->exit_status == finding->exit_status) &&
-           (!expect->output || matches(expect->output, finding->output) ||
-            matches(expect->output, finding->message)) &&
-           (!expect->test || matches(expect->test, finding->test)) &&
+           (!expect->output || pattern_matches(expect->output, finding->output) ||
+            pattern_matches(expect->output, finding->message)) &&
+           (!expect->test || pattern_matches(expect->test, finding->test)) &&
            (!expect->function || names_function(expect->function, finding)) &&
-           (!expect->diagnosis || matches(expect->diagnosis, finding->diagnosis));
+           (!expect->diagnosis || pattern_matches(expect->diagnosis, finding->diagnosis));
 }
 
 bool expectation_is_open(const struct expectation *expect, const struct finding *finding)

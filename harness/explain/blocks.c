@@ -102,7 +102,7 @@ void tell_block(struct inquiry *inquiry, const struct touch *freed)
     note(inquiry, freed->event, STEP_ACTION, say(scene, "frees the block in %s", place));
     show_stack(inquiry, "freed", freed->event);
     if (!inquiry->keys)
-        add_key(inquiry, "writer", frame_identity(scene, doer_of(scene, freed->event)));
+        add_code_key(inquiry, "writer", doer_of(scene, freed->event));
 }
 
 bool crashed_holding(const struct scene *scene, uint8_t byte)

@@ -1,8 +1,6 @@
 /* Trying each diagnosis in turn, and giving the finding its identity. */
 #include "harness/explain/inquiry.h"
 
-#include <inttypes.h>
-
 /* The first that fits wins, so the more particular come first. */
 static const struct {
     const char *name;
@@ -64,11 +62,6 @@ static void tell_circumstances(struct inquiry *inquiry)
                       "bring it back");
 }
 
-char *explain_id(uint64_t key)
-{
-    return string_format("%08" PRIx64, key >> 32);
-}
-
 uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
                         const struct circumstances *circumstances, struct finding *finding)
 {
@@ -88,7 +81,10 @@ uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
     /* Pauses that nothing ties to this test may have been meant for another case of its suite. */
     if (circumstances->pauses_unproven && outcome->failures->test)
         arrfree(inquiry.keys);
-    finding->id = explain_id(inquiry.keys ? inquiry.keys[0] : identity_key(outcome->failures));
+    finding->id = explain_id(
+        inquiry.keys && !circumstances->pauses_unproven
+            ? inquiry.keys[0]
+            : explain_key_of_symptom(outcome->failures, finding, circumstances->test_of_suite));
     arrfree(inquiry.holds);
     arrfree(inquiry.touches);
     arrfree(inquiry.conflicts);

@@ -14,12 +14,13 @@ void explain_identify(struct program *program, struct outcome *outcome);
 void explain_symptom(struct program *program, const struct outcome *outcome,
                      struct finding *finding);
 
-/* What was measured about a plan, beyond the one trial that is being explained. */
+/* What is known of a failure and its plan, beyond the one trial that is being explained. */
 struct circumstances {
-    bool needs_no_pause;   /* it fails reliably without any */
-    bool needs_poison;     /* ... but only on a poisoned heap */
-    bool needs_long_pause; /* it does not fail if the pauses are short */
-    bool pauses_unproven;  /* nothing shows that they had a part in the failure */
+    const char *test_of_suite; /* the cell's, or NULL */
+    bool needs_no_pause;       /* it fails reliably without any */
+    bool needs_poison;         /* ... but only on a poisoned heap */
+    bool needs_long_pause;     /* it does not fail if the pauses are short */
+    bool pauses_unproven;      /* nothing shows that they had a part in the failure */
 };
 
 /*
@@ -31,6 +32,10 @@ struct circumstances {
  */
 uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
                         const struct circumstances *circumstances, struct finding *finding);
+
+/* What names a failure whose cause is not known. */
+uint64_t explain_key_of_symptom(const struct identity *failure, const struct finding *symptom,
+                                const char *test_of_suite);
 
 /* A finding's id, for the caller to free. */
 char *explain_id(uint64_t key);

@@ -85,9 +85,6 @@ bool is_noted(const struct inquiry *inquiry, const struct event *event);
 /* Adds the event's stack to the finding, under "DEED by thread N". */
 void show_stack(struct inquiry *inquiry, const char *deed, const struct event *event);
 
-/* Keys of different sorts never match. */
-void add_key(struct inquiry *inquiry, const char *sort, uint64_t value);
-
 /* "thread 1 was paused in fill (cache.c:18)", then `rest`. */
 void tell_hold(struct inquiry *inquiry, const struct hold *hold, const char *rest);
 
@@ -109,6 +106,12 @@ const char *say_doer(struct scene *scene, const struct event *event);
 /* The last such wrapped call before `until`, in the process of `like`; or NULL. */
 const struct event *last_call(const struct scene *scene, enum call call, const struct event *like,
                               const struct event *until, bool by_another);
+
+/* keys.c. Keys of different sorts never match. `code` is where it happened, or NULL. */
+void add_key(struct inquiry *inquiry, const char *sort, uint64_t value, const struct frame *code);
+void add_code_key(struct inquiry *inquiry, const char *sort, const struct frame *code);
+void add_symptom_key(struct inquiry *inquiry);
+void add_conflict_keys(struct inquiry *inquiry);
 
 /* blocks.c. A use of a freed block that came shortly before the failure. */
 struct late_use {

@@ -1,4 +1,4 @@
-/* Telling a cause: its sentences, the steps of its picture, and its keys. */
+/* Telling a cause: its sentences, and the steps of its picture. */
 #include "harness/explain/inquiry.h"
 #include "harness/program/elf_file.h"
 
@@ -58,11 +58,6 @@ void show_stack(struct inquiry *inquiry, const char *deed, const struct event *e
             inquiry->finding->other_stacks,
             ((struct titled_stack){
                 string_format("%s by thread %s", deed, name_of(inquiry->scene, event)), frames}));
-}
-
-void add_key(struct inquiry *inquiry, const char *sort, uint64_t value)
-{
-    arrput(inquiry->keys, hash_mix(hash_text(sort), value));
 }
 
 /* Most events have no stack, so inside a library the thread's earlier events must tell. */
@@ -323,56 +318,6 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
              touch_changes(after->own) ? "write" : "read");
     else
         tell_touch(inquiry, "then", after->own, "it");
-}
-
-static int by_value(const void *a, const void *b)
-{
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
-/* Unrelated writes meet in a test's main, and in lambdas, which have no names of their own. */
-static void add_writer(struct inquiry *inquiry, const struct touch *touch)
-{
-    static const char *const catch_alls[] = {"main", "*::main", "operator()", NULL};
-    struct scene *scene = inquiry->scene;
-    const struct frame *writer = doer_of(scene, touch->event);
-    uint64_t identity = frame_identity(scene, writer);
-    const char *variable = touch_variable(scene, touch);
-    if (variable && writer && writer->function && matches_any(writer->function, catch_alls))
-        identity = hash_mix(identity, hash_text(variable));
-    add_key(inquiry, "writer", identity);
-}
-
-/*
- * A race has many readers, victims and places to pause, but few functions that write. So the least
- * of those names it, and its variables join up the writers that different plans find.
- */
-static void add_conflict_keys(struct inquiry *inquiry)
-{
-    struct scene *scene = inquiry->scene;
-    long first = arrlen(inquiry->keys);
-    const char **variables = NULL;
-    EACH (conflict, inquiry->conflicts) {
-        const struct touch *touches[] = TOUCHES_OF(conflict);
-        for (size_t i = 0; i < COUNT_OF(touches) && !conflict->minor; i++) {
-            if (!touches[i] || !touch_changes(touches[i]))
-                continue;
-            add_writer(inquiry, touches[i]);
-            arrput(variables, touch_variable(scene, touches[i]));
-        }
-    }
-    /* The held thread was presumably on its way to write something. */
-    EACH (conflict, inquiry->conflicts)
-        if (!variables && !conflict->minor)
-            add_key(inquiry, "writer",
-                    frame_identity(scene, frames_culprit(hold_stack(scene, conflict->hold))));
-    if (arrlen(inquiry->keys) > first)
-        qsort(inquiry->keys + first, arrlenu(inquiry->keys) - first, sizeof(uint64_t), by_value);
-    EACH (variable, variables)
-        if (*variable)
-            add_key(inquiry, "variable", hash_text(*variable));
-    arrfree(variables);
 }
 
 void tell_conflicts(struct inquiry *inquiry)

@@ -12,37 +12,90 @@ struct site_number {
     int value;
 };
 
+/* Each holds a descriptor or two, of the 1,024 that a process usually may have. */
+enum { MOST_OPEN_MODULES = 128 };
+
+static struct module **all_modules; /* an stb_ds array */
+
+static void close_files(struct module *module)
+{
+    image_close(module->image);
+    symbols_close(module->symbols);
+    module->image = NULL;
+    module->symbols = NULL;
+    module->image_tried = false;
+}
+
+static void give_up(struct module *module)
+{
+    module->awake--;
+    if (--module->programs)
+        return;
+    for (long i = arrlen(all_modules); i--;)
+        if (all_modules[i] == module)
+            arrdelswap(all_modules, i);
+    close_files(module);
+    free(module->path);
+    free(module);
+}
+
 void program_release(struct program *program)
 {
-    EACH (module, program->modules) {
-        image_close((*module)->image);
-        symbols_close((*module)->symbols);
-        free((*module)->path);
-        free(*module);
-    }
+    EACH (module, program->modules)
+        give_up(*module);
     arrfree(program->modules);
     arrfree(program->sites);
     hmfree(program->numbers);
 }
 
-int program_module(struct program *program, uint64_t key, const char *path, bool executable)
+void program_rest(struct program *program)
 {
-    EACH (known, program->modules) {
-        if ((*known)->key == key) {
-            (*known)->executable |= executable;
-            return (int)(known - program->modules);
+    long open = 0;
+    EACH (module, all_modules)
+        open += (*module)->image || (*module)->symbols;
+    EACH (module, program->modules)
+        if (!--(*module)->awake && open > MOST_OPEN_MODULES)
+            close_files(*module);
+}
+
+void program_wake(struct program *program)
+{
+    EACH (module, program->modules)
+        (*module)->awake++;
+}
+
+static struct module *shared_module(uint64_t key, const char *path)
+{
+    /* The runtime is preloaded through /proc when its own path has a space or a colon. */
+    char *real = strncmp(path, "/proc/", 6) ? NULL : realpath(path, NULL);
+    EACH (known, all_modules) {
+        if ((*known)->key == key && string_equal((*known)->path, real ?: path)) {
+            free(real);
+            return *known;
         }
     }
     struct module *module = allocate(sizeof *module);
-    /* The runtime is preloaded through /proc when its own path has a space or a colon. */
-    char *real = strncmp(path, "/proc/", 6) ? NULL : realpath(path, NULL);
-    *module =
-        (struct module){.key = key, .path = real ?: string_copy(path), .executable = executable};
+    *module = (struct module){.key = key, .path = real ?: string_copy(path)};
     module->name = basename(module->path);
     module->ours =
         !strcmp(module->name, "libjostle-runtime.so") || !strcmp(module->name, "jostle-host");
-    arrput(program->modules, module);
-    return (int)arrlen(program->modules) - 1;
+    arrput(all_modules, module);
+    return module;
+}
+
+int program_module(struct program *program, uint64_t key, const char *path, bool executable)
+{
+    long index = 0;
+    while (index < arrlen(program->modules) && program->modules[index]->key != key)
+        index++;
+    if (index == arrlen(program->modules)) {
+        struct module *module = shared_module(key, path);
+        module->programs++;
+        module->awake++;
+        arrput(program->modules, module);
+    }
+    program->modules[index]->executable |= executable;
+    return (int)index;
 }
 
 int program_site(struct program *program, struct site site)

@@ -5,6 +5,7 @@
 #include "harness/program/symbols.h"
 #include "harness/runtime/points.h"
 
+/* All programs that have a module share it, so that a suite's libraries are read once. */
 struct module {
     uint64_t key;
     char *path;
@@ -14,6 +15,7 @@ struct module {
     struct image *image;
     struct symbols *symbols;
     bool image_tried;
+    int programs, awake; /* how many have it, and how many of those are not resting */
 };
 
 enum { NO_MODULE = -1, NO_SITE = -1 };
@@ -35,6 +37,10 @@ struct program {
 
 /* Starts from a zeroed struct. */
 void program_release(struct program *program);
+
+/* Between these two, it is not used, and the files of its modules may be closed. */
+void program_rest(struct program *program);
+void program_wake(struct program *program);
 
 /* These two return the index of an equal entry, or add one. */
 int program_module(struct program *program, uint64_t key, const char *path, bool executable);

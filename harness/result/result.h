@@ -30,6 +30,7 @@ enum failure_kind {
     /* Only warnings are of these kinds. */
     WARNING_TIMING,
     WARNING_UNFINISHED,
+    WARNING_NEIGHBOURS,
 };
 
 /* The names that files use, indexed by the enums and ended by NULL. */

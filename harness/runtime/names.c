@@ -15,6 +15,10 @@ enum { RECENT_NAMES = 64 };
 static void log_name(uint64_t hash, const char *folder, const char *new_file)
 {
     static _Atomic uint64_t recent[RECENT_NAMES];
+    while (process.arena->orders.flags & ORDER_NO_NAMES) {
+        log_fact(FACT_WANTS_NAME);
+        SYSTEM(nanosleep, &(struct timespec){.tv_sec = 1}, 0);
+    }
     if (atomic_exchange(&recent[hash % RECENT_NAMES], hash) == hash && !new_file)
         return;
     if (process.arena->state.names++ >= ARENA_NAMES)

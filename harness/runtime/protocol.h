@@ -56,6 +56,7 @@ enum order {
     ORDER_PARK = 64,          /* stop for a debugger instead of dying */
     ORDER_REUSE = 128,        /* let poisoned blocks be used again at once */
     ORDER_CLOCK_STANDS = 256, /* the program's time stands still once a stall exceeds max_stall */
+    ORDER_NO_NAMES = 1 << 12, /* stop before using a name that other trials can see */
 };
 
 /* What the runtime noticed. */
@@ -86,6 +87,7 @@ enum fact {
     FACT_LOG_FULL = 1 << 23,       /* events, stacks or names were dropped */
     FACT_THREADS_FULL = 1 << 24,
     FACT_PROBES_FULL = 1 << 25, /* a table of modules or of probes */
+    FACT_WANTS_NAME = 1 << 30,  /* under ORDER_NO_NAMES, so the guardian is to end the trial */
 };
 
 enum thread_state {

@@ -87,9 +87,10 @@ static const size_t owned_strings[] = {
     AT(scenario),         AT(variant),         AT(test),          AT(failure),
     AT(ignore),           AT(recipes),         AT(skip_reason),   AT(skip_output),
     AT(error_reason),     AT(error_output),    AT(expect.signal), AT(expect.output),
-    AT(expect.diagnosis), AT(expect.function), AT(expect.test),
+    AT(expect.diagnosis), AT(expect.function), AT(expect.test),   AT(past.build),
 };
-static const size_t owned_lists[] = {AT(build), AT(reset), AT(focus), AT(locks), AT(tests.list)};
+static const size_t owned_lists[] = {AT(build),      AT(reset),  AT(focus),       AT(locks),
+                                     AT(tests.list), AT(accept), AT(past.recipes)};
 
 static char **string_at(struct cell *cell, size_t offset)
 {

@@ -51,6 +51,14 @@ struct test_source {
     char **list; /* prints one name a line; NULL if the command is a known runner */
 };
 
+/* What the baseline knows of a cell. */
+struct past {
+    char *build; /* as in a result; NULL if the cell is new, or never ran */
+    long perturbed;
+    bool only_repeated;
+    char **recipes; /* the files of its earlier findings */
+};
+
 struct cell {
     char *scenario, *variant;
     char *test;          /* its name in its suite, or NULL */
@@ -73,7 +81,9 @@ struct cell {
     char *failure, *ignore; /* POSIX extended expressions, known to compile */
     char **focus;           /* globs for libraries, source files or functions */
     char *recipes;          /* a folder of recipes to run first */
+    char **accept;          /* the ids of findings that do not fail it */
     struct test_source tests;
+    struct past past;
 
     /* What a test's runner says of it. */
     char *skip_reason; /* it is skipped without running */

@@ -78,7 +78,7 @@ static bool read_perturb(struct json *json, const cJSON *item, void *field)
     return json_choice(json, item, perturb_names, field);
 }
 
-static bool read_globs(struct json *json, const cJSON *item, void *field)
+static bool read_texts(struct json *json, const cJSON *item, void *field)
 {
     clear_strings(field);
     return json_strings(json, item, field);
@@ -310,7 +310,8 @@ static const struct {
     {"expect", read_expect, FIELD(cell.expect)},
     {"failure", read_pattern, FIELD(cell.failure)},
     {"ignore", read_pattern, FIELD(cell.ignore)},
-    {"focus", read_globs, FIELD(cell.focus)},
+    {"focus", read_texts, FIELD(cell.focus)},
+    {"accept", read_texts, FIELD(cell.accept)},
     {"recipes", read_text, FIELD(cell.recipes)},
 };
 

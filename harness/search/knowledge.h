@@ -142,6 +142,8 @@ void trace_if_cheap(struct search *search, struct trial *trial);
 void watching_learn(struct search *search, const struct log *log);
 void watching_note_pages(struct search *search, const struct log *log);
 void watching_forget_pages(struct search *search);
+void watching_rest(struct search *search);
+void watching_wake(struct search *search);
 void watching_release(struct search *search);
 
 /* analysis.c */

@@ -1,24 +1,35 @@
 /* What the search has to say to the record of coverage. */
 #include "harness/search/knowledge.h"
 
-static void report_conflicts(struct search *search, struct coverage_record *coverage)
+static long count_tried(const struct search *search, int times)
 {
+    long count = 0;
+    EACH (conflict, search->conflicts)
+        count += conflict->completed >= (conflict->one_way ? 1 : times);
+    return count;
+}
+
+enum prospect search_prospect(const struct search *search)
+{
+    long found = arrlen(search->conflicts);
+    if (!runner_can_perturb(search->runner))
+        return PROSPECT_NONE;
+    if (!search->surveys_done || search->learning || count_tried(search, 1) < found)
+        return PROSPECT_UNTRIED;
     /* Where pauses run into sleeps or limits, the long ones that outlast those are a search too. */
-    bool all_settled = !(search->limits_matter || search->sleepers_matter) ||
-                       search->long_trials > arrlen(search->conflicts);
-    coverage->conflicts = (struct conflict_counts){.found = arrlen(search->conflicts)};
-    EACH (conflict, search->conflicts) {
-        coverage->conflicts.tried += conflict->completed > 0;
-        all_settled &= conflict->completed >= (conflict->one_way ? 1 : VARIATIONS);
-    }
-    coverage->conflicts_settled = all_settled && search->surveys_done && !search->learning &&
-                                  search->completed >= 2 * search->newest_conflict_at;
+    bool outlasted =
+        !(search->limits_matter || search->sleepers_matter) || search->long_trials > found;
+    bool settled = outlasted && count_tried(search, VARIATIONS) == found &&
+                   search->completed >= 2 * search->newest_conflict_at;
+    return settled ? PROSPECT_SETTLED : PROSPECT_TRIED;
 }
 
 void search_report(struct search *search, struct coverage_record *coverage)
 {
     const struct cell *cell = search->runner->cell;
-    report_conflicts(search, coverage);
+    coverage->conflicts =
+        (struct conflict_counts){arrlen(search->conflicts), count_tried(search, 1)};
+    coverage->conflicts_settled = search_prospect(search) == PROSPECT_SETTLED;
     for (long i = 0; cell->focus && !search->focus_matched && i < arrlen(search->seen); i++)
         site_weight(search, search->seen[i]); /* which holds it against the focus */
     if (cell->focus && search->surveys_done && !search->focus_matched)

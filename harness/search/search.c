@@ -16,6 +16,7 @@ static const struct strategy *const strategies[] = {
 _Static_assert(COUNT_OF(strategies) <= MOST_STRATEGIES, "one account for each strategy");
 
 enum { MOST_TRIPPED = 8 };
+enum { MOST_TRIALS_BEFORE_AIMING = 24 }; /* by then, all that it could aim at is banned */
 /* What is preferred may have had no part in the failure. */
 static const double PRESSING_SHARE = 0.7;
 
@@ -45,6 +46,17 @@ void search_close(struct search *search)
     free(search);
 }
 
+void search_rest(struct search *search)
+{
+    watching_rest(search);
+}
+
+void search_wake(struct search *search, double seconds_of_rest)
+{
+    search->began += seconds_of_rest;
+    watching_wake(search);
+}
+
 int search_width(const struct search *search)
 {
     /* A long trial that starts just before the first survey ends would hold its worker in vain. */
@@ -56,6 +68,17 @@ int search_width(const struct search *search)
 bool search_has_surveyed(const struct search *search)
 {
     return search->surveys_done > 0;
+}
+
+bool search_has_aimed(const struct search *search)
+{
+    if (!runner_can_perturb(search->runner))
+        return true;
+    bool has_tried = false;
+    EACH (group, search->groups)
+        has_tried |= group->tries > 0;
+    return search->surveys_done &&
+           (has_tried || !search->conflicts || search->completed >= MOST_TRIALS_BEFORE_AIMING);
 }
 
 bool search_has_phases(const struct search *search)

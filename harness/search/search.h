@@ -10,6 +10,10 @@ struct search;
 struct search *search_open(struct runner *runner, uint64_t seed);
 void search_close(struct search *search);
 
+/* Between these two, it is not used, and holds as little as it can. */
+void search_rest(struct search *search);
+void search_wake(struct search *search, double seconds_of_rest);
+
 /* How many trials should be running now. */
 int search_width(const struct search *search);
 
@@ -43,6 +47,18 @@ struct plan search_start_in_turn(struct search *search, const struct plan *plan,
 
 /* Whether a traced trial has ended, so that what is proposed now can be aimed. */
 bool search_has_surveyed(const struct search *search);
+
+/* Whether it has aimed a trial, or found nothing to aim at. */
+bool search_has_aimed(const struct search *search);
+
+/* How likely more time is to help; each more than the last. */
+enum prospect {
+    PROSPECT_NONE,    /* there is nothing to disturb */
+    PROSPECT_SETTLED, /* each conflict was tried in every way, and none has come for a while */
+    PROSPECT_TRIED,   /* each was tried */
+    PROSPECT_UNTRIED,
+};
+enum prospect search_prospect(const struct search *search); /* in report.c */
 
 /* report.c. Writes down how far the search has come, and what it could not reach. */
 void search_report(struct search *search, struct coverage_record *coverage);

@@ -139,12 +139,29 @@ static void list_module(struct search *search, int module)
     }
 }
 
+void watching_rest(struct search *search)
+{
+    arrfree(search->watched);
+    arrfree(search->watched_with_entries);
+    search->watched_is_stale = true;
+}
+
+/* A file that was closed meanwhile may have been replaced. */
+void watching_wake(struct search *search)
+{
+    EACH (covered, search->covered) {
+        if (!covered->decoded || program_image(search->program, (int)(covered - search->covered)))
+            continue;
+        free(covered->decoded);
+        covered->decoded = NULL;
+    }
+}
+
 void search_trace(struct search *search, struct trial *trial)
 {
     cover_new_modules(search);
     if (search->watched_is_stale) {
-        arrfree(search->watched);
-        arrfree(search->watched_with_entries);
+        watching_rest(search);
         for (int module = 0; module < arrlen(search->covered); module++)
             if (search->covered[module].decoded)
                 list_module(search, module);
@@ -165,6 +182,5 @@ void watching_release(struct search *search)
     }
     watching_forget_pages(search);
     arrfree(search->covered);
-    arrfree(search->watched);
-    arrfree(search->watched_with_entries);
+    watching_rest(search);
 }

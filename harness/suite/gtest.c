@@ -81,7 +81,7 @@ static char *pattern_for(const char *name, const char *unquotable)
     return pattern;
 }
 
-static bool pattern_matches(const char *pattern, const char *name)
+static bool filter_matches(const char *pattern, const char *name)
 {
     while (*name && (*pattern == *name || *pattern == '?'))
         pattern++, name++;
@@ -95,10 +95,10 @@ static bool write_filter(char **filter, const char *name, char *const *all_names
     const char *separator = "-";
     *filter = string_format("--gtest_filter=%s", pattern);
     for (long i = 0; strchr(pattern, '?') && i < arrlen(all_names); i++) {
-        if (!pattern_matches(pattern, all_names[i]) || !strcmp(name, all_names[i]))
+        if (!filter_matches(pattern, all_names[i]) || !strcmp(name, all_names[i]))
             continue;
         AUTO_FREE char *excluded = pattern_for(all_names[i], "*?:");
-        if (pattern_matches(excluded, name))
+        if (filter_matches(excluded, name))
             return false;
         string_append(filter, "%s%s", separator, excluded);
         separator = ":";

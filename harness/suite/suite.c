@@ -64,8 +64,6 @@ static bool list_tests(struct listing *listing)
 static void settle(struct cell *test, const struct cell *suite)
 {
     test->timeout = suite->timeout ?: test->timeout;
-    if (!test->jobs && (test->serial || test->locks))
-        test->jobs = 1;
     if (test->reset && !string_equal(test->workload.directory, suite->workload.directory)) {
         char **moved = NULL;
         arguments_add(&moved, "env", "-C", suite->workload.directory, NULL);

@@ -74,4 +74,5 @@ struct capture {
     char output[CAPTURE_HEAD + CAPTURE_TAIL + 64];
     char sanitizer_report[CAPTURE_REPORT];
     struct census census;
+    _Atomic double idle_seconds; /* as in the reply, while the trial runs */
 };

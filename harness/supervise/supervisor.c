@@ -3,6 +3,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/supervise/fiber.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +27,9 @@ struct supervisor {
     void *context;
     int interruption;
     bool attended;
-    bool adopts; /* the orphans of a guardian that is killed */
+    bool adopts;                   /* the orphans of a guardian that is killed */
+    struct fiber **fibers, *fiber; /* an stb_ds array of those that wait; the one that runs */
+    double fibers_deadline;        /* the earliest of theirs */
 };
 
 /* Outlives its worker until the guardian has exited. */
@@ -73,6 +76,7 @@ struct supervisor *supervisor_open(void (*tick)(void *context), void *context, s
     supervisor->loop.data = supervisor;
     supervisor->tick = tick;
     supervisor->context = context;
+    supervisor->fibers_deadline = INFINITY;
     /* Children from before exec, such as a shell's `>(tee log)`, are not ours to kill. */
     AUTO_FREE char *children = list_children();
     supervisor->adopts = children && !*children && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
@@ -101,6 +105,7 @@ void supervisor_close(struct supervisor *supervisor)
         uv_close((uv_handle_t *)&supervisor->signals[i], NULL);
     uv_run(&supervisor->loop, UV_RUN_DEFAULT);
     uv_loop_close(&supervisor->loop);
+    arrfree(supervisor->fibers);
     free(supervisor);
 }
 
@@ -109,8 +114,39 @@ int supervisor_interruption(const struct supervisor *supervisor)
     return supervisor->interruption;
 }
 
+static void resume(struct supervisor *supervisor, struct fiber *fiber)
+{
+    supervisor->fiber = fiber;
+    if (fiber_resume(fiber))
+        arrput(supervisor->fibers, fiber);
+    supervisor->fiber = NULL;
+}
+
+void supervisor_start_fiber(struct supervisor *supervisor, void (*work)(void *context),
+                            void *context)
+{
+    resume(supervisor, fiber_create(work, context));
+}
+
+/* Each looks for itself whether the event was its own. */
+static void resume_all(struct supervisor *supervisor)
+{
+    struct fiber **waiting = supervisor->fibers;
+    supervisor->fibers = NULL;
+    supervisor->fibers_deadline = INFINITY;
+    EACH (fiber, waiting)
+        resume(supervisor, *fiber);
+    arrfree(waiting);
+}
+
 void supervisor_wait(struct supervisor *supervisor, double deadline)
 {
+    deadline = fmin(deadline, supervisor->fibers_deadline);
+    if (supervisor->fiber) {
+        supervisor->fibers_deadline = deadline;
+        fiber_yield(supervisor->fiber);
+        return;
+    }
     double left_ms = (deadline - clock_seconds()) * 1000;
     if (left_ms < TICK_MS) {
         uv_update_time(&supervisor->loop);
@@ -118,6 +154,7 @@ void supervisor_wait(struct supervisor *supervisor, double deadline)
     }
     uv_run(&supervisor->loop, UV_RUN_ONCE);
     uv_timer_stop(&supervisor->deadline);
+    resume_all(supervisor);
 }
 
 static void on_attended_closed(uv_handle_t *handle)
@@ -330,6 +367,11 @@ void worker_close(struct worker *worker)
     if (worker->capture)
         munmap((void *)worker->capture, sizeof *worker->capture);
     free(worker);
+}
+
+double worker_idle_seconds(const struct worker *worker)
+{
+    return worker->capture->idle_seconds;
 }
 
 void worker_start(struct worker *worker, const struct request *request)

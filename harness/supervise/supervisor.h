@@ -27,6 +27,13 @@ int supervisor_interruption(const struct supervisor *supervisor);
 /* Returns after the next event: a reply, a tick, a signal, or `deadline` on clock_seconds. */
 void supervisor_wait(struct supervisor *supervisor, double deadline);
 
+/*
+ * Runs `work` in a fiber until it first waits. It goes on whenever the caller waits, so that must
+ * happen until it has ended.
+ */
+void supervisor_start_fiber(struct supervisor *supervisor, void (*work)(void *context),
+                            void *context);
+
 /* Runs a program on our own terminal, such as a debugger, and leaves Ctrl-C to it meanwhile. */
 bool supervisor_run_attended(struct supervisor *supervisor, char **argv, struct error *error);
 
@@ -38,6 +45,9 @@ struct worker *worker_open(struct supervisor *supervisor, const struct workload 
                            bool preload, const char *failure, const char *ignore,
                            struct error *error);
 void worker_close(struct worker *worker);
+
+/* For about how long all threads of the running trial have slept at once. */
+double worker_idle_seconds(const struct worker *worker);
 
 /* The worker is busy until the reply has come, which a cancelled trial sends too. */
 void worker_start(struct worker *worker, const struct request *request);

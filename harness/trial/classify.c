@@ -2,6 +2,7 @@
 #include "harness/trial/judging.h"
 
 #include "harness/common/memory.h"
+#include "harness/common/values.h"
 #include "harness/host/host.h"
 
 enum { EXIT_SKIP = 77 }; /* as Automake, Meson and GLib have it */
@@ -46,12 +47,22 @@ static bool was_killed_from_outside(const struct outcome *outcome)
            !was_killed_from_within(outcome, victim);
 }
 
-static void classify_exit(const struct runner *runner, struct outcome *outcome)
+/* Words count only in the first trials, so that they can hide no failure of a test that runs. */
+static bool skipped_itself(const struct runner *runner, int status, const char *output)
+{
+    const struct cell *cell = runner->cell;
+    if (status && (status == EXIT_SKIP || status == cell->skip_status))
+        return status != cell->expect.exit_status;
+    return cell->skip_output && !runner->knows_death_tests &&
+           pattern_matches(cell->skip_output, output);
+}
+
+static void classify_exit(const struct runner *runner, const char *output, struct outcome *outcome)
 {
     bool hosted = runner->cell->workload.hosted;
     if (hosted && outcome->code == HOST_EXIT_UNUSABLE)
         outcome->trouble = string_copy("the library workload cannot be loaded");
-    else if (outcome->code == EXIT_SKIP && runner->cell->expect.exit_status != EXIT_SKIP)
+    else if (skipped_itself(runner, outcome->code, output))
         outcome->skipped = true;
     else if (outcome->code)
         outcome->kind = hosted && outcome->code == HOST_EXIT_LEAK ? FAILURE_LEAK : FAILURE_EXIT;
@@ -126,7 +137,7 @@ void outcome_classify(struct runner *runner, const struct capture *capture, bool
         outcome->trouble = string_copy("a trial was killed from outside by SIGKILL, as happens "
                                        "when the machine runs out of memory");
     } else if (ending == ENDED_EXITED) {
-        classify_exit(runner, outcome);
+        classify_exit(runner, capture->output, outcome);
     } else {
         static const enum failure_kind kinds[] = {[ENDED_SIGNALLED] = FAILURE_CRASH,
                                                   [ENDED_DEADLOCKED] = FAILURE_DEADLOCK,

@@ -23,6 +23,9 @@ void death_tests_excuse(struct runner *runner, struct outcome *outcome);
 void pace_learn(struct runner *runner, enum launch asked, const char *printed,
                 const struct outcome *outcome);
 
+/* The part of a CPU to allow for a trial that slept for so much of its time. */
+double pace_busyness(double idle_seconds, double seconds);
+
 /* How a worker's next server is to fork its trials, and for how long one that took so long lives.
  */
 enum launch pace_next_server(const struct runner *runner);

@@ -10,6 +10,7 @@
 enum { MISMATCHES = 2, LATE_MISMATCHES = 12, FRESH_WITNESSES = 4 };
 enum { TASKS_OF_A_WORKER = 2 }; /* its guardian and its server */
 static const double LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2, NEGLIGIBLE_START = 0.02;
+static const double LEAST_BUSYNESS = 0.25; /* sleepers may all wake at once */
 /* New servers vary the address layout and the hash seeds, for a small share of the time. */
 static const double SERVER_LIFE_IN_STARTS = 40, SEEDED_LIFE_IN_STARTS = 4, LEAST_SERVER_LIFE = 0.03;
 /*
@@ -57,11 +58,16 @@ static void limit_room(struct runner *runner, double fitting, const char *why)
         runner_note(runner, "ran at most %d at a time: more would %s", runner->room, why);
 }
 
+/* A test that mostly sleeps leaves room for more trials than there are CPUs. */
+double pace_busyness(double idle_seconds, double seconds)
+{
+    return fmax(LEAST_BUSYNESS, 1 - idle_seconds / fmax(seconds, LEAST_MEASURABLE));
+}
+
 static void choose_room(struct runner *runner, const struct outcome *first)
 {
     const struct reply *alone = &first->reply;
-    /* A test that mostly sleeps leaves room for more copies than there are CPUs. */
-    double busy = fmax(0.25, 1 - alone->idle_seconds / fmax(alone->seconds, LEAST_MEASURABLE));
+    double busy = pace_busyness(alone->idle_seconds, alone->seconds);
     /* Copies of a long one that keeps several busy would only delay the first failure. */
     if (alone->seconds > LONG_TRIAL)
         busy = fmax(busy, alone->cpu_seconds / alone->seconds);
@@ -76,13 +82,35 @@ static void choose_room(struct runner *runner, const struct outcome *first)
                "pass the limit on processes");
 }
 
+static bool copies_collide(const struct runner *runner)
+{
+    const struct cell *cell = runner->cell;
+    const struct names *names = &runner->names;
+    bool seen_to = cell->reset || runner->collides || names->fixed || names->undecided;
+    return cell->serial || cell->locks || (seen_to && !cell->jobs);
+}
+
+static int jobs_within(const struct runner *runner, double share)
+{
+    return copies_collide(runner) ? 1 : (int)fmax(1, floor(share * runner->room + 1e-6));
+}
+
+double runner_load_within(const struct runner *runner, double share)
+{
+    return (double)jobs_within(runner, share) / runner->room;
+}
+
 static void choose_jobs(struct runner *runner)
 {
-    const struct names *names = &runner->names;
-    bool alone = runner->cell->reset || runner->collides || names->fixed || names->undecided;
-    runner->jobs = alone && !runner->cell->jobs ? 1 : runner->room;
-    if (names->fixed && runner->jobs < runner->room && !runner->cell->reset)
+    runner->jobs = jobs_within(runner, runner->share ?: 1);
+    if (runner->names.fixed && copies_collide(runner) && runner->room > 1 && !runner->cell->reset)
         runner_note(runner, "ran one trial at a time: it uses a fixed file or port");
+}
+
+void runner_set_share(struct runner *runner, double share)
+{
+    runner->share = share;
+    choose_jobs(runner);
 }
 
 void runner_note_collision(struct runner *runner)

@@ -43,7 +43,7 @@ void runner_init(struct runner *runner, struct supervisor *supervisor,
                               .launch = cell->reset ? LAUNCH_EARLY_FORK : LAUNCH_LATE_FORK};
 }
 
-void runner_release(struct runner *runner)
+void runner_close_workers(struct runner *runner)
 {
     EACH (slot, runner->slots) {
         if (slot->worker)
@@ -54,7 +54,13 @@ void runner_release(struct runner *runner)
     }
     if (runner->resetter)
         worker_close(runner->resetter);
+    runner->resetter = NULL;
     arrfree(runner->slots);
+}
+
+void runner_release(struct runner *runner)
+{
+    runner_close_workers(runner);
     arrfree(runner->death_tests);
     names_release(&runner->names);
     strings_free(runner->notes);
@@ -97,6 +103,19 @@ bool runner_is_overdue(const struct runner *runner)
         if (slot->occupied && clock_seconds() - slot->began > longest)
             return true;
     return false;
+}
+
+double runner_first_trial_busyness(const struct runner *runner)
+{
+    const struct slot *first = runner->slots;
+    if (runner->finished || !first || !first->worker || !first->worker->busy)
+        return 1;
+    return pace_busyness(worker_idle_seconds(first->worker), clock_seconds() - first->began);
+}
+
+bool runner_is_out_of_sight(const struct runner *runner)
+{
+    return !(runner->facts & FACT_LOADED) || (runner->facts & FACT_OUT_OF_REACH);
 }
 
 bool runner_can_perturb(const struct runner *runner)
@@ -147,6 +166,7 @@ static void write_orders(struct runner *runner, struct slot *slot, double pause_
         .flags = trial->orders | (trial->plan.poison ? ORDER_POISON : 0) |
                  (runner->facts & FACT_MINDS_MEMORY ? ORDER_REUSE : 0) |
                  (patching ? ORDER_PATCHING : 0) | (trial->stands_after ? ORDER_CLOCK_STANDS : 0) |
+                 (runner->avoids_names ? ORDER_NO_NAMES : 0) |
                  (only_forks || !runner->finished ? ORDER_FORKS_COUNT : 0),
         .cpus = (uint32_t)fmin((double)arrlen(slot->cpus), ARENA_CPUS),
         .pause_budget_us = (uint32_t)(pause_budget * 1e6),
@@ -256,6 +276,7 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     *outcome = (struct outcome){.trial = slot->trial,
                                 .trouble = slot->trouble,
                                 .accompanied = slot->accompanied,
+                                .neighbours = runner->neighbours,
                                 .worker = (int)(slot - runner->slots)};
     slot->trial = (struct trial){0};
     slot->trouble = NULL;
@@ -273,6 +294,7 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     age_server(runner, slot, outcome);
     names_learn(runner, outcome);
     pace_learn(runner, slot->asked, slot->worker->capture->output, outcome);
+    runner->avoids_names = false;
 }
 
 /*

@@ -32,9 +32,12 @@ struct runner {
     const struct cell *cell;
     const char *out; /* the output folder */
     struct program program;
-    int room;      /* how many trials the machine has room for */
-    int jobs;      /* how many may run at once; 1 until a trial has run alone */
-    bool collides; /* control runs showed that copies fail beside each other */
+    int room;     /* how many trials the machine has room for */
+    int jobs;     /* how many may run at once; 1 until a trial has run alone */
+    double share; /* of the machine, while other cells run too; 0 for all of it */
+    enum neighbours neighbours;
+    bool avoids_names; /* its first trial is cancelled just before it would use one */
+    bool collides;     /* control runs showed that copies fail beside each other */
     bool keeps_output;
     bool knows_length;  /* a trial that fails early does not show how long a whole one takes */
     bool stopping;      /* what runs has been cancelled, and is waited for even if interrupted */
@@ -62,6 +65,16 @@ struct runner {
 void runner_init(struct runner *runner, struct supervisor *supervisor,
                  const struct topology *topology, const struct cell *cell, const char *out);
 void runner_release(struct runner *runner);
+
+/* Gives up its workers until the next trial. Nothing may be running. */
+void runner_close_workers(struct runner *runner);
+
+/* The part of the machine that its trials can fill, up to `share`; at least that of one trial. */
+double runner_load_within(const struct runner *runner, double share);
+void runner_set_share(struct runner *runner, double share);
+
+/* The part of a CPU that its first trial has used so far, while that runs; otherwise 1. */
+double runner_first_trial_busyness(const struct runner *runner);
 
 int runner_busy(const struct runner *runner);
 bool runner_interrupted(const struct runner *runner);
@@ -99,6 +112,9 @@ double runner_max_stall(const struct runner *runner);
 
 /* Whether its threads run for so long that each trial counts. */
 bool runner_is_long(const struct runner *runner);
+
+/* Whether some program ran without the runtime, which would have told what it did. */
+bool runner_is_out_of_sight(const struct runner *runner);
 
 /* Whether it may be perturbed, and has shown threads or children to perturb. */
 bool runner_can_perturb(const struct runner *runner);

@@ -12,6 +12,9 @@ struct watched {
 
 enum { MOST_AIMS = 24 };
 
+/* Which other cells ran meanwhile. Each is more likely than the last to have got in the way. */
+enum neighbours { NEIGHBOURS_NONE, NEIGHBOURS_PRIVATE, NEIGHBOURS_WITH_NAMES };
+
 struct trial {
     struct plan plan; /* owned */
     bool fresh;       /* in a new process, even if forking is possible */
@@ -46,9 +49,10 @@ struct outcome {
     bool spoiled;         /* it was cancelled, or failed by our doing */
     bool tripped;         /* that doing was a breakpoint, or a fault in the runtime */
     bool perturbed;       /* a thread was really held */
-    bool accompanied;     /* other trials were running meanwhile */
-    char *trouble;        /* why it could not test at all, such as a SIGKILL from outside */
-    char *output;         /* NULL for a plain pass, unless the runner keeps all output */
+    bool accompanied;     /* other trials of its cell were running meanwhile */
+    enum neighbours neighbours;
+    char *trouble; /* why it could not test at all, such as a SIGKILL from outside */
+    char *output;  /* NULL for a plain pass, unless the runner keeps all output */
     char *sanitizer_report;
     double stall; /* the longest, in seconds */
     int worker;

@@ -19,7 +19,6 @@ bool diagnose_abandoned_lock(struct inquiry *inquiry)
     } else {
         tell(inquiry, "thread %s has ended without unlocking it", holder);
     }
-    add_key(inquiry, "abandoned",
-            frame_identity(scene, doer_of(scene, taken ? taken : stall->event)));
+    add_code_key(inquiry, "abandoned", doer_of(scene, taken ? taken : stall->event));
     return true;
 }

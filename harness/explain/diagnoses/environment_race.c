@@ -30,6 +30,6 @@ bool diagnose_environment_race(struct inquiry *inquiry)
          name_of(scene, crash), say_place(scene, stack));
     note(inquiry, change, STEP_ACTION, say(scene, "calls %s in %s", function, place));
     show_stack(inquiry, "the environment was changed", change);
-    add_key(inquiry, "environment", writer ? hash_text(writer->module) : 0);
+    add_key(inquiry, "environment", writer ? hash_text(writer->module) : 0, writer);
     return true;
 }

@@ -57,7 +57,7 @@ bool diagnose_exit_race(struct inquiry *inquiry)
         return false;
     const struct event *straggler = bystander ? victim : rival;
     const struct frame *routine = stack_at(scene, straggler, thread_of(scene, straggler)->routine);
-    add_key(inquiry, "exit", frame_identity(scene, arrlen(routine) ? &arrlast(routine) : NULL));
+    add_code_key(inquiry, "exit", arrlen(routine) ? &arrlast(routine) : NULL);
     if (rival)
         tell_conflicts(inquiry);
     else

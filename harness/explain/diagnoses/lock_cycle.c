@@ -35,6 +35,6 @@ bool diagnose_lock_cycle(struct inquiry *inquiry)
         tell_link(inquiry, stall);
         stall = stall->blocker;
     }
-    add_key(inquiry, "symptom", scene_signature(inquiry->scene));
+    add_symptom_key(inquiry);
     return true;
 }

@@ -58,6 +58,6 @@ bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
          internal ? say(scene, "waits for the lock inside %s", entry ? entry->function : "libc")
                   : say_wait(scene, stall->event),
          say_place(scene, stack));
-    add_key(inquiry, "fork", frame_identity(scene, culprit));
+    add_code_key(inquiry, "fork", culprit);
     return true;
 }

@@ -24,7 +24,7 @@ bool diagnose_lost_wakeup(struct inquiry *inquiry)
         else if (event->call == stall->call && event->thread == stall->thread)
             wait = event;
     }
-    add_key(inquiry, "waiter", frame_identity(scene, frames_culprit(stack_of(scene, stall))));
+    add_code_key(inquiry, "waiter", frames_culprit(stack_of(scene, stall)));
     tell_conflicts(inquiry);
     tell(inquiry, "%s, and no thread is left to wake it", say_stall(scene, stall));
     if (wake) {

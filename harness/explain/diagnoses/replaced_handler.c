@@ -91,6 +91,7 @@ bool diagnose_replaced_handler(struct inquiry *inquiry)
     tell(inquiry, "then %s got %s, and the process died",
          crash ? say(scene, "thread %s", name_of(scene, crash)) : "a thread", signal);
     add_key(inquiry, "handler",
-            hash_mix((uint64_t)number, hash_text(thief_of(scene, theft)->module)));
+            hash_mix((uint64_t)number, hash_text(thief_of(scene, theft)->module)),
+            thief_of(scene, theft));
     return true;
 }

@@ -9,6 +9,6 @@ bool diagnose_uninitialised_memory(struct inquiry *inquiry)
         return false;
     tell(inquiry, "thread %s crashed in %s on a value from a heap block that was never written",
          name_of(scene, scene->victim), say_place(scene, stack_of(scene, scene->victim)));
-    add_key(inquiry, "symptom", scene_signature(scene));
+    add_symptom_key(inquiry);
     return true;
 }

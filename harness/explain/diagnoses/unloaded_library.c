@@ -34,6 +34,6 @@ bool diagnose_unloaded_library(struct inquiry *inquiry)
          library->name);
     note(inquiry, closing, STEP_ACTION, say(scene, "calls dlclose in %s", closer));
     show_stack(inquiry, "unloaded", closing);
-    add_key(inquiry, "unloaded", hash_text(library->name));
+    add_key(inquiry, "unloaded", hash_text(library->name), doer_of(scene, closing));
     return true;
 }

@@ -283,6 +283,7 @@ static bool is_deadlocked(double now)
     uint64_t stalemate = stillness.stalemate;
     if (stillness.asleep)
         trial.reply.idle_seconds += now - trial.last_stalemate_look;
+    capture->idle_seconds = trial.reply.idle_seconds;
     trial.last_stalemate_look = now;
     if (stalemate != trial.stalemate)
         trial.stalemate_since = clock_seconds();
@@ -315,6 +316,8 @@ static void look(void)
     bool paused = trial.request.has_pauses && arena_next_in_turn(arena);
     if (trial.request.park && arena->state.parked_pid) {
         finish(ENDED_PARKED, 0);
+    } else if (arena->state.facts & FACT_WANTS_NAME) {
+        finish(ENDED_CANCELLED, 0);
     } else if (!paused && is_deadlocked(now)) {
         finish(ENDED_DEADLOCKED, 0);
     } else if (is_overdue(now)) {
