@@ -139,7 +139,7 @@ void guess(struct search *search, struct trial *trial, struct pause like);
 void trace_if_cheap(struct search *search, struct trial *trial);
 
 /* watching.c */
-void watching_learn(struct search *search, const struct log *log);
+void watching_learn(struct search *search, const struct outcome *outcome);
 void watching_note_pages(struct search *search, const struct log *log);
 void watching_forget_pages(struct search *search);
 void watching_rest(struct search *search);

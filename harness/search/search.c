@@ -77,8 +77,9 @@ bool search_has_aimed(const struct search *search)
     bool has_tried = false;
     EACH (group, search->groups)
         has_tried |= group->tries > 0;
+    bool found_none = !search->conflicts && search->surveys_done >= search->surveys_wanted;
     return search->surveys_done &&
-           (has_tried || !search->conflicts || search->completed >= MOST_TRIALS_BEFORE_AIMING);
+           (has_tried || found_none || search->completed >= MOST_TRIALS_BEFORE_AIMING);
 }
 
 bool search_has_phases(const struct search *search)
@@ -154,7 +155,7 @@ void search_learn(struct search *search, const struct outcome *outcome)
     if ((trial->orders & ORDER_MODULES) && !search->surveys_started)
         watching_note_pages(search, &outcome->log);
     if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
-        watching_learn(search, &outcome->log);
+        watching_learn(search, outcome);
         analysis_learn(search, outcome);
     }
     if (!trial->strategy)
