@@ -150,9 +150,10 @@ bool session_get_away_from_neighbours(struct session *session, const struct outc
     enum failure_kind kind = outcome->kind;
     bool gave_up =
         (kind == FAILURE_EXIT || kind == FAILURE_CRASH) && !outcome->failures->memory_error;
-    bool doubtful = kind == FAILURE_TIMEOUT
-                        ? outcome->neighbours != NEIGHBOURS_NONE
-                        : gave_up && outcome->neighbours == NEIGHBOURS_WITH_NAMES;
+    /* Not every way to make a file is seen, so one that uses names doubts any neighbour. */
+    bool minds_any = kind == FAILURE_TIMEOUT || (gave_up && session->runner.names.latest);
+    bool doubtful = (minds_any && outcome->neighbours != NEIGHBOURS_NONE) ||
+                    (gave_up && outcome->neighbours == NEIGHBOURS_WITH_NAMES);
     if (doubtful)
         session->sharing->wait_until_alone(session->sharing->context);
     return doubtful;

@@ -64,14 +64,13 @@ static enum fate confirm(struct session *session, const struct outcome *outcome,
     bool warned = hmgeti(session->warned, key) >= 0;
     if (!seen_before && !warned && session_is_to_blame(session, outcome))
         return FATE_OUR_DOING;
-    if (!seen_before && !warned && session_blames_neighbours(session, outcome))
-        return FATE_WARNING;
     struct finding symptom = {0};
     explain_symptom(&session->runner.program, outcome, &symptom);
     bool wanted = expectation_fits_symptom(&session->cell->expect, &symptom) ||
                   sought_match(&session->asked, outcome->failures);
-    enum fate fate =
-        !wanted && session_warn_of_timing(session, outcome) ? FATE_WARNING : FATE_FINDING;
+    bool is_warning = !wanted && (session_warn_of_timing(session, outcome) ||
+                                  (!seen_before && session_blames_neighbours(session, outcome)));
+    enum fate fate = is_warning ? FATE_WARNING : FATE_FINDING;
     if (fate == FATE_FINDING && !seen_before && !wanted && !session->replayed &&
         options->on_failure)
         options->on_failure(session->result, &symptom, options->context);

@@ -1,7 +1,7 @@
 /*
- * Wrappers that log the names that a program writes, locks, binds or connects to. A name that two
- * trials use is fixed, and copies would collide on it. What a failed trial created may be in the
- * way of the next. Safe in signal handlers.
+ * Wrappers that log the names that a program writes, removes, locks, binds or connects to. A name
+ * that two trials use is fixed, and copies would collide on it. What a failed trial created may be
+ * in the way of the next. Safe in signal handlers.
  */
 #include "harness/runtime/runtime.h"
 
@@ -70,7 +70,7 @@ static void note_file(const char *folder, const char *path, bool is_new)
 }
 
 /* Before the call, since the trial may be killed the moment that the file exists. */
-static void note_path(int at, const char *path)
+static void note_change(int at, const char *path, bool may_create)
 {
     if (!process.arena || !path || (after_prefix(path, "/dev/") && !after_prefix(path, "/dev/shm")))
         return;
@@ -78,7 +78,13 @@ static void note_path(int at, const char *path)
     size_t length = *path == '/' ? 0 : read_path(at, folder);
     memcpy(folder + length, length ? "/" : "\0", 2);
     struct stat status;
-    note_file(folder, path, SYSTEM(newfstatat, at, path, &status, AT_SYMLINK_NOFOLLOW) == -ENOENT);
+    note_file(folder, path,
+              may_create && SYSTEM(newfstatat, at, path, &status, AT_SYMLINK_NOFOLLOW) == -ENOENT);
+}
+
+static void note_path(int at, const char *path)
+{
+    note_change(at, path, true);
 }
 
 static void note_opening(int at, const char *path, int flags)
@@ -107,12 +113,14 @@ static void note_opening(int at, const char *path, int flags)
         return REAL(name) arguments;                                                               \
     }
 
-#define MAKES(name, at, arguments, ...)                                                            \
+#define CHANGES(may_create, name, at, arguments, ...)                                              \
     WRAPPER(int, name, __VA_ARGS__)                                                                \
     {                                                                                              \
-        note_path(at, path);                                                                       \
+        note_change(at, path, may_create);                                                         \
         return REAL(name) arguments;                                                               \
     }
+#define MAKES(...) CHANGES(true, __VA_ARGS__)
+#define REMOVES(...) CHANGES(false, __VA_ARGS__)
 
 /* Each of these has a twin for large files. */
 #define FILE_FUNCTIONS(twin)                                                                       \
@@ -140,6 +148,10 @@ MAKES(rename, AT_FDCWD, (old, path), const char *old, const char *path)
 MAKES(renameat, at, (from, old, at, path), int from, const char *old, int at, const char *path)
 MAKES(renameat2, at, (from, old, at, path, flags), int from, const char *old, int at,
       const char *path, unsigned flags)
+REMOVES(unlink, AT_FDCWD, (path), const char *path)
+REMOVES(unlinkat, at, (at, path, flags), int at, const char *path, int flags)
+REMOVES(remove, AT_FDCWD, (path), const char *path)
+REMOVES(rmdir, AT_FDCWD, (path), const char *path)
 
 /* glibc keeps shared memory and named semaphores as files, whose paths start with `stem`. */
 static void note_shared_object(const char *stem, const char *name, int flags)
@@ -218,11 +230,14 @@ WRAPPER(int, bind, int socket, const struct sockaddr *address, socklen_t length)
     return REAL(bind)(socket, address, length);
 }
 
-/* Unless it is the test's own, a server such as a database is shared with other trials. */
+/*
+ * Unless it is the test's own, a server such as a database is shared with other trials. A test that
+ * is refused may count on that.
+ */
 WRAPPER(int, connect, int socket, const struct sockaddr *address, socklen_t length)
 {
     int result = REAL(connect)(socket, address, length);
-    if (!has_free_port && (result == 0 || errno == EINPROGRESS))
+    if (!has_free_port && (result == 0 || errno == EINPROGRESS || errno == ECONNREFUSED))
         note_address(address, length);
     return result;
 }

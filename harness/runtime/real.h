@@ -61,7 +61,7 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
     X(open) X(open64) X(openat) X(openat64) X(creat) X(creat64) X(fopen) X(fopen64) \
     X(mkdir) X(mkdirat) X(mkfifo) X(symlink) X(link) X(rename) X(mkdtemp) X(mkstemp) X(mkstemp64) \
     X(freopen) X(freopen64) X(renameat) X(renameat2) X(linkat) X(symlinkat) \
-    X(shm_open) X(sem_open) X(mq_open) \
+    X(unlink) X(unlinkat) X(remove) X(rmdir) X(shm_open) X(sem_open) X(mq_open) \
     X(shmget) X(semget) X(msgget) X(flock) X(bind) X(connect) X(prctl) X(ptrace) \
     X(kill) X(killpg) X(raise) X(pthread_kill) X(pthread_sigqueue) X(tgkill) \
     X(clock_gettime) X(gettimeofday) X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(poll) \

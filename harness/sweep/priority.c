@@ -94,6 +94,8 @@ static struct claim claim_of(const struct entrant *entrant)
     claim.any_name |= runner->collides || runner_is_out_of_sight(runner);
     for (long i = 0; (names->fixed || names->undecided) && i < hmlen(names->latest); i++)
         claim_add_name(&claim, names->latest[i].key);
+    for (long i = 0; i < hmlen(names->fixed); i++)
+        claim_add_name(&claim, names->fixed[i].key);
     return claim;
 }
 

@@ -17,7 +17,7 @@
 
 #define LEFTOVERS_FOLDER "leftovers"
 
-enum { MOST_LASTING = 1 << 16 };
+enum { MOST_NAMES = 1 << 16 };
 /* File systems round their times down, and a server's clock may be behind. */
 static const double TIMESTAMP_SLACK = 2;
 
@@ -39,7 +39,8 @@ static void learn_fixed(struct runner *runner, const struct log *log)
     EACH (event, log->events) {
         if (event->kind != EVENT_NAME)
             continue;
-        names->fixed |= has_name(&names->latest, event->address);
+        if (has_name(&names->latest, event->address) && hmlen(names->fixed) < MOST_NAMES)
+            hmputs(names->fixed, (struct name_hash){event->address});
         hmputs(used, (struct name_hash){event->address});
     }
     names->undecided = used && runner->finished == 1;
@@ -67,7 +68,7 @@ static char **leftovers_of(struct names *names, const struct outcome *outcome)
             continue;
         if (!ran_its_course(outcome))
             arrput(paths, string_copy(path));
-        else if (hmlen(names->lasting) < MOST_LASTING)
+        else if (hmlen(names->lasting) < MOST_NAMES)
             hmputs(names->lasting, (struct name_hash){event->address});
     }
     return paths;
@@ -164,6 +165,7 @@ void names_learn(struct runner *runner, struct outcome *outcome)
 void names_release(struct names *names)
 {
     hmfree(names->latest);
+    hmfree(names->fixed);
     hmfree(names->lasting);
     forget_suspects(names);
 }

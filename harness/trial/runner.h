@@ -9,14 +9,14 @@ struct slot;
 
 /* The files and ports that trials have used. Lists and sets are stb_ds's. */
 struct names {
-    bool fixed;     /* two trials used the same one */
     bool undecided; /* only the first trial has shown its own */
     struct name_hash {
         uint64_t key;
-    } * latest,
-        *lasting; /* of the last trial that had any; of the files that passing trials leave */
-    bool leftovers_matter; /* so those of a failed trial are moved at once */
-    char **suspects;       /* until then, what the last trial left, if it failed */
+    } * latest;                /* of the last trial that had any */
+    struct name_hash *fixed;   /* those that two trials have used; NULL if there is none */
+    struct name_hash *lasting; /* of the files that passing trials leave */
+    bool leftovers_matter;     /* so those of a failed trial are moved at once */
+    char **suspects;           /* until then, what the last trial left, if it failed */
     uint64_t suspects_ending;
 };
 
