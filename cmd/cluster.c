@@ -202,7 +202,9 @@ int cluster_search(const struct options *options, struct error *error)
     struct result baseline = {0}, result = result_begin(options->mode, NULL, run.seed);
     int status = EXIT_UNTESTED;
     if ((!options->baseline || reports_read(options->baseline, &baseline, error)) &&
-        prepare(&run, error) && submit(&run, error)) {
+        prepare(&run, error) &&
+        reports_adopt_baseline(&baseline, options->baseline, run.out, error) &&
+        submit(&run, error)) {
         status = conclude(&run, &result, &baseline, error);
     } else {
         if (run.folder)

@@ -94,6 +94,7 @@ bool flow_open(struct flow *flow, const struct options *options, const char *dir
     flow->topology = ok ? topology_load(error) : NULL;
     flow->out = flow->topology ? output_folder_create(options, error) : NULL;
     if (flow->out && input_prepare(options, flow->out, &flow->input, error) &&
+        reports_adopt_baseline(&flow->baseline, options->baseline, flow->out, error) &&
         start_engine(flow, seed, error)) {
         topology_describe(flow->topology, &flow->result.machine);
         return true;

@@ -85,9 +85,8 @@ int result_store(const struct options *options, struct result *result,
         free(result->interrupted);
         result->interrupted = string_format("SIG%s", sigabbrev_np(interruption));
     }
-    if (options->baseline)
-        reports_apply_baseline(result, baseline);
-    int status = reports_write(result, out, error) ? result_exit_status(result) : EXIT_UNTESTED;
+    reports_conclude(result, options->baseline ? baseline : NULL);
+    int status = reports_store(result, out, error) ? result_exit_status(result) : EXIT_UNTESTED;
     return interruption ? EXIT_BY_SIGNAL + interruption : status;
 }
 

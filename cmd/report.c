@@ -14,7 +14,7 @@ static bool redraws_in_place(const struct options *options)
            access(options->operands[0], W_OK) == 0;
 }
 
-static int report(const struct options *options, const struct result *baseline, struct error *error)
+static int report(const struct options *options, struct result *baseline, struct error *error)
 {
     bool in_place = redraws_in_place(options);
     AUTO_FREE char *out =
@@ -22,14 +22,15 @@ static int report(const struct options *options, const struct result *baseline, 
     if (!out)
         return EXIT_UNTESTED;
     struct result result;
-    if (!reports_merge(options->operands, (int)arrlen(options->operands), out, &result, error)) {
+    if (!reports_adopt_baseline(baseline, options->baseline, in_place ? NULL : out, error) ||
+        !reports_merge(options->operands, (int)arrlen(options->operands), out, &result, error)) {
         if (!in_place)
             output_folder_abandon(options, out);
         return EXIT_UNTESTED;
     }
-    if (options->baseline)
-        reports_apply_baseline(&result, baseline);
-    bool stored = (in_place ? reports_redraw : reports_write)(&result, out, error);
+    reports_conclude(&result, options->baseline ? baseline : NULL);
+    bool stored =
+        in_place ? reports_redraw(&result, out, error) : reports_store(&result, out, error);
     int status = stored ? result_exit_status(&result) : EXIT_UNTESTED;
     result_print(options, &result, out);
     result_release(&result);

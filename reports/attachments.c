@@ -2,9 +2,16 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/common/random.h"
 
+#include <dirent.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define KEPT_FOLDER "history"
 
 enum { MAX_ATTACHMENT_BYTES = 256 << 20 };
 
@@ -13,12 +20,26 @@ struct transfer {
     struct error *error;
 };
 
+char *attachments_folder(const char *path)
+{
+    struct stat status;
+    AUTO_FREE char *copy = string_copy(path);
+    return string_copy(stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? path : dirname(copy));
+}
+
+bool attachments_same_folder(const char *one, const char *other)
+{
+    AUTO_FREE char *real_one = realpath(one, NULL), *real_other = realpath(other, NULL);
+    return string_equal(real_one, real_other);
+}
+
 /* Results come from other machines, so neither a path nor a link may lead out of their folder. */
 static char *read_inside(const char *folder, const char *name, size_t *length, struct error *error)
 {
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_FREE char *real = realpath(path, NULL);
-    AUTO_FREE char *inside = string_format("%s/", folder);
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    AUTO_FREE char *inside = string_format("%s/", real_folder ?: folder);
     AUTO_FREE char *steps = string_format("/%s/", name);
     if (name[0] == '/' || strstr(steps, "/../") ||
         (real && strncmp(real, inside, strlen(inside)) != 0)) {
@@ -26,6 +47,14 @@ static char *read_inside(const char *folder, const char *name, size_t *length, s
         return NULL;
     }
     return file_read(path, MAX_ATTACHMENT_BYTES, length, error);
+}
+
+static bool write_inside(const char *folder, const char *name, const char *content, size_t length,
+                         struct error *error)
+{
+    AUTO_FREE char *target = path_join(folder, name);
+    AUTO_FREE char *parent = string_copy(target);
+    return folder_create(dirname(parent), error) && file_replace(target, content, length, error);
 }
 
 static bool copy_one(const struct transfer *transfer, struct cell_result *cell, char **name)
@@ -42,10 +71,7 @@ static bool copy_one(const struct transfer *transfer, struct cell_result *cell, 
         return true;
     }
     *name = string_format("%s%s", transfer->prefix, old_name);
-    AUTO_FREE char *target = path_join(transfer->out, *name);
-    AUTO_FREE char *parent = string_copy(target);
-    return folder_create(dirname(parent), transfer->error) &&
-           file_replace(target, content, length, transfer->error);
+    return write_inside(transfer->out, *name, content, length, transfer->error);
 }
 
 static bool copy_all(const struct transfer *transfer, struct cell_result *cell,
@@ -60,14 +86,64 @@ static bool copy_all(const struct transfer *transfer, struct cell_result *cell,
 bool attachments_copy(struct result *result, const char *from, const char *out, const char *prefix,
                       struct error *error)
 {
-    AUTO_FREE char *real_from = realpath(from, NULL);
-    AUTO_FREE char *real_out = realpath(out, NULL);
-    if (string_equal(real_from, real_out))
+    if (attachments_same_folder(from, out))
         return true;
-    const struct transfer transfer = {real_from ? real_from : from, out, prefix, error};
+    const struct transfer transfer = {from, out, prefix, error};
     EACH (cell, result->cells)
         if (!copy_all(&transfer, cell, cell->findings) ||
             !copy_all(&transfer, cell, cell->warnings))
             return false;
     return true;
+}
+
+static char *kept_name(const char *content, size_t length)
+{
+    return string_format(KEPT_FOLDER "/%016" PRIx64 ".json", hash_bytes(content, length));
+}
+
+/* Whether the file is one of our copies, as we wrote it. */
+static bool is_intact_copy(const char *out, const char *name)
+{
+    struct error unread;
+    size_t length;
+    AUTO_FREE char *content = read_inside(out, name, &length, &unread);
+    AUTO_FREE char *proper = content ? kept_name(content, length) : NULL;
+    return string_equal(name, proper);
+}
+
+bool attachments_keep(struct past_finding *past, const char *from, const char *out,
+                      struct error *error)
+{
+    struct error unread;
+    size_t length;
+    AUTO_FREE char *name = past->recipe;
+    AUTO_FREE char *content = name ? read_inside(from, name, &length, &unread) : NULL;
+    past->recipe = content ? kept_name(content, length) : NULL;
+    return !content || is_intact_copy(out, past->recipe) ||
+           write_inside(out, past->recipe, content, length, error);
+}
+
+void attachments_prune(const struct past_finding *history, const char *out)
+{
+    AUTO_FREE char *folder = path_join(out, KEPT_FOLDER), *sample = kept_name("", 0);
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    struct {
+        char *key;
+        bool value;
+    } *used = NULL;
+    EACH (past, history)
+        if (past->recipe)
+            shput(used, past->recipe, true);
+    bool removed = false;
+    for (const struct dirent *file; (file = readdir(listing));) {
+        AUTO_FREE char *name = path_join(KEPT_FOLDER, file->d_name);
+        if (strlen(name) == strlen(sample) && shgeti(used, name) < 0 && is_intact_copy(out, name))
+            removed |= unlinkat(dirfd(listing), file->d_name, 0) == 0;
+    }
+    closedir(listing);
+    shfree(used);
+    if (removed)
+        rmdir(folder); /* if that left it empty */
 }

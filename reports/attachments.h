@@ -4,9 +4,24 @@
 #include "harness/common/error.h"
 #include "harness/result/result.h"
 
+/* The folder of a result that `path` names, or names the file of. The caller frees it. */
+char *attachments_folder(const char *path);
+
 /*
  * Copies them from the folder `from` to `out`/`prefix`, and points the findings there. One that
  * cannot be read is replaced by a note on its cell. Fails only if `out` cannot be written.
  */
 bool attachments_copy(struct result *result, const char *from, const char *out, const char *prefix,
                       struct error *error);
+
+/*
+ * Copies the recipe of a past finding from the folder `from` to `out`/history, names it by its
+ * content, and points the entry there. An entry whose recipe cannot be read is left with none.
+ */
+bool attachments_keep(struct past_finding *past, const char *from, const char *out,
+                      struct error *error);
+
+/* Removes the copies in `out`/history that no entry points to, unless someone has changed them. */
+void attachments_prune(const struct past_finding *history, const char *out);
+
+bool attachments_same_folder(const char *one, const char *other);

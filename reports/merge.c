@@ -6,12 +6,12 @@
 #include "harness/common/text.h"
 #include "harness/result/schema.h"
 #include "reports/attachments.h"
+#include "reports/history.h"
 #include "reports/reports.h"
+#include "reports/topics.h"
 #include "reports/wording.h"
 
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define MISSING "missing: "
 
@@ -52,30 +52,27 @@ static long find_or_add(struct position **map, char *key, long next)
     return position;
 }
 
-static double replay_rate(const struct finding *finding)
-{
-    return finding->recipe ? (double)finding->replay.failed / (double)(finding->replay.trials + 1)
-                           : -1;
-}
-
-/* Of two findings with one id and test, the one whose recipe works best speaks for both. */
+/* Of two findings with one id and test, the better explained one speaks for both. */
 static void add_findings(struct merge *merge, long position, struct finding **list,
                          struct finding *findings)
 {
-    bool warns = list == &merge->result->cells[position].warnings;
+    ptrdiff_t which_list = (char *)list - (char *)&merge->result->cells[position];
     EACH (finding, findings) {
         long next = arrlen(*list), at = next;
         if (finding->id)
-            at = find_or_add(
-                &merge->findings,
-                string_format("%ld %d %s %s", position, warns, finding->id, finding->test ?: ""),
-                next);
+            at = find_or_add(&merge->findings,
+                             string_format("%ld %td %s %s", position, which_list, finding->id,
+                                           finding->test ?: ""),
+                             next);
         if (at == next)
             arrput(*list, (struct finding){0});
         struct finding *kept = &(*list)[at];
         long count = kept->count + finding->count;
-        if (at == next || replay_rate(finding) > replay_rate(kept))
+        /* A shard that did not accept it has failed the cell. */
+        bool accepted = finding->accepted && (at == next || kept->accepted);
+        if (at == next || finding_explains_better(finding, kept))
             SWAP(*kept, *finding);
+        kept->accepted = accepted;
         kept->count = count;
     }
 }
@@ -114,6 +111,10 @@ static void add_search(struct merge *merge, long position, struct cell_result *p
     if (part->verdict != VERDICT_MISSED && !string_equal(part->reason, cell->reason))
         add_note(merge, position, part->reason);
     add_coverage(cell, part);
+    if (!cell->build)
+        SWAP(cell->build, part->build);
+    if (part->perturbed_before > cell->perturbed_before) /* the shards share their earlier nights */
+        cell->perturbed_before = part->perturbed_before;
     cell->trials += part->trials;
     cell->failed += part->failed;
     cell->perturbed += part->perturbed;
@@ -128,19 +129,25 @@ static void add_search(struct merge *merge, long position, struct cell_result *p
         cell->pauses[i].fired += part->pauses[i].fired;
 }
 
+static char *name_and_command(const struct cell_result *cell)
+{
+    AUTO_FREE char *name = say_cell(cell), *command = text_quote_command(cell->command);
+    return string_format("%s\n%s", name, command);
+}
+
 /* `stranger` is the folder of an input that does not belong, whose cells stay apart. */
 static void add_cell(struct merge *merge, struct cell_result *part, const char *stranger)
 {
     struct result *result = merge->result;
-    AUTO_FREE char *name = say_cell(part);
-    AUTO_FREE char *command = text_quote_command(part->command);
     char *key = stranger              ? string_format("%s\n%d", stranger, part->index)
                 : result->shard.count ? string_format("%d", part->index)
-                                      : string_format("%s\n%s", name, command);
+                                      : name_and_command(part);
     long next = arrlen(result->cells), position = find_or_add(&merge->cells, key, next);
-    struct cell_result lists = {
-        .findings = part->findings, .warnings = part->warnings, .notes = part->notes};
-    part->findings = part->warnings = NULL;
+    struct cell_result lists = {.findings = part->findings,
+                                .warnings = part->warnings,
+                                .gone = part->gone,
+                                .notes = part->notes};
+    part->findings = part->warnings = part->gone = NULL;
     part->notes = NULL;
     if (position == next) {
         if (stranger || !result->shard.count)
@@ -153,6 +160,7 @@ static void add_cell(struct merge *merge, struct cell_result *part, const char *
     }
     add_findings(merge, position, &result->cells[position].findings, lists.findings);
     add_findings(merge, position, &result->cells[position].warnings, lists.warnings);
+    add_findings(merge, position, &result->cells[position].gone, lists.gone);
     EACH (note, lists.notes)
         add_note(merge, position, *note);
     cell_result_release(&lists);
@@ -204,6 +212,7 @@ static void take_description(struct merge *merge, const struct result *part, con
     struct result description = *part;
     char **problems = merge->result->problems;
     description.cells = NULL;
+    description.history = NULL;
     description.problems = NULL;
     description.seed = NULL;
     record_copy(&result_record, merge->result, &description);
@@ -244,11 +253,10 @@ static bool add_part(struct merge *merge, struct result *part, const char *folde
         return true;
     shput(merge->runs, print, folder);
 
-    struct stat status;
-    AUTO_FREE char *path = string_copy(folder);
-    const char *from = stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? path : dirname(path);
+    AUTO_FREE char *from = attachments_folder(folder);
     AUTO_FREE char *prefix = merge->several ? string_format("parts/%s/", print) : string_copy("");
-    if (!attachments_copy(part, from, out, prefix, error))
+    if (!attachments_copy(part, from, out, prefix, error) ||
+        !history_merge(merge->result, part, from, out, error))
         return false;
     add_run_details(merge, part, folder);
     if (!merge->several) {

@@ -4,7 +4,9 @@
 #include "harness/common/memory.h"
 #include "harness/common/text.h"
 #include "harness/result/schema.h"
+#include "reports/attachments.h"
 #include "reports/formats.h"
+#include "reports/history.h"
 
 #include <string.h>
 
@@ -41,6 +43,20 @@ static bool write_formats(size_t first, const struct result *result, const char 
 bool reports_write(const struct result *result, const char *folder, struct error *error)
 {
     return write_formats(0, result, folder, error);
+}
+
+bool reports_store(struct result *result, const char *folder, struct error *error)
+{
+    /* The next night may write over this one's recipes, and be killed before it stores a result. */
+    bool nightly = false;
+    EACH (cell, result->cells)
+        EACH (finding, cell->findings)
+            nightly |= finding->novelty != NOVELTY_UNKNOWN;
+    bool kept = !nightly || history_keep_recipes(result, folder, folder, error);
+    if (!reports_write(result, folder, error) || !kept)
+        return false;
+    attachments_prune(result->history, folder);
+    return true;
 }
 
 bool reports_redraw(const struct result *result, const char *folder, struct error *error)

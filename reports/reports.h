@@ -9,7 +9,10 @@
 /* Replaces result.json, junit.xml, summary.md and report.html in an existing folder. */
 bool reports_write(const struct result *result, const char *folder, struct error *error);
 
-/* The same, but leaves result.json as it is. */
+/* The same for a concluded run, whose history's recipes it keeps in the folder, and no others. */
+bool reports_store(struct result *result, const char *folder, struct error *error);
+
+/* Like reports_write, but leaves result.json as it is. */
 bool reports_redraw(const struct result *result, const char *folder, struct error *error);
 
 /* The matrix and the findings. `folder` is the output folder as the user would type it. */
@@ -27,16 +30,28 @@ bool reports_read(const char *path, struct result *result, struct error *error);
 /*
  * Reads `count` result folders and merges them into `result`. Their recipes and logs are copied
  * into the existing folder `out`, which may be one of them. Missing, repeated and mismatched shards
- * become `problems`, and so does an unreadable one among several.
+ * become `problems`, and so does an unreadable one among several. The history is left with
+ * the earlier nights alone, for reports_conclude to add this one.
  */
 bool reports_merge(char *const *folders, int count, const char *out, struct result *result,
                    struct error *error);
 
 /*
- * Marks each finding new or known, and lists those that are gone. Read the baseline with
- * reports_read before the run, so that a bad path is refused at once and may equal the output.
+ * Call it after reports_read and once `out` exists, before any trial. Completes baseline->history
+ * and copies its recipes from the baseline's folder into `out`, which may be the same folder, under
+ * names that this run's own recipes cannot overwrite. Afterwards each entry's `recipe` is relative
+ * to `out`, or NULL if it could not be read. With a NULL `out`, nothing is copied; with a
+ * NULL `baseline_path`, nothing is done.
  */
-void reports_apply_baseline(struct result *result, const struct result *baseline);
+bool reports_adopt_baseline(struct result *baseline, const char *baseline_path, const char *out,
+                            struct error *error);
+
+/*
+ * Call it once, on a finished or merged result. Adds the run to its history, and gives each finding
+ * its tests and nights. An adopted `baseline`, if not NULL, supplies the earlier nights, and makes
+ * findings new, known or gone.
+ */
+void reports_conclude(struct result *result, const struct result *baseline);
 
 struct progress_values {
     const char *scenario, *variant, *test, *placement; /* any may be NULL */

@@ -103,12 +103,6 @@ struct phrase say_score(const struct cell_result *cell)
                         : (struct phrase){""};
 }
 
-bool verdict_is_unexpected(enum verdict verdict)
-{
-    return verdict == VERDICT_FAIL || verdict == VERDICT_MISSED || verdict == VERDICT_ERROR ||
-           verdict == VERDICT_UNTESTED;
-}
-
 char *say_cell(const struct cell_result *cell)
 {
     char *name = string_copy(cell->scenario ? cell->scenario : "command");

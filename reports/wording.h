@@ -1,7 +1,7 @@
 /* The words that every report shares. The caller frees each `char *`, which is one clean line. */
 #pragma once
 
-#include "harness/result/result.h"
+#include "reports/topics.h"
 
 /* Returned by value, so that it can stand in a printf call. */
 struct phrase {
@@ -16,9 +16,6 @@ struct phrase say_estimate(struct estimate estimate, const char *unit); /* "1.2x
 struct phrase say_thread(const char *name);                             /* "thread 2.1" */
 struct phrase
 say_score(const struct cell_result *cell); /* "1/41", "20/20 broken", "0/9 warning", or "" */
-
-/* Whether someone has to look at a cell with this verdict. */
-bool verdict_is_unexpected(enum verdict verdict);
 
 /* "cache-warmup/old, 2 threads, spread" */
 char *say_cell(const struct cell_result *cell);

@@ -79,6 +79,12 @@ struct tally {
 
 enum novelty { NOVELTY_UNKNOWN, NOVELTY_NEW, NOVELTY_KNOWN };
 
+/* What one run saw of a finding. */
+struct night {
+    char *started, *commit;
+    long count; /* 0: its test was searched, and it did not show */
+};
+
 struct finding {
     char *id; /* the same across runs and rebuilds */
     enum failure_kind kind;
@@ -100,8 +106,22 @@ struct finding {
     struct tally control; /* the same without the recipe's pauses */
     char *output;         /* head and tail */
     char *recipe, *log;   /* relative to the output folder */
+    char **tests;         /* that it failed in this run; reports_conclude fills these two in */
+    struct night *nights; /* oldest first, up to this run */
     enum novelty novelty; /* against --baseline */
     bool accepted;        /* so that it does not fail its cell */
+};
+
+/* A finding that this run or an earlier one saw. Names that were stored have been cleaned. */
+struct past_finding {
+    char *scenario, *variant;
+    char *test; /* the cell that `recipe` was made in, or NULL */
+    char *id, *summary;
+    enum failure_kind kind;
+    char *recipe;         /* relative to the output folder, or NULL */
+    struct tally replay;  /* of that recipe, when it was made */
+    bool in_this_run;     /* the last of `nights` is the result's own */
+    struct night *nights; /* oldest first */
 };
 
 /* What a verdict rests on. */
@@ -188,6 +208,7 @@ struct result {
     struct shard shard;
     struct cell_result *cells;
     struct comparison *comparison;
+    struct past_finding *history;
 };
 
 /* Each frees what the struct holds, not the struct. */

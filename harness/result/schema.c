@@ -49,6 +49,11 @@ static const struct record step_record =
 static const struct record tally_record = RECORD(FIELD(trials, LONG), FIELD(failed, LONG));
 #undef OWNER
 
+#define OWNER struct night
+const struct record night_record =
+    RECORD(FIELD(started, TEXT), FIELD(commit, TEXT), FIELD(count, LONG));
+#undef OWNER
+
 #define OWNER struct finding
 const struct record finding_record =
     RECORD(FIELD(id, TEXT), FIELD(kind, ENUM, .names = finding_kind_names, .required = true),
@@ -57,7 +62,15 @@ const struct record finding_record =
            FIELD(message, TEXT), FIELD(diagnosis, TEXT), LIST(cause, text), LIST(symptoms, text),
            LIST(stack, frame), LIST(other_stacks, stack), LIST(pauses, pause), LIST(steps, step),
            PART(replay, tally), PART(control, tally), FIELD(output, TEXT), FIELD(recipe, TEXT),
-           FIELD(log, TEXT), FIELD(novelty, ENUM, .names = novelty_names), FIELD(accepted, FLAG));
+           FIELD(log, TEXT), FIELD(novelty, ENUM, .names = novelty_names), FIELD(accepted, FLAG),
+           LIST(tests, text), LIST(nights, night));
+#undef OWNER
+
+#define OWNER struct past_finding
+const struct record past_record =
+    RECORD(FIELD(scenario, TEXT), FIELD(variant, TEXT), FIELD(test, TEXT), FIELD(id, TEXT),
+           FIELD(kind, ENUM, .names = finding_kind_names), FIELD(summary, TEXT),
+           FIELD(recipe, TEXT), PART(replay, tally), FIELD(in_this_run, FLAG), LIST(nights, night));
 #undef OWNER
 
 #define OWNER struct conflict_counts
@@ -119,7 +132,7 @@ const struct record result_record = RECORD(
     FIELD(version, TEXT), FIELD(mode, TEXT), FIELD(started, TEXT), FIELD(commit, TEXT),
     FIELD(seed, TEXT), FIELD(interrupted, TEXT), LIST(problems, text), PART(machine, machine),
     PART(shard, shard), FIELD(cells, LIST, .record = &cell_record, .required = true),
-    FIELD(comparison, POINTER, .record = &comparison_record));
+    FIELD(comparison, POINTER, .record = &comparison_record), LIST(history, past));
 #undef OWNER
 
 void record_release(const struct record *record, void *object)
@@ -134,11 +147,8 @@ void record_release(const struct record *record, void *object)
             record_release(field->record, *pointer);
         if (field->type == FIELD_POINTER || field->type == FIELD_TEXT)
             free(*pointer);
-        if (field->type == FIELD_LIST) {
-            for (ptrdiff_t i = 0; i < arrlen(*pointer); i++)
-                record_release(field->record, *pointer + i * field->record->size);
-            arrfree(*pointer);
-        }
+        if (field->type == FIELD_LIST)
+            record_release_list(field->record, member);
     }
     memset(object, 0, record->size);
 }
@@ -148,6 +158,14 @@ void *record_append(const struct record *record, void *list)
     char **elements = list;
     *elements = stbds_arrgrowf(*elements, record->size, 1, 0);
     return memset(*elements + stbds_header(*elements)->length++ * record->size, 0, record->size);
+}
+
+void record_release_list(const struct record *record, void *list)
+{
+    char **elements = list;
+    for (ptrdiff_t i = 0; i < arrlen(*elements); i++)
+        record_release(record, *elements + i * record->size);
+    arrfree(*elements);
 }
 
 void record_convert(const struct record *record, void *copy, const void *object,

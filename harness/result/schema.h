@@ -35,12 +35,16 @@ struct record {
 };
 
 extern const struct record frame_record, pause_record, finding_record, cell_record, result_record;
+extern const struct record night_record, past_record;
 
 /* An element of a list of strings: one text field without a name. */
 extern const struct record text_record;
 
 /* Frees what `object` holds, and zeroes it. */
 void record_release(const struct record *record, void *object);
+
+/* Frees the stb_ds array at `list` with its elements, and leaves it empty. */
+void record_release_list(const struct record *record, void *list);
 
 /* Fills `copy` with a deep copy of `object`. */
 void record_copy(const struct record *record, void *copy, const void *object);
