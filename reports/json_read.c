@@ -1,13 +1,11 @@
-/* result.json, written and read by walking the tables of harness/result/schema.c. */
-#include "harness/common/json.h"
+/* Reads result.json by walking the tables of harness/result/schema.c. */
 #include "harness/common/files.h"
-#include "harness/common/json_layout.h"
+#include "harness/common/json.h"
 #include "harness/common/memory.h"
 #include "harness/result/schema.h"
 #include "reports/formats.h"
 #include "reports/reports.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <sys/stat.h>
@@ -16,81 +14,6 @@ enum { MAX_RESULT_BYTES = 1 << 30 };
 
 /* Far above any real count, and low enough that sums over shards cannot overflow. */
 static const long max_count = 1L << 48;
-
-static cJSON *record_to_json(const struct record *record, const void *object);
-
-static cJSON *whole_to_json(const struct field *field, long value)
-{
-    char digits[24]; /* cJSON's own printing goes through a double, and is slow */
-    snprintf(digits, sizeof digits, "%ld", value);
-    return field->nullable && !value ? cJSON_CreateNull() : cJSON_CreateRaw(digits);
-}
-
-static cJSON *field_to_json(const struct field *field, const void *member)
-{
-    char *const *pointer = member;
-    switch (field->type) {
-    case FIELD_TEXT:
-        return *pointer ? cJSON_CreateStringReference(*pointer) : cJSON_CreateNull();
-    case FIELD_FLAG:
-        return cJSON_CreateBool(*(const bool *)member);
-    case FIELD_INT:
-        return whole_to_json(field, *(const int *)member);
-    case FIELD_LONG:
-        return whole_to_json(field, *(const long *)member);
-    case FIELD_REAL: {
-        double value = *(const double *)member;
-        bool unknown = (field->nullable && value < 0) || (field->zero_is_null && value == 0);
-        return unknown ? cJSON_CreateNull() : cJSON_CreateNumber(value);
-    }
-    case FIELD_OFFSET: {
-        AUTO_FREE char *digits = string_format("0x%" PRIx64, *(const uint64_t *)member);
-        return cJSON_CreateString(digits);
-    }
-    case FIELD_ENUM:
-        return cJSON_CreateStringReference(field->names[*(const int *)member]);
-    case FIELD_RECORD:
-        return record_to_json(field->record, member);
-    case FIELD_POINTER:
-        return *pointer ? record_to_json(field->record, *pointer) : cJSON_CreateNull();
-    case FIELD_LIST:
-        break;
-    }
-    cJSON *list = cJSON_CreateArray();
-    for (ptrdiff_t i = 0; i < arrlen(*pointer); i++)
-        cJSON_AddItemToArray(list,
-                             record_to_json(field->record, *pointer + i * field->record->size));
-    return list;
-}
-
-static cJSON *add_fields(cJSON *holder, const struct record *record, const void *object)
-{
-    for (size_t i = 0; i < record->count; i++) {
-        const struct field *field = &record->fields[i];
-        const void *member = (const char *)object + field->offset;
-        if (field->name)
-            cJSON_AddItemToObjectCS(holder, field->name, field_to_json(field, member));
-        else
-            add_fields(holder, field->record, member);
-    }
-    return holder;
-}
-
-static cJSON *record_to_json(const struct record *record, const void *object)
-{
-    return record == &text_record ? field_to_json(record->fields, object)
-                                  : add_fields(cJSON_CreateObject(), record, object);
-}
-
-void write_json(FILE *out, const struct result *result, const char *folder)
-{
-    (void)folder;
-    cJSON *root = cJSON_CreateObject();
-    cJSON_AddNumberToObject(root, "format", JSON_FORMAT);
-    AUTO_FREE char *text = json_layout(add_fields(root, &result_record, result));
-    fputs(text, out);
-    cJSON_Delete(root);
-}
 
 static bool read_record(struct json *json, const cJSON *item, const struct record *record,
                         void *object);
