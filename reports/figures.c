@@ -1,7 +1,7 @@
 #include "reports/figures.h"
 
 #include "harness/common/memory.h"
-#include "reports/formats.h"
+#include "reports/markup.h"
 #include "reports/wording.h"
 
 #include <math.h>

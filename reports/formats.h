@@ -10,6 +10,3 @@
 typedef void format_writer(FILE *out, const struct result *result, const char *folder);
 
 format_writer write_json, write_junit, write_markdown, write_html;
-
-/* Clean text as XML or HTML, fit for an element or a quoted attribute. NULL writes nothing. */
-void write_markup(FILE *out, const char *text);

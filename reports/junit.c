@@ -2,6 +2,7 @@
 #include "harness/common/memory.h"
 #include "harness/common/text.h"
 #include "reports/formats.h"
+#include "reports/markup.h"
 #include "reports/plain.h"
 #include "reports/wording.h"
 
@@ -9,6 +10,7 @@ enum outcome { PASSED, FAILED, ERRED, SKIPPED, OUTCOMES };
 
 struct suite {
     FILE *cases;
+    struct topics topics;
     long counts[OUTCOMES];
     double seconds;
     struct {
@@ -69,19 +71,23 @@ static void add_cell(struct suite *suite, const struct result *result,
     static const enum outcome of_comparison[] = {[COMPARISON_FIXED] = PASSED,
                                                  [COMPARISON_STILL_FAILS] = FAILED,
                                                  [COMPARISON_INCONCLUSIVE] = ERRED};
-    AUTO_FREE char *name = say_cell(cell);
-    AUTO_FREE char *effort = say_effort(cell);
-    AUTO_FREE char *text = plain_cell_text(cell, folder);
-    AUTO_FREE char *summary = arrlen(cell->findings) ? say_summary(cell->findings) : NULL;
-    struct test_case test = {.class = cell->scenario ? cell->scenario : "jostle",
-                             .name = name,
+    /* A suite's test goes by its own name, and its class says where it ran. */
+    struct cell_result setting = *cell;
+    setting.test = NULL;
+    AUTO_FREE char *name = say_cell(&setting);
+    AUTO_FREE char *effort = cell->verdict == VERDICT_PASS ? NULL : say_effort(cell);
+    AUTO_FREE char *text = plain_cell_text(cell, &suite->topics, folder);
+    const struct finding *finding = cell_open_finding(cell);
+    AUTO_FREE char *summary = finding ? say_summary(finding) : NULL;
+    struct test_case test = {.class = cell->test ? name : cell->scenario ?: "jostle",
+                             .name = cell->test ?: name,
                              .type = verdict_names[cell->verdict],
                              .message = cell->reason ? cell->reason : effort,
                              .text = text,
                              .outcome = outcomes[cell->verdict],
                              .seconds = cell->seconds};
-    if (cell->verdict == VERDICT_FAIL && arrlen(cell->findings)) {
-        test.type = finding_kind_names[cell->findings[0].kind];
+    if (cell->verdict == VERDICT_FAIL && finding) {
+        test.type = finding_kind_names[finding->kind];
         test.message = summary;
     }
     /* In a comparison the old build is meant to fail, and the new one carries the verdict. */
@@ -109,7 +115,8 @@ void write_junit(FILE *out, const struct result *result, const char *folder)
 {
     AUTO_FREE char *cases = NULL;
     size_t length;
-    struct suite suite = {.cases = open_memstream(&cases, &length)};
+    struct suite suite = {.cases = open_memstream(&cases, &length),
+                          .topics = topics_gather(result)};
     sh_new_strdup(suite.uses);
     EACH (cell, result->cells)
         add_cell(&suite, result, cell, folder);
@@ -119,6 +126,7 @@ void write_junit(FILE *out, const struct result *result, const char *folder)
         add_problem(&suite, "the run was not interrupted", result->interrupted);
     fclose(suite.cases);
     shfree(suite.uses);
+    topics_release(&suite.topics);
 
     const long *counts = suite.counts;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);

@@ -1,17 +1,21 @@
 /* summary.md, which has to stay under the 1 MiB that GitHub allows a step summary. */
 #include "harness/common/memory.h"
+#include "reports/digest.h"
 #include "reports/formats.h"
 #include "reports/matrix.h"
-#include "reports/plain.h"
+#include "reports/totals.h"
 #include "reports/wording.h"
 
 #include <string.h>
 
 enum {
-    MAX_CELLS = 2000,
+    MAX_CELLS = 300,      /* in the matrix */
+    MAX_TOPICS = 50,      /* of each kind */
+    MAX_FULL = 20,        /* of all those, with stacks and output */
     MAX_TEXT_BYTES = 600, /* of a name or a note */
-    MATRIX_BYTES = 400 << 10,
-    TOTAL_BYTES = 950 << 10,
+    /* The places in the file at which each part stops. */
+    TOPICS_END = 600 << 10,
+    MATRIX_END = 950 << 10,
 };
 
 static void write_text(FILE *out, const char *text)
@@ -26,8 +30,8 @@ static void write_text(FILE *out, const char *text)
     fputs(*at ? "..." : "", out);
 }
 
-/* Fenced by more backticks than the text has in a row. Returns false if there is no room left. */
-static bool write_block(FILE *out, const char *title, const char *text)
+/* Fenced by more backticks than the text has in a row. Returns false if it would pass `end`. */
+static bool write_block(FILE *out, const char *title, const char *text, size_t end)
 {
     size_t ticks = 3;
     for (const char *at = text; (at = strchr(at, '`'));) {
@@ -35,7 +39,7 @@ static bool write_block(FILE *out, const char *title, const char *text)
         ticks = run >= ticks ? run + 1 : ticks;
         at += run;
     }
-    if (ftell(out) + strlen(text) + 2 * ticks > TOTAL_BYTES)
+    if (ftell(out) + strlen(text) + 2 * ticks > end)
         return false;
     if (title) {
         fputs("\n### ", out);
@@ -75,7 +79,7 @@ static void write_table(FILE *out, const struct matrix_table *table)
     const char *scenario = "";
     EACH (row, table->rows) {
         scenario = row->nested ? scenario : row->label;
-        if (!row->entries || ftell(out) > MATRIX_BYTES)
+        if (!row->entries || ftell(out) > MATRIX_END)
             continue;
         fputs("\n| ", out);
         write_text(out, scenario);
@@ -93,34 +97,51 @@ static void write_table(FILE *out, const struct matrix_table *table)
     fputc('\n', out);
 }
 
-/* Returns whether all of it fitted. */
-static bool write_matrix(FILE *out, const struct result *result)
+/* This and the next two return whether all of it fitted. */
+static bool write_matrix(FILE *out, const struct matrix *matrix)
 {
-    struct matrix matrix = matrix_build(result, MAX_CELLS);
-    EACH (table, matrix.tables)
-        if (ftell(out) <= MATRIX_BYTES)
+    EACH (table, matrix->tables)
+        if (ftell(out) <= MATRIX_END)
             write_table(out, table);
-    fputs("\nEach cell: verdict, failed trials/all trials.\n", out);
-    for (long i = 0; i < arrlen(matrix.footnotes) && ftell(out) <= MATRIX_BYTES; i++) {
+    if (matrix->tables)
+        fputs("\nEach cell: verdict, failed trials/all trials.\n", out);
+    for (long i = 0; i < arrlen(matrix->footnotes) && ftell(out) <= MATRIX_END; i++) {
         fprintf(out, "\n\\[%ld\\] ", i + 1);
-        write_text(out, matrix.footnotes[i]);
+        write_text(out, matrix->footnotes[i]);
         fputc('\n', out);
     }
-    bool whole = !matrix.left_out && ftell(out) <= MATRIX_BYTES;
-    matrix_release(&matrix);
-    return whole;
+    return ftell(out) <= MATRIX_END;
 }
 
-static bool write_cells(FILE *out, const struct result *result, const char *folder, bool unexpected)
+static bool write_topics(FILE *out, const struct topics *topics, const char *folder)
+{
+    long shown[TOPIC_KINDS] = {0}, written = 0;
+    bool room = true;
+    EACH (topic, topics->list) {
+        if (!room || !digest_tells(topic) || shown[topic->kind] == MAX_TOPICS)
+            continue;
+        AUTO_FREE char *title = say_topic(topic), *text = NULL;
+        size_t length;
+        struct pen pen = pen_for_text(&text, &length, folder);
+        digest_topic(&pen, topic, written++ < MAX_FULL);
+        fclose(pen.out);
+        room = write_block(out, title, text, TOPICS_END);
+        shown[topic->kind] += room;
+    }
+    AUTO_FREE char *rest = NULL;
+    size_t length;
+    struct pen pen = pen_for_text(&rest, &length, folder);
+    digest_the_rest(&pen, topics, shown);
+    fclose(pen.out);
+    fputs(rest, out);
+    return !length;
+}
+
+static bool write_cells(FILE *out, const struct result *result, const char *folder)
 {
     EACH (cell, result->cells) {
-        if (verdict_is_unexpected(cell->verdict) != unexpected ||
-            !(unexpected || arrlen(cell->findings) || arrlen(cell->warnings) ||
-              arrlen(cell->gone) || arrlen(cell->pauses)))
-            continue;
-        AUTO_FREE char *name = say_cell(cell);
-        AUTO_FREE char *text = plain_cell_text(cell, folder);
-        if (!write_block(out, name, text))
+        AUTO_FREE char *name = say_cell(cell), *text = plain_cell_text(cell, NULL, folder);
+        if (!write_block(out, name, text, TOPICS_END))
             return false;
     }
     return true;
@@ -128,24 +149,31 @@ static bool write_cells(FILE *out, const struct result *result, const char *fold
 
 void write_markdown(FILE *out, const struct result *result, const char *folder)
 {
-    AUTO_FREE char *outcome = say_outcome(result);
+    struct topics topics = topics_gather(result);
+    struct matrix matrix = matrix_build(result, MAX_CELLS);
+    AUTO_FREE char *outcome = say_outcome(result, &topics);
     fprintf(out, "## jostle \u2014 %s\n", outcome);
 
     AUTO_FREE char *preface = NULL;
     size_t length;
-    struct pen pen = {.out = open_memstream(&preface, &length), .width = 100, .folder = folder};
+    struct pen pen = pen_for_text(&preface, &length, folder);
     plain_problems(&pen, result);
     if (result->comparison)
         plain_comparison(&pen, result->comparison);
+    if (matrix.left_out || matrix.tests)
+        digest_counts(&pen, result, &topics, matrix.left_out);
     fclose(pen.out);
 
-    bool whole = !length || write_block(out, NULL, preface);
-    whole &= write_matrix(out, result);
-    whole &= write_cells(out, result, folder, true) && write_cells(out, result, folder, false);
+    bool whole = !length || write_block(out, NULL, preface, TOPICS_END);
+    whole &= result_is_suite(result) ? write_topics(out, &topics, folder)
+                                     : write_cells(out, result, folder);
+    whole &= write_matrix(out, &matrix);
     if (!whole)
         fputs("\n**This summary is cut short. The rest is in report.html.**\n", out);
     AUTO_FREE char *provenance = say_provenance(result);
     fputc('\n', out);
     write_text(out, provenance);
     fputc('\n', out);
+    matrix_release(&matrix);
+    topics_release(&topics);
 }

@@ -9,6 +9,8 @@
 /* Wider scenarios get a row for each thread count, which keeps the layout linear in the cells. */
 enum { MAX_COLUMNS = 8 };
 
+enum { MAX_TESTS = 40 }; /* a screenful of rows */
+
 struct numbered {
     char *key;
     int value;
@@ -56,13 +58,13 @@ static char **list_columns(const struct cell_result **cells, long count, bool by
 /* What the columns leave unsaid about a cell, apart from its scenario. */
 static char *row_label(const struct cell_result *cell, bool by_threads)
 {
-    struct cell_result rest = {.scenario = "", .variant = cell->variant};
+    struct cell_result rest = {.variant = cell->variant, .test = cell->test};
     if (by_threads)
         rest.placement = cell->placement;
     else
         rest.threads = cell->threads;
-    AUTO_FREE char *name = say_cell(&rest);
-    return string_copy(name + (name[0] == '/' ? 1 : name[0] ? strlen(", ") : 0));
+    AUTO_FREE char *name = say_cell_within(&rest);
+    return say_clipped(name, MAX_NAME_COLUMNS);
 }
 
 /* Takes over `columns`. */
@@ -129,12 +131,15 @@ static void number_footnotes(struct matrix *matrix)
 
 struct matrix matrix_build(const struct result *result, long limit)
 {
+    long tests = 0;
+    EACH (cell, result->cells)
+        tests += cell->test != NULL;
+    bool has_tests = tests <= MAX_TESTS, has_others = arrlen(result->cells) - tests <= limit;
     const struct cell_result **cells = NULL;
     EACH (cell, result->cells)
-        if (arrlen(result->cells) <= limit ||
-            (verdict_is_unexpected(cell->verdict) && arrlen(cells) < limit))
+        if (cell->test ? has_tests : has_others)
             arrput(cells, cell);
-    struct matrix matrix = {.left_out = arrlen(result->cells) - arrlen(cells)};
+    struct matrix matrix = {.left_out = arrlen(result->cells) - arrlen(cells), .tests = tests};
     for (long first = 0, end = 0; first < arrlen(cells); first = end) {
         while (end < arrlen(cells) && string_equal(cells[end]->scenario, cells[first]->scenario))
             end++;

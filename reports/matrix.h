@@ -26,9 +26,13 @@ struct matrix {
     struct matrix_table *tables;
     char **footnotes; /* the cells' reasons and notes, each once */
     long left_out;
+    long tests; /* cells of suites, left out or not */
 };
 
-/* Of more than `limit` cells, it holds that many unexpected ones. It points into `result`. */
+/*
+ * It holds the tests of suites if they are few, and the other cells if there are at most `limit`.
+ * It points into `result`.
+ */
 struct matrix matrix_build(const struct result *result, long limit);
 void matrix_release(struct matrix *matrix);
 

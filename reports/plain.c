@@ -62,12 +62,15 @@ void pen_write(const struct pen *pen, enum ink ink, const char *text)
 /* Writes one line of any bytes, cut to `columns`. */
 static void write_clipped(const struct pen *pen, enum ink ink, const char *text, int columns)
 {
-    AUTO_FREE char *line = text_clean_line(text);
-    int length = text_fit(line, columns);
-    bool cut = line[length];
-    line[cut ? text_fit(line, columns - 3) : length] = '\0';
+    AUTO_FREE char *line = say_clipped(text, columns);
     pen_write(pen, ink, line);
-    fputs(cut ? "...\n" : "\n", pen->out);
+    fputc('\n', pen->out);
+}
+
+void pen_line(const struct pen *pen, enum ink ink, const char *label, const char *text)
+{
+    pen_write(pen, ink, label);
+    write_clipped(pen, INK_NONE, text, MAX_LINE_COLUMNS);
 }
 
 void pen_paragraph(const struct pen *pen, enum ink ink, const char *label, const char *text)
@@ -187,7 +190,7 @@ static bool output_is_only_the_message(const struct finding *finding)
     return !rest[strspn(rest, "\n")];
 }
 
-static void write_evidence(const struct pen *pen, const struct finding *finding)
+void plain_evidence(const struct pen *pen, const struct finding *finding)
 {
     write_excerpt(pen, "message", finding->message, MESSAGE_LINES, false, NULL);
     if (arrlen(finding->stack))
@@ -223,6 +226,13 @@ void plain_finding(const struct pen *pen, const struct finding *finding, bool fu
     AUTO_FREE char *headline = say_summary(finding);
     if (*tags)
         string_append(&headline, " [%s]", tags);
+    AUTO_FREE char *nights = say_nights(finding);
+    if (finding->accepted) {
+        AUTO_FREE char *text = string_format("%s, %s%s", finding->id ?: "no id", kind, headline);
+        pen_paragraph(pen, INK_EXPECTED, "accepted: ", text);
+        pen_paragraph(pen, INK_BOLD, "nights: ", nights);
+        return;
+    }
     pen_paragraph(pen, is_warning ? INK_WARNING : full ? INK_BAD : INK_EXPECTED, kind, headline);
     write_list(pen, INK_BOLD,
                finding->kind == WARNING_UNFINISHED ? "advice: " : "cause: ", finding->cause);
@@ -233,8 +243,8 @@ void plain_finding(const struct pen *pen, const struct finding *finding, bool fu
     pen_paragraph(pen, INK_BOLD, "replay: ", finding->kind == WARNING_UNFINISHED ? NULL : replay);
     if (command)
         fprintf(pen->out, "        %s\n", command);
-    if (full)
-        write_evidence(pen, finding);
+    pen_paragraph(pen, INK_BOLD, "id: ", is_warning ? NULL : finding->id);
+    pen_paragraph(pen, INK_BOLD, "nights: ", nights);
 }
 
 void plain_cell(const struct pen *pen, const struct cell_result *cell)
@@ -259,23 +269,56 @@ void plain_cell(const struct pen *pen, const struct cell_result *cell)
     write_excerpt(pen, "output", cell->output, BROKEN_OUTPUT_LINES, true, NULL);
 }
 
-void plain_warnings(const struct pen *pen, const struct cell_result *cell, bool full)
+void plain_gone(const struct pen *pen, const struct finding *finding)
 {
-    FIRST_FEW (warning, cell->warnings) {
-        fputc('\n', pen->out);
-        plain_finding(pen, warning, full);
-    }
-    count_the_rest(pen, arrlen(cell->warnings), "more warning");
+    AUTO_FREE char *summary = say_summary(finding);
+    AUTO_FREE char *text = string_format("%s: %s", finding_kind_names[finding->kind], summary);
+    pen_paragraph(pen, INK_GOOD, "gone: ", text);
 }
 
-void plain_gone(const struct pen *pen, const struct cell_result *cell)
+/* Its evidence is where `topic` is shown, so that a bug in many tests is told once. */
+static void write_reference(const struct pen *pen, const struct finding *finding,
+                            const struct topic *topic)
 {
-    FIRST_FEW (finding, cell->gone) {
-        AUTO_FREE char *summary = say_summary(finding);
-        AUTO_FREE char *text = string_format("%s: %s", finding_kind_names[finding->kind], summary);
-        pen_paragraph(pen, INK_GOOD, "gone: ", text);
-    }
+    AUTO_FREE char *name = say_cell(topic->shown.cell);
+    plain_finding(pen, finding, false);
+    pen_line(pen, INK_BOLD, "same as in: ", name);
+}
+
+static void write_findings(const struct pen *pen, const struct cell_result *cell,
+                           const struct finding *findings, struct detail detail, const char *noun)
+{
+    long count = arrlen(findings), shown = 0;
+    for (int accepted = 0; accepted < 2; accepted++) /* those that fail the cell come first */
+        EACH (finding, findings) {
+            if (finding->accepted != accepted || shown++ >= detail.most)
+                continue;
+            const struct topic *topic = detail.topics ? topics_find(detail.topics, finding) : NULL;
+            bool full = shown <= detail.full && !accepted;
+            fputc('\n', pen->out);
+            if (topic && topic->shown.cell != cell) {
+                write_reference(pen, finding, topic);
+                continue;
+            }
+            plain_finding(pen, finding, full);
+            if (topic && topic->cells > 1)
+                pen_line(pen, INK_BOLD, "seen in: ", say_cells(topic).text);
+            if (full)
+                plain_evidence(pen, finding);
+        }
+    if (count > detail.most)
+        fprintf(pen->out, "\n... %s in the report\n", say_count(count - detail.most, noun).text);
+}
+
+void plain_whole_cell(const struct pen *pen, const struct cell_result *cell, struct detail detail)
+{
+    plain_cell(pen, cell);
+    FIRST_FEW (finding, cell->gone)
+        plain_gone(pen, finding);
     count_the_rest(pen, arrlen(cell->gone), "more gone finding");
+    write_findings(pen, cell, cell->findings, detail, "more finding");
+    detail.full = cell_open_finding(cell) ? 0 : detail.full;
+    write_findings(pen, cell, cell->warnings, detail, "more warning");
 }
 
 static void write_rate(const struct pen *pen, const char *label, struct tally tally,
@@ -325,19 +368,19 @@ void plain_problems(const struct pen *pen, const struct result *result)
     write_list(pen, INK_WARNING, "problem: ", result->problems);
 }
 
-char *plain_cell_text(const struct cell_result *cell, const char *folder)
+struct pen pen_for_text(char **text, size_t *length, const char *folder)
+{
+    return (struct pen){.out = open_memstream(text, length), .width = 100, .folder = folder};
+}
+
+char *plain_cell_text(const struct cell_result *cell, const struct topics *topics,
+                      const char *folder)
 {
     char *text;
     size_t length;
-    struct pen pen = {.out = open_memstream(&text, &length), .width = 100, .folder = folder};
-    plain_cell(&pen, cell);
-    plain_gone(&pen, cell);
-    FIRST_FEW (finding, cell->findings) {
-        fputc('\n', pen.out);
-        plain_finding(&pen, finding, cell->verdict != VERDICT_REPRODUCED);
-    }
-    count_the_rest(&pen, arrlen(cell->findings), "more finding");
-    plain_warnings(&pen, cell, true);
+    struct pen pen = pen_for_text(&text, &length, folder);
+    long full = cell->verdict == VERDICT_REPRODUCED ? 0 : MAX_ITEMS;
+    plain_whole_cell(&pen, cell, (struct detail){MAX_ITEMS, full, topics});
     fclose(pen.out);
     return text;
 }

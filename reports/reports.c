@@ -8,8 +8,6 @@
 #include "reports/formats.h"
 #include "reports/history.h"
 
-#include <string.h>
-
 /* The record comes first: the others can be drawn from it again. */
 static const struct format {
     const char *file;
@@ -70,14 +68,4 @@ void reports_print_json(FILE *out, const struct result *result)
     record_convert(&result_record, &clean, result, text_clean);
     write_json(out, &clean, NULL);
     result_release(&clean);
-}
-
-void write_markup(FILE *out, const char *text)
-{
-    while (text && *text) {
-        size_t plain = strcspn(text, "&<>\"");
-        text += fwrite(text, 1, plain, out);
-        if (*text)
-            fprintf(out, "&#%d;", *text++);
-    }
 }

@@ -1,21 +1,24 @@
-/* The report on standard output: the matrix, the findings below it, and the outcome last. */
+/* The report on standard output: what needs a look, then the matrix or counts, then the outcome. */
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/common/text.h"
+#include "reports/digest.h"
 #include "reports/matrix.h"
-#include "reports/plain.h"
 #include "reports/reports.h"
+#include "reports/totals.h"
 #include "reports/wording.h"
 
 #include <string.h>
 
 enum {
-    MAX_CELLS = 300, /* in the matrix */
+    MAX_CELLS = 150, /* in the matrix */
     MAX_FOOTNOTES = 40,
     MAX_LABEL_COLUMNS = 26,
+    MAX_TEST_COLUMNS = 52, /* of a label, where tests are the rows */
     GAP = 2,
-    MAX_FULL = 5,   /* findings shown with their stacks */
-    MAX_BRIEF = 25, /* findings and cells shown at all */
+    MAX_FULL = 5,    /* findings shown with their stacks */
+    MAX_BRIEF = 25,  /* findings shown at all */
+    MAX_OTHERS = 10, /* of each other kind of topic */
     MAX_WIDTH = 120,
 };
 
@@ -115,125 +118,90 @@ static void print_table(const struct pen *pen, const struct matrix_table *table,
     }
 }
 
-static void print_matrix(const struct pen *pen, const struct result *result)
+static void print_matrix(const struct pen *pen, const struct matrix *matrix)
 {
-    struct matrix matrix = matrix_build(result, MAX_CELLS);
     int labels = 0, even = 0;
-    EACH (table, matrix.tables) {
+    int widest = (matrix->tests && !matrix->left_out ? MAX_TEST_COLUMNS : MAX_LABEL_COLUMNS) +
+                 larger(0, pen->width - 80);
+    EACH (table, matrix->tables) {
         EACH (row, table->rows)
-            if (label_width(row) <= MAX_LABEL_COLUMNS + larger(0, pen->width - 80))
+            if (label_width(row) <= widest)
                 labels = larger(labels, label_width(row));
         for (long column = 0; column < arrlen(table->columns); column++)
             even = larger(even, column_width(table, column));
     }
-    EACH (table, matrix.tables)
+    EACH (table, matrix->tables)
         print_table(pen, table, labels, even);
-    if (arrlen(matrix.tables))
+    if (arrlen(matrix->tables))
         pen_write(pen, INK_FAINT, "Each cell: verdict, failed trials/all trials.\n");
-    for (long i = 0; i < arrlen(matrix.footnotes) && i < MAX_FOOTNOTES; i++) {
+    for (long i = 0; i < arrlen(matrix->footnotes) && i < MAX_FOOTNOTES; i++) {
         AUTO_FREE char *label = string_format("[%ld] ", i + 1);
-        pen_paragraph(pen, INK_NONE, label, matrix.footnotes[i]);
+        pen_paragraph(pen, INK_NONE, label, matrix->footnotes[i]);
     }
-    if (arrlen(matrix.footnotes) > MAX_FOOTNOTES)
+    if (arrlen(matrix->footnotes) > MAX_FOOTNOTES)
         fputs("The other notes are in report.html.\n", pen->out);
-    if (matrix.left_out)
-        fprintf(pen->out, "The matrix leaves out %s; report.html has them all.\n",
-                say_count(matrix.left_out, "cell").text);
-    matrix_release(&matrix);
 }
 
-static void print_heading(const struct pen *pen, const struct cell_result *cell)
+/* Takes over `title`. */
+static void print_heading(const struct pen *pen, char *title)
 {
-    AUTO_FREE char *name = say_cell(cell);
-    AUTO_FREE char *heading = string_format("\n== %s\n", name);
+    AUTO_FREE char *heading = string_format("\n== %s\n", title);
     pen_write(pen, INK_BOLD, heading);
+    free(title);
 }
 
-/* What has been shown so far, which keeps the output bounded. */
-struct shown {
-    int items, full;
-    long findings;
-    struct {
-        char *key;
-        bool value;
-    } * ids;
-};
-
-static void print_findings(const struct pen *pen, const struct cell_result *cell, bool full,
-                           bool spaced, struct shown *shown)
+/* Returns whether there were any. */
+static bool print_topics(const struct pen *pen, const struct topics *topics)
 {
-    EACH (finding, cell->findings) {
-        if (shown->items >= MAX_BRIEF)
-            return;
-        bool again = finding->id && shgeti(shown->ids, finding->id) >= 0;
-        if (finding->id)
-            shput(shown->ids, finding->id, true);
-        if (spaced || finding != cell->findings)
-            fputc('\n', pen->out);
-        plain_finding(pen, finding, full && !again && shown->full++ < MAX_FULL);
-        shown->items++;
-        shown->findings++;
-    }
-}
-
-/* Expected findings go first and briefly, so that those that matter stay on the screen. */
-static void print_expected(const struct pen *pen, const struct result *result, struct shown *shown)
-{
-    const struct cell_result *last = NULL;
-    EACH (cell, result->cells) {
-        if (verdict_is_unexpected(cell->verdict) || shown->items >= MAX_BRIEF)
+    long shown[TOPIC_KINDS] = {0}, printed = 0;
+    EACH (topic, topics->list) {
+        bool in_detail = topic->kind == TOPIC_FAILURE || topic->kind == TOPIC_EXPECTED;
+        if (!digest_tells(topic) || shown[topic->kind] == (in_detail ? MAX_BRIEF : MAX_OTHERS))
             continue;
-        bool alike = last && string_equal(last->scenario, cell->scenario) &&
-                     string_equal(last->variant, cell->variant);
-        EACH (finding, cell->findings)
-            alike &= finding->id && shgeti(shown->ids, finding->id) >= 0;
-        if (alike || !arrlen(cell->findings))
-            shown->findings += arrlen(cell->findings);
-        if (!arrlen(cell->gone) && !arrlen(cell->warnings) && (alike || !arrlen(cell->findings)))
-            continue;
-        print_heading(pen, cell);
-        plain_gone(pen, cell);
-        shown->items += arrlen(cell->gone) || arrlen(cell->warnings);
-        if (!alike)
-            print_findings(pen, cell, false, false, shown);
-        plain_warnings(pen, cell, false);
-        last = cell;
+        print_heading(pen, say_topic(topic));
+        digest_topic(pen, topic, printed++ < MAX_FULL);
+        shown[topic->kind]++;
     }
+    digest_the_rest(pen, topics, shown);
+    return printed;
 }
 
-static void print_cell(const struct pen *pen, const struct cell_result *cell, bool full,
-                       struct shown *shown)
+static void print_suite(const struct pen *pen, const struct result *result)
 {
-    plain_cell(pen, cell);
-    plain_gone(pen, cell);
-    print_findings(pen, cell, full, true, shown);
-    plain_warnings(pen, cell, full && !arrlen(cell->findings) && shown->full < MAX_FULL);
-    shown->full += arrlen(cell->warnings) > 0;
-    shown->items += !arrlen(cell->findings);
+    struct topics topics = topics_gather(result);
+    struct matrix matrix = matrix_build(result, MAX_CELLS);
+    if (print_topics(pen, &topics))
+        fputc('\n', pen->out);
+    print_matrix(pen, &matrix);
+    if (matrix.tables)
+        fputc('\n', pen->out);
+    if (matrix.left_out || matrix.tests)
+        digest_counts(pen, result, &topics, matrix.left_out);
+    plain_problems(pen, result);
+    int status = result_exit_status(result);
+    AUTO_FREE char *outcome = say_outcome(result, &topics);
+    pen_write(pen, status == 0 ? INK_GOOD : status == 1 ? INK_BAD : INK_WARNING, outcome);
+    fputc('\n', pen->out);
+    matrix_release(&matrix);
+    topics_release(&topics);
 }
 
-static void print_suite(const struct pen *pen, const struct result *result, struct shown *shown)
-{
-    print_matrix(pen, result);
-    print_expected(pen, result, shown);
-    shown->items = 0;
-    shfree(shown->ids);
-    EACH (cell, result->cells)
-        if (verdict_is_unexpected(cell->verdict) && shown->items < MAX_BRIEF) {
-            print_heading(pen, cell);
-            print_cell(pen, cell, true, shown);
-        }
-}
-
-static void print_comparison(const struct pen *pen, const struct result *result,
-                             struct shown *shown)
+/* The one cell of a hunt or a replay, or the two of a comparison. */
+static void print_cells(const struct pen *pen, const struct result *result)
 {
     EACH (cell, result->cells) {
-        print_heading(pen, cell);
-        print_cell(pen, cell, cell != result->cells, shown);
+        bool is_old = result->comparison && cell == result->cells;
+        if (result->comparison)
+            print_heading(pen, say_cell(cell));
+        plain_whole_cell(pen, cell,
+                         (struct detail){.most = MAX_BRIEF, .full = is_old ? 0 : MAX_FULL});
     }
     fputc('\n', pen->out);
-    plain_comparison(pen, result->comparison);
+    if (result->comparison) {
+        plain_comparison(pen, result->comparison);
+        fputc('\n', pen->out);
+    }
+    plain_problems(pen, result);
 }
 
 void reports_print_sighting(FILE *out, const struct cell_result *cell,
@@ -251,30 +219,10 @@ void reports_print(FILE *out, const struct result *result, const char *folder)
 {
     struct pen pen = pen_for(out, folder);
     pen.width = pen.width > MAX_WIDTH ? MAX_WIDTH : pen.width;
-    struct shown shown = {0};
-    bool suite = !result->comparison &&
-                 (arrlen(result->cells) != 1 || !result->mode || string_equal(result->mode, "run"));
-    if (result->comparison)
-        print_comparison(&pen, result, &shown);
-    else if (suite)
-        print_suite(&pen, result, &shown);
+    if (result_is_suite(result))
+        print_suite(&pen, result);
     else
-        print_cell(&pen, result->cells, true, &shown);
-    shfree(shown.ids);
-
-    long hidden = -shown.findings;
-    EACH (cell, result->cells)
-        hidden += arrlen(cell->findings);
-    if (hidden)
-        fprintf(out, "\n... %s in the report\n", say_count(hidden, "more finding").text);
-    fputc('\n', out);
-    plain_problems(&pen, result);
-    if (suite) {
-        int status = result_exit_status(result);
-        AUTO_FREE char *outcome = say_outcome(result);
-        pen_write(&pen, status == 0 ? INK_GOOD : status == 1 ? INK_BAD : INK_WARNING, outcome);
-        fputc('\n', out);
-    }
+        print_cells(&pen, result);
     pen_paragraph(&pen, INK_NONE, "seed: ", result->seed);
     AUTO_FREE char *page = path_join(folder, "report.html");
     AUTO_FREE char *quoted = text_quote_word(page);

@@ -39,6 +39,12 @@ bool finding_explains_better(const struct finding *one, const struct finding *ot
     return replay_rate(one) > replay_rate(other);
 }
 
+bool result_is_suite(const struct result *result)
+{
+    return !result->comparison &&
+           (arrlen(result->cells) != 1 || !result->mode || string_equal(result->mode, "run"));
+}
+
 const struct finding *cell_open_finding(const struct cell_result *cell)
 {
     EACH (finding, cell->findings)
@@ -156,6 +162,8 @@ struct topics topics_gather(const struct result *result)
     shfree(gathering.places);
 
     struct topics topics = {.list = gathering.list};
+    EACH (cell, result->cells)
+        topics.verdicts[cell->verdict]++;
     if (topics.list)
         qsort(topics.list, arrlen(topics.list), sizeof *topics.list, compare_topics);
     EACH (topic, topics.list) {

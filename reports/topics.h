@@ -36,6 +36,7 @@ struct topic {
 struct topics {
     struct topic *list; /* by kind; then new findings, and reasons with more cells, come first */
     long counts[TOPIC_KINDS];
+    long verdicts[VERDICTS]; /* how many cells have each */
     struct topic_of_finding *index;
 };
 
@@ -56,6 +57,9 @@ char *finding_key(const char *scenario, const char *variant, const char *id, con
 
 /* By having a diagnosis, then by how well its recipe replays. */
 bool finding_explains_better(const struct finding *one, const struct finding *other);
+
+/* Whether reports tell it by topics, rather than cell by cell as for a hunt or a comparison. */
+bool result_is_suite(const struct result *result);
 
 /* The first that is not accepted, or NULL. */
 const struct finding *cell_open_finding(const struct cell_result *cell);

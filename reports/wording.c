@@ -93,14 +93,40 @@ struct phrase say_thread(const char *name)
     return phrase("%s%.*s", bare ? "thread " : "", length, clean);
 }
 
+static struct phrase say_date(const struct night *night)
+{
+    AUTO_FREE char *date = string_format("%.10s", night->started ?: "undated");
+    AUTO_FREE char *clean = text_clean_line(date);
+    return phrase("%s", clean);
+}
+
+const char *cell_mark(const struct cell_result *cell)
+{
+    if (cell->broken)
+        return "broken";
+    if (cell->verdict != VERDICT_PASS)
+        return "";
+    if (arrlen(cell->findings) && !cell_open_finding(cell))
+        return "accepted";
+    return arrlen(cell->warnings) ? "warning" : "";
+}
+
 struct phrase say_score(const struct cell_result *cell)
 {
-    const char *mark = cell->broken                                              ? " broken"
-                       : cell->verdict == VERDICT_PASS && arrlen(cell->warnings) ? " warning"
-                                                                                 : "";
-    return cell->trials ? phrase("%s/%s%s", say_number(cell->failed).text,
-                                 say_number(cell->trials).text, mark)
+    const char *mark = cell_mark(cell);
+    return cell->trials ? phrase("%s/%s%s%s", say_number(cell->failed).text,
+                                 say_number(cell->trials).text, *mark ? " " : "", mark)
                         : (struct phrase){""};
+}
+
+char *say_clipped(const char *text, int columns)
+{
+    char *line = text_clean_line(text);
+    if (line[text_fit(line, columns)]) {
+        line[text_fit(line, columns - 3)] = '\0';
+        string_append(&line, "...");
+    }
+    return line;
 }
 
 char *say_cell(const struct cell_result *cell)
@@ -115,6 +141,41 @@ char *say_cell(const struct cell_result *cell)
     if (!string_equal(cell->placement, "free"))
         add_item(&name, "", cell->placement);
     return one_line(name);
+}
+
+char *say_cell_within(const struct cell_result *cell)
+{
+    struct cell_result rest = *cell;
+    rest.scenario = "";
+    AUTO_FREE char *name = say_cell(&rest);
+    size_t joint = cell->variant || cell->test ? 1 : *name ? strlen(", ") : 0;
+    return string_copy(name + joint);
+}
+
+char *say_instance(const struct topic *topic, struct instance instance)
+{
+    struct cell_result cell = *instance.cell;
+    if (!cell.test && instance.finding)
+        cell.test = instance.finding->test;
+    if (!cell.test || !string_equal(cell.scenario, topic->shown.cell->scenario))
+        return say_cell(&cell);
+    if (instance.finding) /* whose cells share their variant too */
+        cell.variant = NULL;
+    return say_cell_within(&cell);
+}
+
+struct phrase say_cells(const struct topic *topic)
+{
+    return say_count(topic->cells, topic->shown.cell->test ? "test" : "cell");
+}
+
+char *say_topic(const struct topic *topic)
+{
+    AUTO_FREE char *name = say_cell(topic->shown.cell);
+    char *title = say_clipped(name, MAX_NAME_COLUMNS);
+    if (topic->cells > 1)
+        string_append(&title, ", and %s more", say_number(topic->cells - 1).text);
+    return title;
 }
 
 char *say_effort(const struct cell_result *cell)
@@ -139,7 +200,7 @@ char *say_coverage(const struct cell_result *cell)
 {
     const struct coverage *coverage = cell->coverage;
     /* A replay is covered by its pauses, and a failure needs no more than itself. */
-    if (!coverage || arrlen(cell->pauses) || arrlen(cell->findings) ||
+    if (!coverage || arrlen(cell->pauses) || cell_open_finding(cell) ||
         cell->verdict == VERDICT_SKIP)
         return NULL;
     char *text = string_copy(say_count(coverage->threads, "thread").text);
@@ -185,6 +246,27 @@ char *say_tags(const struct finding *finding)
     if (finding->count > 1)
         add_item(&tags, "seen ", say_count(finding->count, "time").text);
     return one_line(tags);
+}
+
+char *say_nights(const struct finding *finding)
+{
+    enum { LATEST_SHOWN = 4 };
+    if (arrlen(finding->nights) < 2)
+        return NULL;
+    long seen = 0, passed = 0;
+    EACH (night, finding->nights)
+        seen += night->count > 0;
+    AUTO_FREE char *dates = NULL;
+    EACH (night, finding->nights) {
+        if (!night->count)
+            continue;
+        if (++passed == 1 || passed > seen - LATEST_SHOWN)
+            add_item(&dates, "", say_date(night).text);
+        else if (passed == 2)
+            add_item(&dates, "", "...");
+    }
+    return string_format("seen on %s%s%s", say_tally(seen, arrlen(finding->nights)).text,
+                         dates ? ": " : "", dates ?: "");
 }
 
 char *say_replay(const struct finding *finding)
@@ -249,26 +331,6 @@ char *say_method(const struct comparison *comparison)
         string_append(&text, "%sIn a fresh hunt of the new build, %s trials failed.",
                       text ? " " : "", say_tally(fresh->failed, fresh->trials).text);
     return one_line(text);
-}
-
-char *say_outcome(const struct result *result)
-{
-    if (result->comparison)
-        return string_format("Verdict: %s", comparison_verdict_names[result->comparison->verdict]);
-    long counts[VERDICTS] = {0};
-    EACH (cell, result->cells)
-        counts[cell->verdict]++;
-    AUTO_FREE char *list = NULL;
-    for (size_t verdict = 0; verdict < COUNT_OF(counts); verdict++)
-        if (counts[verdict])
-            add_item(&list, phrase("%s ", say_number(counts[verdict]).text).text,
-                     verdict_names[verdict]);
-    int status = result_exit_status(result);
-    return string_format("%s: %s",
-                         status == 0   ? "As expected"
-                         : status == 1 ? "Not as expected"
-                                       : "Not fully tested",
-                         list ? list : "no cells");
 }
 
 char *say_provenance(const struct result *result)

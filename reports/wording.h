@@ -17,8 +17,25 @@ struct phrase say_thread(const char *name);                             /* "thre
 struct phrase
 say_score(const struct cell_result *cell); /* "1/41", "20/20 broken", "0/9 warning", or "" */
 
+/* What its verdict leaves unsaid: "broken", "accepted", "warning" or "". */
+const char *cell_mark(const struct cell_result *cell);
+
+enum { MAX_NAME_COLUMNS = 200 }; /* of a name that stands as a title or a label */
+
+/* Any bytes, ending in "..." if they take more than so many columns. */
+char *say_clipped(const char *text, int columns);
+
 /* "cache-warmup/old, 2 threads, spread" */
 char *say_cell(const struct cell_result *cell);
+
+/* The same without the scenario: "old, 2 threads, spread", or "". */
+char *say_cell_within(const struct cell_result *cell);
+
+/* One of a topic's cells, by its test's name alone where that is enough. */
+char *say_instance(const struct topic *topic, struct instance instance);
+
+struct phrase say_cells(const struct topic *topic); /* "12 tests", "1 cell" */
+char *say_topic(const struct topic *topic);         /* "cache Lookup.Hits, and 11 more" */
 
 /* "no failure in 4,120 trials (3,900 with pauses) in 5 s" */
 char *say_effort(const struct cell_result *cell);
@@ -35,6 +52,9 @@ char *say_summary(const struct finding *finding);
 /* "use-after-free, seen 3 times, new", or "" */
 char *say_tags(const struct finding *finding);
 
+/* "seen on 2 of 6: 2027-01-02, 2027-01-07"; NULL on its first night. */
+char *say_nights(const struct finding *finding);
+
 /* "fails 20 of 20 with this pause, 0 of 500 without" */
 char *say_replay(const struct finding *finding);
 
@@ -49,9 +69,6 @@ struct phrase say_pause_fate(const struct reported_pause *pause, long trials);
 
 /* The plans, the p value and the fresh hunt behind a comparison, or "". */
 char *say_method(const struct comparison *comparison);
-
-/* "As expected: 4 pass, 2 reproduced" */
-char *say_outcome(const struct result *result);
 
 /* "jostle 0.1.0, seed 7, commit ..., 2 CPUs" */
 char *say_provenance(const struct result *result);

@@ -136,7 +136,7 @@ test_the_documented_cron_job_prints_only_after_a_failure() {
     [[ ! -s stdout && ! -s stderr ]] || die "a good night sent mail"
     touch project/broken
     exits 0 env -i HOME="$PWD" PATH="$PATH" sh -c "$job"
-    shows stdout '^Not as expected: 1 pass, 1 fail'
+    shows stdout '^Not as expected: 1 fail \(1 finding, 1 new\); the rest: 1 pass$'
     holds '.cells[1].findings[0].novelty == "new"' project/night/result.json
 }
 

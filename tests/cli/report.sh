@@ -1,13 +1,8 @@
 # shellcheck shell=bash disable=SC2016 # jq has variables of its own
 # jostle report, on stored results. Those in tests/results are format 1, which must always open.
 
-SAMPLES=$ROOT/tests/results
-
-# variant FOLDER FILTER: a copy of the sample suite, changed by a jq filter.
-variant() {
-    cp -r "$SAMPLES/suite" "$1"
-    jq "$2" "$SAMPLES/suite/result.json" >"$1/result.json"
-}
+# shellcheck source=tests/stored.sh
+. "$ROOT/tests/stored.sh"
 
 # shard FOLDER I N FILTER: part I of N of a run with two cells.
 shard() {
@@ -89,21 +84,6 @@ test_markdown_keeps_names_and_output_as_text() {
     jostle 1 report in
     shows out/summary.md '^\| a\\\|\\\*b\\\*\\<i\\> / old \|'
     shows out/summary.md '^`{5}text$'
-}
-
-test_a_browser_opens_the_linked_cell_and_shows_markup_as_text() {
-    need chromium
-    variant in '(.cells[4] | .scenario, .findings[0].summary, .findings[0].stack[0].function)
-        = "<img src=x>"'
-    jostle 1 report in
-    local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-        --disable-background-networking --disable-component-update --user-data-dir=profile)
-    ((EUID)) || flags+=(--no-sandbox)
-    exits 0 chromium "${flags[@]}" --dump-dom "file://$PWD/out/report.html#cell-4"
-    shows stdout '<details id="cell-4" open'
-    shows stdout '<details id="cell-1">'
-    shows stdout '&lt;img src=x'
-    lacks stdout '<img|<link|src="|url\('
 }
 
 test_shards_by_cells_merge_in_order() {
@@ -201,5 +181,41 @@ test_thousands_of_findings_give_bounded_reports() {
     (($(wc -l <stdout) < 1000 && $(wc -c <out/summary.md) < 1 << 20))
     shows stdout '1,475 more findings'
     shows out/summary.md 'cut short'
-    [[ $(grep -c '<details' out/report.html) == 1500 ]]
+    [[ $(grep -c '<details id=cell' out/report.html) == 1500 ]]
+}
+
+test_shards_keep_what_earlier_nights_did_for_a_cell() {
+    shard a 1 3 '.'
+    shard b 2 3 '.cells[1] += {build: "abc", perturbed_before: 70}'
+    shard c 3 3 '.cells[1] += {build: "abc", perturbed_before: 70}'
+    jostle 1 report a b c
+    holds '.cells[1] | .build == "abc" and .perturbed_before == 70'
+}
+
+test_an_accepted_finding_is_shown_and_fails_nothing() {
+    local accepted='.cells[0] |= (.verdict = "pass" | .findings[0].accepted = true)'
+    shard a 1 2 "$accepted"
+    shard b 2 2 "$accepted"
+    jostle 0 report a b
+    holds '.cells[0] | .verdict == "pass" and [.findings[].accepted] == [true]'
+    for report in stdout out/summary.md out/junit.xml; do
+        shows "$report" '^accepted: 5d1c9a07, crash: SIGSEGV in lookup'
+        lacks "$report" 'stack:'
+    done
+    shows stdout 'pass 6/82 accepted'
+    shows stdout '^As expected: 2 pass; 1 accepted finding$'
+    shows out/junit.xml 'failures="0" errors="0"'
+    shows out/report.html '<h2>Accepted findings'
+
+    shard strict 2 2 '.cells[0].findings[0].replay.failed = 1'
+    jostle 1 report a strict
+    holds '.cells[0] | .verdict == "fail" and [.findings[].accepted] == [false]'
+}
+
+test_a_failure_behind_an_accepted_finding_is_the_one_reported() {
+    variant in '.cells[0].findings |= [.[0] + {accepted: true}, .[0] + {id: "f00d", summary: "behind"}]'
+    jostle 1 report in
+    shows stdout '^id: f00d$'
+    shows stdout ' 1 fail \(1 finding\), .*; 1 accepted finding$'
+    shows out/junit.xml '<failure type="crash" message="behind"'
 }
