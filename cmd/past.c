@@ -49,7 +49,6 @@ void past_recall(struct flow *flow, struct cell *const *cells)
         EACH (cell, namesakes)
             recall_effort(*cell, old);
     }
-#if 0
     EACH (past, flow->baseline.history) {
         struct cell **namesakes = look_up(&index, past->scenario, past->variant, past->test);
         if (past->id)
@@ -57,7 +56,6 @@ void past_recall(struct flow *flow, struct cell *const *cells)
         for (long i = 0; past->recipe && i < arrlen(namesakes); i++)
             arrput(namesakes[i]->past.recipes, path_join(flow->out, past->recipe));
     }
-#endif
     for (long i = 0; i < shlen(index); i++)
         arrfree(index[i].value);
     shfree(index);
