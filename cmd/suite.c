@@ -2,6 +2,9 @@
 
 #include "harness/common/memory.h"
 #include "harness/scenario/scenario.h"
+#include "harness/suite/suite.h"
+
+#include <string.h>
 
 bool suite_from_options(struct cell *cell, const struct options *options, struct error *error)
 {
@@ -11,7 +14,8 @@ bool suite_from_options(struct cell *cell, const struct options *options, struct
     };
     if (!workload_from_words(&cell->workload, options->command, error))
         return false;
-    cell->scenario = workload_name(&cell->workload);
+    bool is_program = strstr(basename(cell->workload.command[0]), TEST_PLACEHOLDER);
+    cell->scenario = is_program ? string_copy("tests") : workload_name(&cell->workload);
     return true;
 }
 

@@ -65,8 +65,7 @@ static struct outcome *run_plain_trials(struct session *session)
         runner_start(&session->runner, (struct trial){.fresh = true, .orders = ORDER_MODULES});
         if (!session_await(session, budget_of(session->cell), INFINITY, &outcome))
             break;
-        session->gives_way |= (outcome.log.facts & FACT_WANTS_NAME) != 0;
-        if (session->gives_way) {
+        if (outcome.log.facts & FACT_WANTS_NAME) { /* the sweep will begin anew */
             outcome_release(&outcome);
             break;
         }

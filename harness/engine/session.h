@@ -63,7 +63,6 @@ struct session {
 
     const struct sharing *sharing; /* NULL if it has the machine to itself */
     bool minds_neighbours;         /* so it is to run alone */
-    bool gives_way;                /* its first trial was cancelled, to be run anew later */
 
     double began, resting_since;
     double deadline, explaining_ends;  /* on clock_seconds; either may be INFINITY */

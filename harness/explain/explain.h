@@ -16,11 +16,11 @@ void explain_symptom(struct program *program, const struct outcome *outcome,
 
 /* What is known of a failure and its plan, beyond the one trial that is being explained. */
 struct circumstances {
-    const char *test_of_suite; /* the cell's, or NULL */
     bool needs_no_pause;       /* it fails reliably without any */
     bool needs_poison;         /* ... but only on a poisoned heap */
     bool needs_long_pause;     /* it does not fail if the pauses are short */
     bool pauses_unproven;      /* nothing shows that they had a part in the failure */
+    const char *test_of_suite; /* the cell's, or NULL */
 };
 
 /*

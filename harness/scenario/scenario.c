@@ -195,6 +195,7 @@ static struct cell make_cell(const struct scope *scope)
     cell.reset = fill_command(scope, SETTING_RESET, model->reset);
     cell.tests.list = fill_command(scope, SETTING_TESTS, model->tests.list);
     cell.focus = strings_copy(model->focus);
+    cell.accept = strings_copy(model->accept);
     cell.recipes = absolute(reader, model->recipes);
     char **borrowed[] = {&cell.failure,       &cell.ignore,          &cell.expect.signal,
                          &cell.expect.output, &cell.expect.function, &cell.expect.diagnosis,

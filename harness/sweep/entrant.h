@@ -9,7 +9,6 @@
 enum round {
     ROUND_PLAIN, /* one undisturbed trial */
     ROUND_FIRST, /* surveys, and one aimed trial */
-    ROUND_SLOW,  /* the plain trials that had to give way, as they held others up */
     ROUND_LATER,
     ROUNDS,
     ROUND_NONE = ROUNDS, /* it has its verdict */
@@ -26,7 +25,7 @@ struct entrant {
         double rank, due; /* the lowest goes first: by rank, then by due */
     } place;
     struct claim claim;
-    bool uses_names;         /* as its first trial found, before it gave way */
+    bool uses_names;         /* as a first trial found, which was stopped there */
     bool is_changed;         /* or new, against the baseline */
     double plain_cost, cost; /* in seconds of the whole machine; the second is of all its turns */
 
@@ -67,9 +66,6 @@ void turn_start(struct entrant *entrant);
 
 /* The part of the machine that a running entrant takes just now. */
 double turn_load(const struct entrant *entrant);
-
-/* Cancels the plain trial that it is running, if it is, for another go after the first rounds. */
-void turn_give_way(struct entrant *entrant);
 
 /* Gives a waiting entrant its verdict, as the time is up or the run was interrupted. */
 void entrant_conclude(struct entrant *entrant);

@@ -63,8 +63,8 @@ static long first_free(struct entrant **queue, struct claim *taken, bool any_run
 struct entrant *queues_take(struct sweep *sweep)
 {
     static const enum round orders[2][ROUNDS] = {
-        {ROUND_PLAIN, ROUND_FIRST, ROUND_SLOW, ROUND_LATER},
-        {ROUND_FIRST, ROUND_PLAIN, ROUND_SLOW, ROUND_LATER},
+        {ROUND_PLAIN, ROUND_FIRST, ROUND_LATER},
+        {ROUND_FIRST, ROUND_PLAIN, ROUND_LATER},
     };
     struct claim taken = {0};
     double room = 1;

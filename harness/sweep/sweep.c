@@ -10,8 +10,14 @@
 
 /* So often, even if no turn has ended, since a first trial that sleeps makes room. */
 static const double LOOK_INTERVAL = 0.025;
-/* One plain trial may take so much of the budget while other cells have not had a first round. */
-static const double PATIENCE_SHARE = 0.25;
+/* A test takes three trials at least. So one whose first takes this much cannot be finished. */
+static const double HOPELESS_SHARE = 1.0 / 3;
+
+static bool is_hopeless(const struct entrant *entrant, double now)
+{
+    return entrant->session && !entrant->session->runner.finished &&
+           now - entrant->began > HOPELESS_SHARE * entrant->sweep->forecast.budget;
+}
 
 static void watch_budget(struct sweep *sweep, double now)
 {
@@ -20,8 +26,8 @@ static void watch_budget(struct sweep *sweep, double now)
     double elapsed = now - sweep->began, left = sweep->deadline - now;
     bool others_wait = arrlen(sweep->queues[ROUND_PLAIN]) || arrlen(sweep->queues[ROUND_FIRST]);
     EACH (running, sweep->running)
-        if (others_wait && now - (*running)->began > PATIENCE_SHARE * forecast->budget)
-            turn_give_way(*running);
+        if (others_wait && is_hopeless(*running, now))
+            (*running)->session->deadline = now;
     if (!forecast_is_ripe(forecast, elapsed))
         return;
     sweep->depth_first = forecast_plain_runs(forecast) > left;

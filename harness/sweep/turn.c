@@ -117,13 +117,11 @@ static enum round run_plainly(struct entrant *entrant)
     session->runner.avoids_names = !entrant->claim.any_name && !entrant->claim.machine;
     take_terms(entrant);
     bool goes_on = session_begin(session);
-    if (session->gives_way) {
-        bool wants_name = session->runner.facts & FACT_WANTS_NAME;
-        runner_clear_up(&session->runner);
+    if (session->runner.facts & FACT_WANTS_NAME) {
         close_session(entrant);
         cell_result_release(entrant->result);
-        entrant->uses_names |= wants_name;
-        return wants_name ? entrant->round : ROUND_SLOW;
+        entrant->uses_names = true;
+        return ROUND_PLAIN;
     }
     entrant->plain_cost = session->runner.usual_seconds * runner_load_within(&session->runner, 0);
     entrant_note_build(entrant);
@@ -170,7 +168,7 @@ static void take_turn(void *context)
     sweep->forecast.explaining += explaining;
     if (entrant->round == ROUND_FIRST)
         forecast_note_first_round(&sweep->forecast, entrant->plain_cost, cost);
-    else if (entrant->round != ROUND_LATER && (next == ROUND_FIRST || next == ROUND_NONE))
+    else if (entrant->round == ROUND_PLAIN && next != ROUND_PLAIN)
         forecast_note_plain_run(&sweep->forecast, entrant->plain_cost, next == ROUND_FIRST);
     for (long i = arrlen(sweep->running); i--;)
         if (sweep->running[i] == entrant)
@@ -212,16 +210,6 @@ double turn_load(const struct entrant *entrant)
     return entrant->load * (may_sleep ? runner_first_trial_busyness(&entrant->session->runner) : 1);
 }
 
-void turn_give_way(struct entrant *entrant)
-{
-    struct session *session = entrant->session;
-    if (entrant->round != ROUND_PLAIN || !session || session->runner.finished ||
-        !runner_busy(&session->runner) || session->gives_way)
-        return;
-    session->gives_way = true;
-    runner_stop(&session->runner, false);
-}
-
 void entrant_conclude(struct entrant *entrant)
 {
     struct cell_result *result = entrant->result;
@@ -235,10 +223,7 @@ void entrant_conclude(struct entrant *entrant)
     } else {
         *result = cell_result_begin(entrant->cell);
         result->verdict = VERDICT_UNTESTED;
-        result->reason = string_copy(
-            entrant->round == ROUND_SLOW
-                ? "its first trial took too much of the time, and gave way; allow more with "
-                  "--suite-time"
-                : "the time ran out before it was run; allow more with --suite-time");
+        result->reason =
+            string_copy("the time ran out before it was run; allow more with --suite-time");
     }
 }

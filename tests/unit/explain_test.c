@@ -280,7 +280,8 @@ static void a_scribbled_log_is_explained_without_harm(void **state)
     for (int round = 0; round < 3000; round++) {
         long events = round < 2 ? ARENA_EVENTS : (long)random_below(&random, 120);
         struct outcome outcome = garbage_outcome(&random, events);
-        struct circumstances circumstances = {round & 1, round & 2, round & 4, round & 8};
+        struct circumstances circumstances = {round & 1, round & 2, round & 4, round & 8,
+                                              round & 16 ? "a.test" : NULL};
         struct finding finding = {0};
         explain_identify(&program, &outcome);
         uint64_t key = identity_key(outcome.failures);
