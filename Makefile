@@ -74,7 +74,9 @@ $(BUILD)/bin/jostle: $(call objects,$(COMMAND_SOURCES)) $(LIBRARY)
 $(BUILD)/jostle: $(BUILD)/bin/jostle
 	@ln -sf bin/jostle $@
 
-$(PARTS)/jostle-guardian: $(call objects,$(GUARDIAN_SOURCES)) $(LIBRARY)
+# The guardian judges a program as the runtime's exec wrappers do, with their raw system calls.
+PRELOADING_SOURCES := harness/runtime/preloading.c $(wildcard harness/runtime/machine_*.c)
+$(PARTS)/jostle-guardian: $(call objects,$(GUARDIAN_SOURCES) $(PRELOADING_SOURCES)) $(LIBRARY)
 	$(call link,$(DRIVER_FLAGS) -luv -lm)
 
 $(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES))

@@ -32,14 +32,6 @@ size_t strlen(const char *s)
     return length;
 }
 
-const char *after_prefix(const char *text, const char *prefix)
-{
-    for (; *prefix; prefix++, text++)
-        if (*text != *prefix)
-            return NULL;
-    return text;
-}
-
 const char *first_after_prefix(char *const *texts, const char *prefix)
 {
     const char *rest = NULL;
@@ -54,4 +46,16 @@ char *digits_before(char *end, uint32_t number)
         *--end = (char)('0' + number % 10);
     while (number /= 10);
     return end;
+}
+
+void write_bytes(struct text *text, const char *bytes, size_t count)
+{
+    if (text->bytes)
+        memcpy(text->bytes + text->length, bytes, count);
+    text->length += count;
+}
+
+void write_text(struct text *text, const char *part)
+{
+    write_bytes(text, part, strlen(part));
 }

@@ -4,7 +4,7 @@
  */
 #include "harness/runtime/runtime.h"
 
-static void note_status(pid_t child, int status)
+void deaths_note_status(pid_t child, int status)
 {
     int number = process.arena && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (number == SIGTRAP)
@@ -18,7 +18,7 @@ static pid_t wait_for(pid_t wanted, int *status, int options, struct rusage *use
     int own_status, *into = status ? status : &own_status;
     pid_t child = REAL(wait4)(wanted, into, options, used);
     if (child > 0)
-        note_status(child, *into);
+        deaths_note_status(child, *into);
     return child;
 }
 
@@ -46,15 +46,8 @@ WRAPPER(int, waitid, idtype_t kind, id_t wanted, siginfo_t *info, int options)
 {
     int result = REAL(waitid)(kind, wanted, info, options);
     if (result == 0 && info && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
-        note_status(info->si_pid, info->si_status);
+        deaths_note_status(info->si_pid, info->si_status);
     return result;
-}
-
-WRAPPER(int, system, const char *command)
-{
-    int status = REAL(system)(command);
-    note_status(0, status);
-    return status;
 }
 
 void deaths_note_sending(int number, pid_t pid, bool to_another_thread)

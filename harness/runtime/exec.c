@@ -1,5 +1,23 @@
-/* A new program must start with the mask that its parent believes in. May run after vfork. */
+/*
+ * A new program must start with the mask that its parent believes in, and with the runtime if it
+ * can load it. May run after vfork.
+ */
 #include "harness/runtime/runtime.h"
+
+typedef char *const *words;
+
+enum route { BY_PATH, BY_SEARCH, BY_DESCRIPTOR, BY_FOLDER };
+
+struct request {
+    enum route route;
+    int file; /* the program, or the folder that `path` starts from */
+    const char *path;
+    words argv;
+    int flags;
+    pid_t *child; /* these three are for a spawn */
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+};
 
 /* The driver pairs each start with an arrival, and so learns of programs that are out of reach. */
 static void log_process(enum event_kind kind, pid_t pid, bool by_parent)
@@ -8,46 +26,112 @@ static void log_process(enum event_kind kind, pid_t pid, bool by_parent)
         log_event(kind, (struct event){.site = pid, .flag = by_parent});
 }
 
-static int unblock(uint64_t blocked, int result)
+static int forward(words envp, void *argument)
 {
+    const struct request *call = argument;
+    if (call->child)
+        return (call->route == BY_SEARCH ? REAL(posix_spawnp) : REAL(posix_spawn))(
+            call->child, call->path, call->actions, call->attributes, call->argv, envp);
+    switch (call->route) {
+    case BY_PATH:
+        return REAL(execve)(call->path, call->argv, envp);
+    case BY_SEARCH:
+        return REAL(execvpe)(call->path, call->argv, envp);
+    case BY_DESCRIPTOR:
+        return REAL(fexecve)(call->file, call->argv, envp);
+    default:
+        return REAL(execveat)(call->file, call->path, call->argv, envp, call->flags);
+    }
+}
+
+/* The descriptor itself may not be open for reading. */
+static enum preloading preloading_of_descriptor(int file)
+{
+    static const char folder[] = "/proc/self/fd/";
+    char buffer[32] = "";
+    char *path = digits_before(buffer + sizeof buffer - 1, (uint32_t)file) - strlen(folder);
+    return preloading_at(AT_FDCWD, memcpy(path, folder, strlen(folder)));
+}
+
+static enum preloading preloading_of(const struct request *call)
+{
+    if (call->route == BY_DESCRIPTOR || (call->flags & AT_EMPTY_PATH && call->path && !*call->path))
+        return preloading_of_descriptor(call->file);
+    if (call->route == BY_SEARCH)
+        return preloading_on_path(call->path, first_after_prefix(environ, "PATH="));
+    return preloading_at(call->route == BY_FOLDER ? call->file : AT_FDCWD, call->path);
+}
+
+static int start(struct request *call, words envp)
+{
+    uint64_t blocked = masks_make_real();
+    int result = process.arena && !process.confined
+                     ? environment_pass_on(envp, preloading_of(call), forward, call)
+                     : forward(envp, call);
     if (blocked)
         system_mask(SIG_UNBLOCK, blocked);
     return result;
 }
 
-#define EXECUTES(name, call, ...)                                                                  \
-    WRAPPER(int, name, __VA_ARGS__)                                                                \
-    {                                                                                              \
-        log_process(EVENT_EXEC, system_pid(), false);                                              \
-        uint64_t blocked = masks_make_real();                                                      \
-        int result = unblock(blocked, (call));                                                     \
-        log_process(EVENT_ARRIVAL, system_pid(), false);                                           \
-        return result;                                                                             \
-    }
+static int execute(struct request call, words envp)
+{
+    log_process(EVENT_EXEC, system_pid(), false);
+    int result = start(&call, envp);
+    log_process(EVENT_ARRIVAL, system_pid(), false);
+    return result;
+}
 
-typedef char *const *words;
+WRAPPER(int, execve, const char *path, words argv, words envp)
+{
+    return execute((struct request){BY_PATH, .path = path, .argv = argv}, envp);
+}
 
-EXECUTES(execve, REAL(execve)(path, argv, envp), const char *path, words argv, words envp)
-EXECUTES(execvpe, REAL(execvpe)(file, argv, envp), const char *file, words argv, words envp)
-EXECUTES(fexecve, REAL(fexecve)(file, argv, envp), int file, words argv, words envp)
-EXECUTES(execv, REAL(execv)(path, argv), const char *path, words argv)
-EXECUTES(execvp, REAL(execvp)(file, argv), const char *file, words argv)
+WRAPPER(int, execvpe, const char *name, words argv, words envp)
+{
+    return execute((struct request){BY_SEARCH, .path = name, .argv = argv}, envp);
+}
 
-#define SPAWNS(name, preparation)                                                                  \
+WRAPPER(int, fexecve, int file, words argv, words envp)
+{
+    return execute((struct request){BY_DESCRIPTOR, file, .argv = argv}, envp);
+}
+
+WRAPPER(int, execveat, int folder, const char *path, words argv, words envp, int flags)
+{
+    return execute((struct request){BY_FOLDER, folder, path, argv, .flags = flags}, envp);
+}
+
+WRAPPER(int, execv, const char *path, words argv)
+{
+    return wrap_execve(path, argv, environ);
+}
+
+WRAPPER(int, execvp, const char *name, words argv)
+{
+    return wrap_execvpe(name, argv, environ);
+}
+
+static int spawn(struct request call, words envp)
+{
+    pid_t own = 0;
+    call.child = call.child ?: &own;
+    if (call.route == BY_SEARCH) /* the child calls getenv with signals blocked */
+        breakpoints_spare_libc();
+    int result = start(&call, envp);
+    if (result == 0)
+        log_process(EVENT_EXEC, *call.child, true);
+    return result;
+}
+
+#define SPAWNS(name, route)                                                                        \
     WRAPPER(int, name, pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,  \
             const posix_spawnattr_t *attributes, words argv, words envp)                           \
     {                                                                                              \
-        pid_t own, *pid = child ? child : &own;                                                    \
-        preparation;                                                                               \
-        uint64_t blocked = masks_make_real();                                                      \
-        int result = unblock(blocked, REAL(name)(pid, path, actions, attributes, argv, envp));     \
-        if (result == 0)                                                                           \
-            log_process(EVENT_EXEC, *pid, true);                                                   \
-        return result;                                                                             \
+        return spawn((struct request){route, 0, path, argv, 0, child, actions, attributes}, envp); \
     }
 
-SPAWNS(posix_spawn, (void)0)
-SPAWNS(posix_spawnp, breakpoints_spare_libc()) /* its child calls getenv with signals blocked */
+SPAWNS(posix_spawn, BY_PATH)
+SPAWNS(posix_spawnp, BY_SEARCH)
 
 #define EXECUTES_LIST(name, has_environment, forward)                                              \
     WRAPPER(int, name, const char *path, char *first, ...)                                         \

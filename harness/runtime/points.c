@@ -30,8 +30,7 @@ void points_locate(uint64_t module, uintptr_t bias, bool loaded)
 
 static bool is_named(const struct thread_name *name)
 {
-    const char *rest = after_prefix(thread_self()->name.text, name->text);
-    return rest && !*rest;
+    return is_same_text(thread_self()->name.text, name->text);
 }
 
 /* Ranks come from names and counts, not from timing, so that a shuffle can be replayed. */

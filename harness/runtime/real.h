@@ -44,7 +44,7 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
 #define REAL_FUNCTIONS(X) \
     X(malloc) X(calloc) X(realloc) X(free) X(malloc_usable_size) X(mallinfo2) X(getrusage) \
     X(__libc_start_main) X(exit) X(__cxa_atexit) X(fork) X(syscall) X(getpid) \
-    X(execve) X(execvpe) X(fexecve) X(execv) X(execvp) X(posix_spawn) X(posix_spawnp) \
+    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(popen) \
     X(pthread_create) X(pthread_join) X(pthread_setcanceltype) X(thrd_create) X(thrd_join) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) \
     X(pthread_mutex_clocklock) X(pthread_mutex_unlock) \

@@ -7,7 +7,9 @@
  */
 #pragma once
 
+#include "harness/runtime/bytes.h"
 #include "harness/runtime/machine.h"
+#include "harness/runtime/preloading.h"
 #include "harness/runtime/protocol.h"
 #include "harness/runtime/real.h"
 #include "harness/runtime/system.h"
@@ -45,12 +47,27 @@ struct thread {
 extern struct process process;
 extern _Thread_local struct thread self;
 
-/* bytes.c: the rest of `text`, or of the first that starts with `prefix`; NULL if none does. */
-const char *after_prefix(const char *text, const char *prefix);
+/* bytes.c: the rest of the first text that starts with `prefix`; NULL if none does. */
 const char *first_after_prefix(char *const *texts, const char *prefix);
 
 /* Writes a number so that it stops at `end`, and returns where it starts. */
 char *digits_before(char *end, uint32_t number);
+
+/* Measures what is written, and keeps it too if it has bytes. */
+struct text {
+    char *bytes;
+    size_t length;
+};
+void write_bytes(struct text *text, const char *bytes, size_t count);
+void write_text(struct text *text, const char *part);
+
+/* environment.c. `start` gets the environment that suits the program, and gives the result. */
+enum { MOST_STACK_BYTES = 64 << 10 }; /* a larger environment or command is passed on as it is */
+typedef int program_starter(char *const *environment, void *request);
+const char *environment_arrive(char **environment); /* returns the arena's path, or NULL */
+bool environment_is_complete(char *const *environment);
+int environment_pass_on(char *const *environment, enum preloading preloading,
+                        program_starter *start, void *request);
 
 /* start.c */
 bool runtime_is_sanitized(void);
@@ -151,6 +168,7 @@ void signal_stack_install(void);
 void signal_stack_release(void);
 
 /* deaths.c */
+void deaths_note_status(pid_t child, int status); /* the child is 0 if unknown */
 void deaths_note_sending(int number, pid_t pid, bool to_another_thread);
 
 /* effects.c */

@@ -126,7 +126,7 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
 {
     (void)argc, (void)argv;
     real_resolve();
-    struct arena *arena = map_arena(first_after_prefix(environment, ARENA_VARIABLE "="));
+    struct arena *arena = map_arena(environment_arrive(environment));
     if (!arena)
         return;
     process.arena = arena;

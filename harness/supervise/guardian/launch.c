@@ -3,6 +3,7 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/runtime/preloading.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -42,8 +43,9 @@ static bool preload(const char *runtime, struct error *error)
         return fail(error, "cannot open jostle's runtime %s: %s", runtime, strerror(errno));
     /* LD_PRELOAD cannot quote its separators. */
     AUTO_FREE char *alias = string_format("/proc/%d/fd/%d", (int)getpid(), file);
-    add_to_variable("LD_PRELOAD", strpbrk(runtime, " :") ? alias : runtime, true);
-    add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0", false);
+    if (preloading_on_path(command[0], getenv("PATH")) != PRELOAD_REFUSED)
+        add_to_variable(PRELOAD_VARIABLE, strpbrk(runtime, " :") ? alias : runtime, true);
+    add_to_variable(ASAN_VARIABLE, ASAN_ANY_ORDER, false);
     /* Linked in statically, it cannot be told from a program that quotes it, except by its status.
      */
     add_to_variable("UBSAN_OPTIONS", "halt_on_error=1", true);

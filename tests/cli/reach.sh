@@ -1,0 +1,74 @@
+# shellcheck shell=bash disable=SC2016 # the trials' own shells expand what is quoted
+# The runtime gets into the test however that is built and started, and does no harm where it cannot.
+
+RACE=$PROGRAMS/race
+SOURCES=$ROOT/tests/programs
+WAYS=(vfork posix_spawn posix_spawnp system popen fexecve execveat execlp)
+
+# reaches COMMAND...: the race in it is found, with a stack.
+reaches() {
+    finds 'any(.. | .function?; . == "give_up")' --no-shrink -- "$@"
+}
+
+# is_not_blamed TRIALS COMMAND...
+is_not_blamed() {
+    "$JOSTLE" hunt --out out --time 2m --trials "$1" -- "${@:2}" >stdout 2>stderr || true
+    holds ".cells[0] | (.verdict == \"pass\" or .verdict == \"untested\") and .failed == 0
+        and .trials >= $1"
+}
+
+# prints_as_alone COMMAND...: its output in a trial is what it prints without jostle.
+prints_as_alone() {
+    sh -c '"$@" >alone 2>&1' sh "$@"
+    is_not_blamed 1 sh -c '"$@" >inside 2>&1' sh "$@"
+    diff alone inside || die "the output differs under jostle: $*"
+}
+
+test_through_a_changed_environment() {
+    needs_instruction_pauses
+    printf '#! /bin/sh -e\n"%s"\n' "$RACE" >script && chmod +x script
+    reaches env -i ./script
+    reaches env -u JOSTLE_ARENA "$RACE"
+    reaches sh -c 'LD_PRELOAD=libm.so.6 "$0"' "$RACE"
+    for way in "${WAYS[@]}"; do
+        reaches "$PROGRAMS/starter" "$way" "$RACE"
+    done
+}
+
+test_a_child_sees_only_the_environment_that_it_was_given() {
+    prints_as_alone env -i env
+    prints_as_alone env -i A=1 LD_PRELOAD=libm.so.6 ASAN_OPTIONS= B=2 env env
+    for way in "${WAYS[@]}"; do
+        prints_as_alone "$PROGRAMS/starter" "$way" /usr/bin/env
+    done
+    prints_as_alone "$PROGRAMS/starter" system "echo \"\$0\" \$# 'it'\\''s'"
+    prints_as_alone env -i LD_PRELOAD=libm.so.6 grep -om1 'libm\.so' /proc/self/maps
+}
+
+test_a_static_child_is_given_nothing_that_it_could_not_hide() {
+    echo 'extern char **environ; int main(void) { return *environ != 0; }' >empty.c
+    cc -static empty.c -o static 2>/dev/null || skip "cannot link statically"
+    is_not_blamed 3 env -i ./static
+}
+
+test_address_sanitizer_starts_in_a_changed_environment() {
+    needs_instruction_pauses
+    gcc -g -O2 -pthread -fsanitize=address "$SOURCES/race.c" -o checked 2>/dev/null ||
+        skip "gcc has no AddressSanitizer"
+    finds '.kind == "sanitizer"' --no-shrink -- env -i ASAN_OPTIONS=detect_leaks=0 ./checked
+}
+
+test_a_musl_program_is_not_given_the_runtime() {
+    need musl-gcc
+    musl-gcc -pthread -DFIXED "$SOURCES/race.c" -o musl
+    printf '#!%s/musl\n' "$PWD" >script && chmod +x script
+    is_not_blamed 3 ./musl
+    is_not_blamed 3 ./script
+    is_not_blamed 3 env "PATH=/missing:$PWD" musl
+    is_not_blamed 3 sh -c 'LD_PRELOAD=:$LD_PRELOAD /lib/ld-musl-*.so.1 ./musl'
+}
+
+test_a_32_bit_loader_has_nothing_to_complain_of() {
+    /lib/ld-linux.so.2 --version >/dev/null 2>&1 || skip "32-bit programs do not run here"
+    prints_as_alone /lib32/libc.so.6
+}
