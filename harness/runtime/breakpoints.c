@@ -17,6 +17,7 @@ struct breakpoint {
     uint16_t hits, spent_by;
 };
 
+/* A module with several executable segments has one for each. */
 struct patched_module {
     uintptr_t bias, text, text_end;
     const struct probe *probes;
@@ -116,24 +117,27 @@ static void set_one(struct patched_module *module, uint32_t index)
     *code_of(module, index) = BREAKPOINT;
 }
 
-static void patch(const struct loaded_module *loaded, const struct probed_module *probed)
+static void patch(uintptr_t bias, struct code code, const struct probe *probes, uint32_t count)
 {
+    if (patched_count == PATCHED_MODULES) {
+        log_fact(FACT_PROBES_FULL);
+        return;
+    }
     /* The states start a page of their own: writing beside running code is very slow. */
-    size_t copy_bytes = ((size_t)probed->count * COPY_BYTES / PAGE_BYTES + 1) * PAGE_BYTES;
-    uint8_t *memory =
-        map_near(loaded->text, copy_bytes + probed->count * sizeof(struct breakpoint));
-    if (!memory || !make_writable(loaded->text, loaded->text_end)) {
+    size_t copy_bytes = ((size_t)count * COPY_BYTES / PAGE_BYTES + 1) * PAGE_BYTES;
+    uint8_t *memory = map_near(code.start, copy_bytes + count * sizeof(struct breakpoint));
+    if (!memory || !make_writable(code.start, code.end)) {
         log_fact(FACT_CANNOT_PATCH);
         return;
     }
     struct patched_module *module = &patched[patched_count];
     *module = (struct patched_module){
         .present = true,
-        .bias = loaded->bias,
-        .text = loaded->text,
-        .text_end = loaded->text_end,
-        .probes = &process.arena->probes[probed->first],
-        .count = probed->count,
+        .bias = bias,
+        .text = code.start,
+        .text_end = code.end,
+        .probes = probes,
+        .count = count,
         .copies = memory,
         .breakpoints = (struct breakpoint *)(memory + copy_bytes),
     };
@@ -142,15 +146,26 @@ static void patch(const struct loaded_module *loaded, const struct probed_module
         set_one(module, i);
 }
 
+static void patch_segments(const struct loaded_module *module, const struct probed_module *probed)
+{
+    const struct probe *next = &process.arena->probes[probed->first], *end = next + probed->count;
+    for (struct code code = {0}; layout_next_code(module, &code);) {
+        const struct probe *first = next;
+        while (next < end && module->bias + next->instruction.offset < code.end)
+            next++;
+        if (next > first)
+            patch(module->bias, code, first, (uint32_t)(next - first));
+    }
+}
+
 void breakpoints_set(const struct loaded_module *module)
 {
     for (uint32_t i = 0; i < process.arena->orders.modules; i++) {
         if (process.arena->modules[i].key != module->key)
             continue;
         uint64_t mask = lock();
-        if (!retired && patched_count < PATCHED_MODULES &&
-            (spared < module->text || spared >= module->text_end))
-            patch(module, &process.arena->modules[i]);
+        if (!retired && (spared < module->start || spared >= module->end))
+            patch_segments(module, &process.arena->modules[i]);
         unlock(mask);
     }
 }
@@ -158,7 +173,7 @@ void breakpoints_set(const struct loaded_module *module)
 void breakpoints_forget(const struct loaded_module *gone)
 {
     EACH_PATCHED(module)
-    if (module->text == gone->text)
+    if (module->text >= gone->start && module->text < gone->end)
         module->present = false;
 }
 

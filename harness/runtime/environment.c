@@ -7,9 +7,6 @@
  */
 #include "harness/runtime/runtime.h"
 
-#include <elf.h>
-#include <link.h>
-
 #define ADDED "JOSTLE_ADDED_"
 #define KEPT "JOSTLE_KEPT_"
 

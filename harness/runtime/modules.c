@@ -4,8 +4,6 @@
  */
 #include "harness/runtime/runtime.h"
 
-#include <limits.h>
-#include <link.h>
 #include <sys/auxv.h>
 
 enum { LARGE_CODE_BYTES = 512 << 10 };
@@ -13,6 +11,7 @@ enum { LARGE_CODE_BYTES = 512 << 10 };
 static struct loaded_module modules[ARENA_MODULES];
 static size_t module_count;
 static bool hooked, activated;
+static enum fact losses; /* of modules left out, perhaps by a fork server before any trial */
 
 /* Not `_r_debug`, of which an executable may hold a stale copy. */
 static const struct r_debug *loader(void)
@@ -23,54 +22,13 @@ static const struct r_debug *loader(void)
     return &_r_debug;
 }
 
-static const ElfW(Ehdr) * header_of(const struct link_map *link)
-{
-    uintptr_t page = getauxval(AT_PAGESZ);
-    uintptr_t address = link->l_prev ? link->l_addr : getauxval(AT_PHDR) & ~(page - 1);
-    unsigned char resident;
-    if (SYSTEM(mincore, address, 1, &resident) != 0 || address == getauxval(AT_SYSINFO_EHDR) ||
-        !after_prefix((const char *)address, ELFMAG))
-        return NULL;
-    return (const ElfW(Ehdr) *)address;
-}
-
-static bool describe(struct loaded_module *module, const struct link_map *link)
-{
-    const ElfW(Ehdr) *header = header_of(link);
-    if (!header)
-        return false;
-    *module = (struct loaded_module){
-        .link = link, .bias = link->l_addr, .key = hash_bytes(header, MODULE_KEY_BYTES)};
-    const ElfW(Phdr) *segment = (const void *)((const char *)header + header->e_phoff);
-    for (int i = 0; i < header->e_phnum; i++, segment++) {
-        if (segment->p_type != PT_LOAD)
-            continue;
-        uintptr_t start = module->bias + segment->p_vaddr;
-        module->end = start + segment->p_memsz;
-        if ((segment->p_flags & PF_X) && segment->p_memsz > module->text_end - module->text) {
-            module->text = start;
-            module->text_end = module->end;
-        }
-    }
-    return true;
-}
-
 static void log_module(struct loaded_module *module)
 {
-    static char buffer[PATH_MAX + 1];
-    const struct link_map *link = module->link;
-    long length = 0;
-    if (!link->l_prev)
-        length = SYSTEM(readlinkat, AT_FDCWD, "/proc/self/exe", buffer, PATH_MAX);
-    else if (link->l_name[0] != '/' && (length = SYSTEM(getcwd, buffer, PATH_MAX)) > 0)
-        buffer[length - 1] = '/';
-    buffer[length > 0 ? length : 0] = '\0';
-    log_event(EVENT_MODULE,
-              (struct event){.address = module->bias,
-                             .value = module->key,
-                             .size = (uint32_t)(module->end - module->bias),
-                             .flag = !link->l_prev,
-                             .blob = log_text(buffer, link->l_prev ? link->l_name : "")});
+    log_event(EVENT_MODULE, (struct event){.address = module->bias,
+                                           .value = module->key,
+                                           .size = (uint32_t)(module->end - module->bias),
+                                           .flag = !module->link->l_prev,
+                                           .blob = layout_log_path(module)});
     module->logged = true;
 }
 
@@ -82,6 +40,22 @@ static void activate(struct loaded_module *module)
         points_locate(module->key, module->bias, true);
         breakpoints_set(module);
     }
+}
+
+static void add(const struct link_map *link, bool activating)
+{
+    struct loaded_module *module = &modules[module_count];
+    if (module_count == ARENA_MODULES) {
+        losses |= FACT_PROBES_FULL;
+    } else if (!layout_describe(module, link)) {
+        losses |= FACT_CANNOT_PATCH;
+    } else if (module->start != getauxval(AT_SYSINFO_EHDR)) {
+        module_count++;
+        if (activating)
+            activate(module);
+    }
+    if (activating)
+        log_fact(losses);
 }
 
 static void scan(bool activating)
@@ -101,9 +75,8 @@ static void scan(bool activating)
             breakpoints_forget(&modules[i]);
         }
     }
-    for (module_count = kept; link && module_count < ARENA_MODULES; link = link->l_next)
-        if (describe(&modules[module_count], link) && module_count++ && activating)
-            activate(&modules[module_count - 1]);
+    for (module_count = kept; link; link = link->l_next)
+        add(link, activating);
 }
 
 /* Called by the loader, under its lock, before and after each change. */
@@ -117,11 +90,20 @@ static void on_loader_change(void)
     }
 }
 
+/* Valgrind runs translations of the code, which do not follow the changes that we make to it. */
+static bool runs_translated(void)
+{
+    for (size_t i = 0; i < module_count; i++)
+        if (find_text(modules[i].link->l_name, "/vgpreload_core-"))
+            return true;
+    return false;
+}
+
 void modules_watch(void)
 {
     if (!hooked) {
-        hooked = machine_redirect(loader()->r_brk, on_loader_change);
         scan(false);
+        hooked = !runs_translated() && machine_redirect(loader()->r_brk, on_loader_change);
     }
 }
 
@@ -144,6 +126,7 @@ void modules_activate(void)
         breakpoints_retire();
     }
     activated = true;
+    log_fact(losses);
     for (size_t i = 0; i < module_count; i++)
         activate(&modules[i]);
 }
@@ -157,11 +140,11 @@ void modules_log(void)
             log_module(&modules[i]);
 }
 
-static void log_pages(const struct loaded_module *module, long page_map)
+static void log_pages(const struct loaded_module *module, struct code code, long page_map)
 {
     static uint64_t entries[512];
-    uintptr_t first = module->text / PAGE_BYTES;
-    size_t words = (module->text_end / PAGE_BYTES - first) / 64 + 1;
+    uintptr_t first = code.start / PAGE_BYTES;
+    size_t words = (code.end / PAGE_BYTES - first) / 64 + 1;
     uint32_t blob = log_reserve(words);
     if (!blob)
         return;
@@ -183,11 +166,14 @@ void modules_log_pages(void)
 {
     long page_map = -1;
     for (size_t i = 0; i < module_count; i++) {
-        if (modules[i].text_end - modules[i].text < LARGE_CODE_BYTES)
-            continue;
-        if (page_map < 0)
-            page_map = SYSTEM(openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
-        log_pages(&modules[i], page_map);
+        for (struct code code = {0}; layout_next_code(&modules[i], &code);) {
+            if (code.end - code.start < LARGE_CODE_BYTES)
+                continue;
+            if (page_map < 0)
+                page_map =
+                    SYSTEM(openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
+            log_pages(&modules[i], code, page_map);
+        }
     }
     if (page_map >= 0)
         SYSTEM(close, page_map);

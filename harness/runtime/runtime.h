@@ -14,6 +14,7 @@
 #include "harness/runtime/real.h"
 #include "harness/runtime/system.h"
 
+#include <link.h>
 #include <string.h>
 
 struct process {
@@ -120,13 +121,25 @@ void point_before_call(enum call call, uintptr_t caller);
 void point_after_call(enum call call, uintptr_t caller);
 void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t size);
 
-/* modules.c */
+/* layout.c */
 struct loaded_module {
-    const void *link;
-    uintptr_t bias, end, text, text_end;
+    const struct link_map *link;
+    uintptr_t bias, start, end;
+    const ElfW(Phdr) * segments;
+    size_t segment_count;
     uint64_t key;
     bool logged;
 };
+struct code { /* an executable segment; zeroed, it stands before the first */
+    uintptr_t start, end;
+    size_t next_segment;
+};
+void layout_prepare(void);
+bool layout_describe(struct loaded_module *module, const struct link_map *link);
+bool layout_next_code(const struct loaded_module *module, struct code *code);
+uint32_t layout_log_path(const struct loaded_module *module);
+
+/* modules.c */
 void modules_watch(void); /* only while the process has one thread */
 void modules_begin_trial(void);
 void modules_activate(void);

@@ -131,6 +131,7 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
         return;
     process.arena = arena;
     process.pid = system_pid();
+    layout_prepare();
     heap_prepare();
     threads_prepare();
     signals_install();

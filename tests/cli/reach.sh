@@ -72,3 +72,50 @@ test_a_32_bit_loader_has_nothing_to_complain_of() {
     /lib/ld-linux.so.2 --version >/dev/null 2>&1 || skip "32-bit programs do not run here"
     prints_as_alone /lib32/libc.so.6
 }
+
+# Builds race.c with the given flags, as ./race.
+build_race() {
+    cc -O2 -g -pthread "$@" "$SOURCES/race.c" -o race
+}
+
+# replays COMMAND...: the race is found at an instruction, and its recipe brings it back.
+replays() {
+    needs_instruction_pauses
+    finds '.signal == "SIGSEGV" and .pauses != []' -- "$@"
+    cp out/result.json found.json
+    cp out/recipes/*.json recipe.json
+    jostle 1 replay recipe.json
+    holds '.cells[0] | .failed * 2 > .trials and all(.pauses[]; .found)'
+}
+
+crashed_in() {
+    holds ".cells[0].findings[0].stack[0] | .function == \"$1\" and .module == \"$2\"" found.json
+}
+
+test_through_the_loader() {
+    build_race
+    replays "$(readelf -l race | sed -n 's/.*interpreter: \(.*\)]/\1/p')" ./race
+    crashed_in give_up race
+}
+
+test_in_a_second_executable_segment() {
+    build_race -c -ffunction-sections
+    objcopy --rename-section .text.transfer=.far race race.o
+    cc -pthread -Wl,--section-start=.far=0x800000 race.o -o race
+    (($(readelf -lW race | grep -c 'LOAD.* R E') > 1)) || die "the code is in one segment"
+    replays ./race
+    crashed_in give_up race
+}
+
+test_with_program_headers_that_were_moved() {
+    cp "$RACE.so" moved.so
+    python3 "$SOURCES/move_headers.py" moved.so
+    replays "$PROGRAMS/habits" "plugin=$PWD/moved.so"
+    crashed_in give_up moved.so
+}
+
+test_valgrind_is_paused_only_at_calls() {
+    need valgrind
+    build_race -DFIXED
+    is_not_blamed 4 valgrind -q --tool=none ./race
+}
