@@ -34,6 +34,7 @@ static struct patched_module patched[PATCHED_MODULES];
 static _Atomic size_t patched_count;
 static _Atomic uint32_t spent_count;
 static _Atomic bool retired, locked;
+static enum fact why_retired;
 static bool frozen;
 static uintptr_t spared; /* an address in a module that must stay unpatched */
 
@@ -45,7 +46,7 @@ static uintptr_t spared; /* an address in a module that must stay unpatched */
 /* With signals blocked, so that no handler finds the lock taken by its own thread. */
 static uint64_t lock(void)
 {
-    uint64_t mask = system_mask(SIG_SETMASK, ALL_SIGNALS);
+    uint64_t mask = system_mask(SIG_BLOCK, ALL_BUT_FAULTS);
     while (atomic_exchange(&locked, true))
         SYSTEM(sched_yield);
     return mask;
@@ -105,13 +106,18 @@ static void set_one(struct patched_module *module, uint32_t index)
     const struct probe *probe = &module->probes[index];
     const struct instruction *instruction = &probe->instruction;
     uint8_t *code = (uint8_t *)code_of(module, index);
-    if (!holds(module, (uintptr_t)code) ||
-        !holds(module, (uintptr_t)code + instruction->length - 1) || *code == BREAKPOINT ||
+    bool inside =
+        holds(module, (uintptr_t)code) && holds(module, (uintptr_t)code + instruction->length - 1);
+    if (inside && *code == BREAKPOINT)
+        return;
+    if (!inside ||
         (!probe->entry &&
          instruction_checksum(code, instruction->length) != instruction->checksum) ||
         (!probe->entry && !machine_write_copy(copy_of(module, index), instruction, (uintptr_t)code,
-                                              probe->traps_after)))
+                                              probe->traps_after))) {
+        log_fact(FACT_CANNOT_PATCH);
         return;
+    }
     module->breakpoints[index].original = *code;
     module->breakpoints[index].status = SET;
     *code_of(module, index) = BREAKPOINT;
@@ -163,8 +169,13 @@ void breakpoints_set(const struct loaded_module *module)
     for (uint32_t i = 0; i < process.arena->orders.modules; i++) {
         if (process.arena->modules[i].key != module->key)
             continue;
+        OWN_WORK;
         uint64_t mask = lock();
-        if (!retired && (spared < module->start || spared >= module->end))
+        if (retired)
+            log_fact(why_retired);
+        else if (spared >= module->start && spared < module->end)
+            log_fact(FACT_RETIRED);
+        else
             patch_segments(module, &process.arena->modules[i]);
         unlock(mask);
     }
@@ -193,13 +204,17 @@ static void lift_unwanted(void)
     }
 }
 
-void breakpoints_retire(void)
+void breakpoints_retire(enum fact why)
 {
     if (!process.arena)
         return;
+    OWN_WORK;
     uint64_t mask = lock();
-    if (!atomic_exchange(&retired, true))
+    if (!atomic_exchange(&retired, true)) {
+        why_retired = why;
+        log_fact(patched_count ? why : 0);
         lift_unwanted();
+    }
     unlock(mask);
 }
 
@@ -207,8 +222,12 @@ void breakpoints_spare_libc(void)
 {
     if (!process.arena)
         return;
+    OWN_WORK;
     uint64_t mask = lock();
     spared = (uintptr_t)_Fork;
+    EACH_PATCHED(module)
+    if (holds(module, spared))
+        log_fact(FACT_RETIRED);
     lift_unwanted();
     unlock(mask);
 }
@@ -217,6 +236,7 @@ void breakpoints_freeze(bool freeze)
 {
     if (!patched_count)
         return;
+    OWN_WORK;
     uint64_t mask = lock();
     frozen = freeze;
     lift_unwanted();
@@ -226,13 +246,18 @@ void breakpoints_freeze(bool freeze)
 /* Past half the budget, what is left is kept for code that has not run yet. */
 static bool traps_are_scarce(void)
 {
-    return process.arena->state.traps > process.arena->orders.pause_budget_us / TRAP_COST_US / 2;
+    bool scarce =
+        process.arena->state.traps > process.arena->orders.pause_budget_us / TRAP_COST_US / 2;
+    if (scarce)
+        log_fact(FACT_BUDGET_SPENT);
+    return scarce;
 }
 
 static void rearm(int unless_spent_by)
 {
     if (!spent_count || traps_are_scarce())
         return;
+    OWN_WORK;
     uint64_t mask = lock();
     EACH_PATCHED(module)
     {
@@ -331,7 +356,7 @@ static void log_access(const struct probe *probe, uintptr_t pc, const ucontext_t
     } else {
         event.address = machine_address(context, &probe->instruction, pc);
     }
-    if (probe->needs_stack && process.arena->state.blob_words < ARENA_BLOB_WORDS / 2)
+    if (probe->needs_stack && log_has_room(ARENA_BLOB_WORDS / 2))
         event.blob = log_stack_if_detailed(context);
     log_event(EVENT_ACCESS, event);
 }
@@ -363,22 +388,59 @@ static void visit(struct patched_module *module, uint32_t index, ucontext_t *con
     if (!wanted || spent)
         lift_one(module, index, !wanted);
     update_finish(&update);
+    bool was_own = own_work_set(false); /* a call pushes on the program's stack */
     machine_enter_copy(context, &probe->instruction, pc, copy_of(module, index));
+    own_work_set(was_own);
+    cancel_begin_step(context);
+}
+
+/* After the copy of an instruction, or after the first round of one that repeats. */
+static void after_copy(struct patched_module *module, uint32_t index, ucontext_t *context)
+{
+    uintptr_t pc = (uintptr_t)code_of(module, index);
+    if (machine_pc(context) == pc)
+        lift_one(module, index, false); /* the other rounds run in place */
+    else
+        point(SITE_INSTRUCTION, CALL_NONE, pc, true, context);
+}
+
+/*
+ * A trap inside a restartable sequence is delivered at the sequence's abort handler, so there is no
+ * telling which breakpoint it was. The thread starts the sequence again, with all of them lifted.
+ */
+static bool survives_aborted_sequence(const ucontext_t *context)
+{
+    static _Thread_local bool survived; /* a second one must be the program's */
+    if (!patched_count || survived || machine_follows_trap(machine_pc(context)))
+        return false;
+    breakpoints_retire(FACT_RETIRED);
+    return survived = true;
+}
+
+/* Some sandboxes report a breakpoint instruction as TRAP_BRKPT. */
+static bool is_from_breakpoint(const siginfo_t *info)
+{
+    return info->si_code == SI_KERNEL || info->si_code == TRAP_BRKPT;
 }
 
 bool breakpoints_handle(const siginfo_t *info, ucontext_t *context)
 {
+    OWN_WORK;
     uintptr_t pc = machine_pc(context) - 1;
-    bool trapped = info->si_code == SI_KERNEL;
+    bool stepped = cancel_end_step(context) && info->si_code == TRAP_TRACE;
+    bool trapped = is_from_breakpoint(info);
     uint32_t index;
     struct patched_module *module = leave_copy(context, &index);
-    if (module && trapped) {
+    if (stepped || (module && trapped)) {
         process.arena->state.traps++;
-        point(SITE_INSTRUCTION, CALL_NONE, (uintptr_t)code_of(module, index), true, context);
+        if (module) /* else the copy was a call or a jump */
+            after_copy(module, index, context);
         return true;
     }
-    if (module || !(module = find_breakpoint(pc, &index)))
+    if (module)
         return false;
+    if (!(module = find_breakpoint(pc, &index)))
+        return info->si_code == SI_KERNEL && survives_aborted_sequence(context);
     /* A SIGTRAP that was sent may have swallowed ours: then go back, and trap again. */
     if (trapped || module->probes[index].instruction.length > 1)
         machine_set_pc(context, pc);
@@ -386,6 +448,14 @@ bool breakpoints_handle(const siginfo_t *info, ucontext_t *context)
         return false;
     visit(module, index, context);
     if (++process.arena->state.traps % 256 == 0 && !scheduler_budget_left_ns())
-        breakpoints_retire();
+        breakpoints_retire(FACT_BUDGET_SPENT);
     return true;
+}
+
+/* A program that copies its own code takes our breakpoints along, to where no module is. */
+bool breakpoints_may_explain(const siginfo_t *info, const ucontext_t *context)
+{
+    struct dl_find_object found;
+    return patched_count && is_from_breakpoint(info) &&
+           _dl_find_object((void *)machine_pc(context), &found) != 0;
 }

@@ -1,4 +1,4 @@
-/* Recording a fatal signal or a hang. Runs in signal handlers, with every signal blocked. */
+/* Recording a fatal signal or a hang. Runs in signal handlers, and blocks every signal. */
 #include "harness/runtime/runtime.h"
 
 /* Private to glibc: the text of a failed assertion or heap check. */
@@ -18,7 +18,7 @@ void crash_wait_for_report(void)
 
 void crash_park(void)
 {
-    breakpoints_retire();
+    breakpoints_retire(0);
     SYSTEM(prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     process.arena->state.parked_pid = system_pid();
     SYSTEM(tgkill, system_pid(), system_tid(), SIGSTOP);
@@ -53,14 +53,40 @@ static void log_crash(int number, const siginfo_t *info, ucontext_t *context, in
     context->uc_mcontext = at_fault;
 }
 
+static bool is_stack_overflow(const siginfo_t *info, const ucontext_t *context)
+{
+    uintptr_t lowest = machine_stack_pointer(context) - PAGE_BYTES;
+    return info->si_signo == SIGSEGV && (uintptr_t)info->si_addr - lowest < 2 * PAGE_BYTES;
+}
+
+/* A stack that the program has used up may run out in any function, ours too. */
+bool crash_is_own(int number, const siginfo_t *info, const ucontext_t *context)
+{
+    if (!self.in_own_work || number == SIGTRAP)
+        return false;
+    if (info->si_code > 0)
+        return (SIGNAL_BIT(number) & (FAULT_SIGNALS | SIGNAL_BIT(SIGSYS))) &&
+               !is_stack_overflow(info, context);
+    /* The unwinder aborts on tables that it cannot follow. A paused thread was sent the signal. */
+    return number == SIGABRT && info->si_code == SI_TKILL &&
+           !(self.record && self.record->state == THREAD_PAUSED);
+}
+
 void crash_report(int number, siginfo_t *info, ucontext_t *context)
 {
+    system_mask(SIG_SETMASK, ALL_SIGNALS);
     int pid = system_pid();
     if (atomic_exchange(&crashing_pid, pid) == pid)
         system_sleep_forever();
-    log_crash(number, info, context, pid);
+    bool own = crash_is_own(number, info, context);
+    if (own)
+        log_fact(FACT_OWN_FAULT);
+    else if (number == SIGTRAP && breakpoints_may_explain(info, context))
+        log_fact(FACT_TRAP_ASTRAY);
+    else
+        log_crash(number, info, context, pid);
     signals_restore_default(number);
-    if (process.orders & ORDER_PARK)
+    if (!own && (process.orders & ORDER_PARK)) /* we may hold the lock that parking needs */
         crash_park();
     /* Delivered as we return, in the context that it came from. */
     if (SYSTEM(rt_tgsigqueueinfo, pid, system_tid(), number, info) != 0)
@@ -79,6 +105,7 @@ static uint32_t lock_owner(void)
 void crash_report_stall(const ucontext_t *context)
 {
     static _Atomic int first;
+    system_mask(SIG_SETMASK, ALL_SIGNALS);
     if (atomic_exchange(&first, process.pid) != process.pid)
         modules_log();
     log_event(EVENT_STALL, (struct event){.call = self.waiting_in,

@@ -286,7 +286,7 @@ static void before_system_call(long number, const long *arguments)
     /* Behind our back, the program may block or take over the signal that breakpoints need. */
     if ((number == SYS_rt_sigprocmask && arguments[1]) || number == SYS_rt_sigaction ||
         number == SYS_clone)
-        breakpoints_retire();
+        breakpoints_retire(FACT_RETIRED);
 }
 
 /* Rust's locks and C++'s atomic waits come this way. */

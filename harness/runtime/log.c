@@ -20,13 +20,22 @@ static uint32_t rooms_left_by(enum event_kind kind, enum call call)
     return kind == EVENT_ACCESS || kind == EVENT_BIRTH ? 2 : 1;
 }
 
+bool log_has_room(uint32_t words_kept_back)
+{
+    bool has_room = process.arena->state.blob_words < ARENA_BLOB_WORDS - words_kept_back;
+    if (!has_room)
+        log_fact(FACT_LOG_FULL);
+    return has_room;
+}
+
 bool log_has_room_for_blocks(void)
 {
-    return process.arena->state.blob_words < ARENA_BLOB_WORDS - BLOB_WORDS_KEPT_BACK * 3 / 2;
+    return log_has_room(BLOB_WORDS_KEPT_BACK * 3 / 2);
 }
 
 void log_event(enum event_kind kind, struct event event)
 {
+    OWN_WORK;
     struct arena *arena = process.arena;
     if (arena->state.events >= ARENA_EVENTS - rooms_left_by(kind, event.call) * EVENTS_KEPT_BACK) {
         log_fact(FACT_LOG_FULL);
@@ -34,14 +43,17 @@ void log_event(enum event_kind kind, struct event event)
     }
     event.thread = thread_index();
     uint32_t index = arena->state.events++;
-    if (index >= ARENA_EVENTS)
+    if (index >= ARENA_EVENTS) {
+        log_fact(FACT_LOG_FULL);
         return;
+    }
     arena->events[index] = event;
     atomic_store_explicit(&arena->events[index].kind, kind, memory_order_release);
 }
 
 uint32_t log_reserve(size_t words)
 {
+    OWN_WORK;
     struct arena *arena = process.arena;
     uint32_t blob = arena->state.blob_words < ARENA_BLOB_WORDS
                         ? atomic_fetch_add(&arena->state.blob_words, words + 1) + 1
@@ -56,6 +68,7 @@ uint32_t log_reserve(size_t words)
 
 uint32_t log_words(const uint64_t *words, size_t count)
 {
+    OWN_WORK;
     uint32_t blob = log_reserve(count);
     if (blob) {
         process.arena->blobs[blob] = count;
@@ -66,6 +79,7 @@ uint32_t log_words(const uint64_t *words, size_t count)
 
 uint32_t log_text(const char *prefix, const char *text)
 {
+    OWN_WORK;
     size_t head = strlen(prefix), tail = strlen(text);
     if (tail > TEXT_BYTES)
         tail = TEXT_BYTES;
@@ -83,8 +97,7 @@ uint32_t log_text(const char *prefix, const char *text)
 
 uint32_t log_stack_if_detailed(const ucontext_t *interrupted)
 {
-    if (!(process.orders & ORDER_DETAIL) ||
-        process.arena->state.blob_words > ARENA_BLOB_WORDS - BLOB_WORDS_KEPT_BACK)
+    if (!(process.orders & ORDER_DETAIL) || !log_has_room(BLOB_WORDS_KEPT_BACK))
         return 0;
     uint64_t frames[32];
     stack_capture(frames, sizeof frames / sizeof *frames, interrupted);

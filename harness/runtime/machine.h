@@ -9,7 +9,15 @@ enum { BREAKPOINT = 0xcc, COPY_BYTES = 32, MACHINE_REGISTERS = 16 };
 
 uintptr_t machine_pc(const ucontext_t *context);
 void machine_set_pc(ucontext_t *context, uintptr_t pc);
+uintptr_t machine_stack_pointer(const ucontext_t *context);
 void machine_registers(const ucontext_t *context, uint64_t registers[MACHINE_REGISTERS]);
+
+/* A thread that is stepping gets SIGTRAP after each instruction. */
+bool machine_is_stepping(const ucontext_t *context);
+void machine_set_stepping(ucontext_t *context, bool stepping);
+
+/* Whether the instruction before `pc` may be one that traps. */
+bool machine_follows_trap(uintptr_t pc);
 
 /* After a call to an address with no code, returns from it so that the stack can be unwound. */
 void machine_abandon_call(ucontext_t *context);

@@ -29,6 +29,25 @@ void machine_set_pc(ucontext_t *context, uintptr_t pc)
     context->uc_mcontext.pc = pc;
 }
 
+uintptr_t machine_stack_pointer(const ucontext_t *context)
+{
+    return context->uc_mcontext.sp;
+}
+
+bool machine_is_stepping(const ucontext_t *context)
+{
+    return false;
+}
+
+void machine_set_stepping(ucontext_t *context, bool stepping)
+{
+}
+
+bool machine_follows_trap(uintptr_t pc)
+{
+    return true;
+}
+
 void machine_registers(const ucontext_t *context, uint64_t registers[MACHINE_REGISTERS])
 {
     /* The argument registers, and those that a callee keeps. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { CALL_RELATIVE = 0xe8, JUMP_RELATIVE = 0xe9, RETURN = 0xc3, JUMP_BYTES = 5 };
+enum { INTERRUPT = 0xcd, TRAP_FLAG = 0x100 };
 
 static const int by_encoding[MACHINE_REGISTERS] = {
     REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
@@ -30,6 +31,28 @@ uintptr_t machine_pc(const ucontext_t *context)
 void machine_set_pc(ucontext_t *context, uintptr_t pc)
 {
     context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
+}
+
+uintptr_t machine_stack_pointer(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RSP];
+}
+
+bool machine_is_stepping(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG;
+}
+
+void machine_set_stepping(ucontext_t *context, bool stepping)
+{
+    greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
+    *flags = stepping ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+}
+
+bool machine_follows_trap(uintptr_t pc)
+{
+    const uint8_t *code = (const uint8_t *)pc;
+    return code[-1] == BREAKPOINT || code[-2] == INTERRUPT;
 }
 
 void machine_registers(const ucontext_t *context, uint64_t registers[MACHINE_REGISTERS])

@@ -169,6 +169,6 @@ WRAPPER(int, timer_create, clockid_t clock, struct sigevent *event, timer_t *tim
     }
     /* Those threads also call malloc, which must be free of breakpoints. */
     if (slot >= TIMER_CALLBACKS || heap_is_foreign())
-        breakpoints_retire();
+        breakpoints_retire(FACT_RETIRED);
     return REAL(timer_create)(clock, &redirected, timer);
 }

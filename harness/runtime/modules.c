@@ -82,6 +82,7 @@ static void scan(bool activating)
 /* Called by the loader, under its lock, before and after each change. */
 static void on_loader_change(void)
 {
+    OWN_WORK;
     if (loader()->r_state == RT_DELETE)
         breakpoints_freeze(true);
     if (loader()->r_state == RT_CONSISTENT) {
@@ -101,6 +102,7 @@ static bool runs_translated(void)
 
 void modules_watch(void)
 {
+    OWN_WORK;
     if (!hooked) {
         scan(false);
         hooked = !runs_translated() && machine_redirect(loader()->r_brk, on_loader_change);
@@ -116,15 +118,14 @@ void modules_begin_trial(void)
 
 void modules_activate(void)
 {
+    OWN_WORK;
     if (process.orders & ORDER_PATCHING)
         modules_watch();
     else if (!hooked)
         scan(false);
     /* Unless we hear of unloading, lifting a breakpoint could write into someone else's memory. */
-    if (!hooked && process.arena->orders.modules) {
-        log_fact(FACT_CANNOT_PATCH);
-        breakpoints_retire();
-    }
+    if (!hooked && process.arena->orders.modules)
+        breakpoints_retire(FACT_CANNOT_PATCH);
     activated = true;
     log_fact(losses);
     for (size_t i = 0; i < module_count; i++)
@@ -133,6 +134,7 @@ void modules_activate(void)
 
 void modules_log(void)
 {
+    OWN_WORK;
     if (!hooked)
         scan(false);
     for (size_t i = 0; i < module_count; i++)
@@ -164,6 +166,7 @@ static void log_pages(const struct loaded_module *module, struct code code, long
 /* The kernel maps a page of code when it first runs, so its tables tell us about coverage free. */
 void modules_log_pages(void)
 {
+    OWN_WORK;
     long page_map = -1;
     for (size_t i = 0; i < module_count; i++) {
         for (struct code code = {0}; layout_next_code(&modules[i], &code);) {

@@ -72,6 +72,8 @@ static bool visit_pause(int index, bool is_exit, bool *claimed, const ucontext_t
         uint32_t turn = process.arena->state.turns++;
         if (turn < MOST_TURNS)
             scheduler_pause(index, shuffled_rank(index, visit, turn), visit, interrupted);
+        else
+            log_fact(FACT_BUDGET_SPENT);
         return turn < MOST_TURNS;
     }
     if (pause->who == WHO_FIRST && visit == pause->visit) {
@@ -93,6 +95,8 @@ bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
 {
     if (self.busy || thread_index() == ARENA_THREADS - 1 || self.record->state == THREAD_GONE)
         return true;
+    OWN_WORK;
+    bool held_off = cancel_hold_off(); /* or the thread would count as paused for ever */
     self.busy = true;
     if (visits_owner != self.record) { /* a forked child counts from the start */
         if (visits_owner)
@@ -112,6 +116,10 @@ bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
     }
     self.touching = 0;
     self.busy = false;
+    if (held_off) {
+        own_work_restore(&was_own); /* since cancellation does not return */
+        cancel_allow();
+    }
     return to_come;
 }
 
@@ -153,9 +161,11 @@ void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t s
         return;
     /* One hot call must not fill the log. A lost update of a count does no harm. */
     uint16_t *count = &counts[hash_mix(caller, thread_index()) % CALL_COUNTERS];
-    if (*count >=
-        (call == CALL_MALLOC || call == CALL_FREE ? LOGGED_BLOCKS_PER_SITE : LOGGED_CALLS_PER_SITE))
+    if (*count >= (call == CALL_MALLOC || call == CALL_FREE ? LOGGED_BLOCKS_PER_SITE
+                                                            : LOGGED_CALLS_PER_SITE)) {
+        log_fact(FACT_LOG_FULL);
         return;
+    }
     ++*count;
     if (process.orders & ORDER_DETAIL)
         signals_notice_unseen();

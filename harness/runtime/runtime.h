@@ -33,6 +33,8 @@ struct process {
 struct thread {
     struct thread_record *record; /* NULL until adopted */
     bool busy;                    /* inside the runtime, so nested points are passed over */
+    bool cancels_anywhere;        /* has asked for asynchronous cancellation */
+    bool in_own_work;             /* see OWN_WORK */
     uint64_t hidden;              /* signals that the program thinks are blocked */
     uint64_t beside_hidden;       /* those that were really blocked with them */
     uint64_t hidden_by_handlers;  /* those of them that a handler's return would unblock */
@@ -47,6 +49,27 @@ struct thread {
 
 extern struct process process;
 extern _Thread_local struct thread self;
+
+/*
+ * Until the end of the block, the thread touches nothing that the program gave it, so a fault is
+ * the runtime's own and no finding.
+ */
+#define OWN_WORK                                                                                   \
+    __attribute__((cleanup(own_work_restore), unused)) bool was_own = own_work_set(true)
+
+static inline bool own_work_set(bool own)
+{
+    bool before = self.in_own_work;
+    atomic_signal_fence(memory_order_seq_cst);
+    self.in_own_work = own;
+    atomic_signal_fence(memory_order_seq_cst);
+    return before;
+}
+
+static inline void own_work_restore(const bool *before)
+{
+    own_work_set(*before);
+}
 
 /* bytes.c: the rest of the first text that starts with `prefix`; NULL if none does. */
 const char *first_after_prefix(char *const *texts, const char *prefix);
@@ -85,6 +108,7 @@ void log_fact(enum fact fact);
 void log_event(enum event_kind kind, struct event event);
 uint32_t log_words(const uint64_t *words, size_t count);
 uint32_t log_text(const char *prefix, const char *text);
+bool log_has_room(uint32_t words_kept_back);
 bool log_has_room_for_blocks(void); /* for the stacks that allocate and free them */
 uint32_t log_reserve(size_t words);
 uint32_t log_stack(const ucontext_t *interrupted);
@@ -153,11 +177,20 @@ void breakpoints_forget(const struct loaded_module *module);
 void breakpoints_freeze(bool frozen); /* while modules are being unmapped */
 void breakpoints_rearm(void);
 void breakpoints_rearm_all(void); /* those that this thread spent, too */
-void breakpoints_retire(void);    /* lifts them all, for good */
+/* Lifts them all, for good. `why` is logged if that loses any, now or later. */
+void breakpoints_retire(enum fact why);
 void breakpoints_spare_libc(void);
 void breakpoints_after_fork(void);
 bool breakpoints_handle(const siginfo_t *info, ucontext_t *context); /* false if not ours */
 void breakpoints_leave_copy(ucontext_t *context);
+bool breakpoints_may_explain(const siginfo_t *info,
+                             const ucontext_t *context); /* a fatal SIGTRAP */
+
+/* cancel.c. Those that return a bool say whether they changed anything. */
+void cancel_begin_step(ucontext_t *context);
+bool cancel_end_step(ucontext_t *context);
+bool cancel_hold_off(void);
+void cancel_allow(void);
 
 /* updates.c */
 struct update {
@@ -190,6 +223,7 @@ void effects_note_reading(const char *path);
 void effects_note_draw(size_t bytes, unsigned flags); /* as getrandom takes them */
 
 /* crash.c */
+bool crash_is_own(int number, const siginfo_t *info, const ucontext_t *context);
 void crash_report(int number, siginfo_t *info, ucontext_t *context);
 void crash_report_stall(const ucontext_t *context);
 void crash_wait_for_report(void);

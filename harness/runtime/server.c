@@ -124,6 +124,7 @@ static void await_guardian(int guardian)
 
 void server_run(enum launch launch)
 {
+    OWN_WORK;
     long input_offset = SYSTEM(lseek, STDIN_FILENO, 0, SEEK_CUR);
     if (input_offset < 0 || (launch == LAUNCH_LATE_FORK && !late_fork_is_safe()))
         return;

@@ -43,8 +43,10 @@ static bool is_too_small_for_traps(const stack_t *stack)
 void signal_stack_install(void)
 {
     char *stack = take_stack();
-    if (!stack)
+    if (!stack) {
+        log_fact(FACT_THREADS_FULL);
         return;
+    }
     self.own_signal_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
     if (!self.has_program_signal_stack)
         SYSTEM(sigaltstack, &self.own_signal_stack, NULL);
@@ -66,7 +68,7 @@ WRAPPER(int, sigaltstack, const stack_t *stack, stack_t *old)
 {
     bool installs = stack && !(stack->ss_flags & SS_DISABLE);
     if (installs && is_too_small_for_traps(stack))
-        breakpoints_retire();
+        breakpoints_retire(FACT_RETIRED);
     stack_t found = {0};
     long result = SYSTEM(sigaltstack, stack, &found);
     if (result != 0) {

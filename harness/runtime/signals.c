@@ -51,12 +51,14 @@ static bool stays_pending(int number, siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = SIGNAL_BIT(number);
     uint64_t blocked = self.record ? masks_hidden(*bits(&context->uc_sigmask)) : signals_to_hear();
-    if (info->si_code > 0 || !(blocked & bit))
+    /* Where we block every signal, those of faults are left open only to hear of our own. */
+    bool shut_out = self.in_own_work && (*bits(&context->uc_sigmask) & SIGNAL_BIT(SIGTRAP));
+    if (info->si_code > 0 || !((blocked | (shut_out ? FAULT_SIGNALS : 0)) & bit))
         return false;
     if (!self.record)
         self.put_off |= bit;
     if (number == SIGTRAP)
-        breakpoints_retire();
+        breakpoints_retire(FACT_RETIRED);
     system_mask(SIG_BLOCK, bit);
     *bits(&context->uc_sigmask) |= bit;
     if (info->si_code == SI_TKILL)
@@ -68,6 +70,7 @@ static bool stays_pending(int number, siginfo_t *info, ucontext_t *context)
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
+    cancel_end_step(context);
     breakpoints_leave_copy(context);
     if (!stays_pending(number, info, context))
         crash_report(number, info, context);
@@ -79,13 +82,15 @@ static void call_handler(const struct sigaction *action, int number, siginfo_t *
     const stack_t *stack = &context->uc_stack;
     uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
     if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
-        breakpoints_retire();
+        breakpoints_retire(FACT_RETIRED);
     uint64_t hidden = self.hidden, by_handlers = self.hidden_by_handlers,
              beside = self.beside_hidden;
     uint64_t added = *bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP) & ~hidden;
     self.hidden |= added;
     self.hidden_by_handlers |= added;
+    bool was_own = own_work_set(false);
     action->sa_sigaction(number, info, context);
+    own_work_set(was_own);
     self.hidden = hidden;
     self.hidden_by_handlers = by_handlers;
     self.beside_hidden = beside;
@@ -95,16 +100,23 @@ static void install_ours(int number, void (*handler)(int, siginfo_t *, void *))
 {
     struct sigaction action = {.sa_sigaction = handler,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    *bits(&action.sa_mask) = ALL_SIGNALS;
+    *bits(&action.sa_mask) = number == SIGTRAP ? ALL_BUT_FAULTS : ALL_SIGNALS;
     __sigaction(number, &action, NULL);
 }
 
 static void on_program_signal(int number, siginfo_t *info, void *context)
 {
     struct sigaction action = actions[number];
+    if (info->si_code > 0 && crash_is_own(number, info, context)) {
+        crash_report(number, info, context);
+        return;
+    }
+    bool was_stepping = cancel_end_step(context);
     breakpoints_leave_copy(context);
     if (stays_pending(number, info, context))
         return;
+    if (was_stepping)
+        cancel_allow();
     if (runtime_is_sanitized()) /* which may call handlers with everything blocked */
         system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
     if ((action.sa_flags & SA_RESETHAND) && is_fatal(number) && !runtime_in_borrowed_memory()) {
@@ -127,9 +139,11 @@ static void deliver_trap(siginfo_t *info, ucontext_t *context)
         if (!(action.sa_flags & SA_NODEFER))
             *bits(&action.sa_mask) |= SIGNAL_BIT(SIGTRAP);
         /* The handler may step through code or compare addresses, and may never return. */
-        breakpoints_retire();
+        breakpoints_retire(FACT_RETIRED);
         system_mask(SIG_SETMASK, *bits(&context->uc_sigmask) | *bits(&action.sa_mask));
+        bool was_own = own_work_set(false);
         action.sa_sigaction(SIGTRAP, info, context);
+        own_work_set(was_own);
     } else if (info->si_code > 0 || action.sa_handler == SIG_DFL) {
         crash_report(SIGTRAP, info, context);
     }

@@ -28,6 +28,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
 
 void stack_capture(uint64_t *frames, size_t room, const ucontext_t *interrupted)
 {
+    OWN_WORK;
     bool was_busy = self.busy;
     self.busy = true;
     frames[0] = 0;

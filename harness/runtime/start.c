@@ -29,6 +29,7 @@ bool runtime_in_borrowed_memory(void)
 
 void runtime_begin_trial(void)
 {
+    OWN_WORK;
     /* The start-up that all trials of a late server share follows no one trial's plan. */
     process.orders =
         process.arena->orders.flags & (process.may_serve ? ~(uint32_t)ORDER_POISON : ~0u);
@@ -59,7 +60,7 @@ void runtime_stand_down(void)
 {
     if (!process.arena || process.confined)
         return;
-    breakpoints_retire();
+    breakpoints_retire(FACT_RETIRED);
     log_fact(FACT_CONFINED);
     process.confined = process.tainted = true;
     process.active = false;
@@ -131,10 +132,11 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
         return;
     process.arena = arena;
     process.pid = system_pid();
+    signals_install();
+    OWN_WORK;
     layout_prepare();
     heap_prepare();
     threads_prepare();
-    signals_install();
     /* Registered first, so it runs last. A sanitizer linked into the program is not ready yet. */
     REAL(__cxa_atexit)(after_exit_handlers, NULL, NULL);
 

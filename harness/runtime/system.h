@@ -20,6 +20,7 @@ long system_call(long number, long a, long b, long c, long d, long e, long f);
 #define FAULT_SIGNALS                                                                              \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 #define ALL_SIGNALS (~UINT64_C(0))
+#define ALL_BUT_FAULTS (~FAULT_SIGNALS) /* a blocked fault kills without a handler */
 
 static inline int system_pid(void)
 {

@@ -44,6 +44,8 @@ static struct thread_record *new_record(struct thread_record *parent, bool forke
     struct thread_record *records = process.arena->threads;
     uint32_t index = process.arena->state.threads++;
     struct thread_record *record = &records[index < OVERFLOW_RECORD ? index : OVERFLOW_RECORD];
+    if (index >= OVERFLOW_RECORD)
+        log_fact(FACT_THREADS_FULL);
     *record = (struct thread_record){
         .pid = process.pid,
         .image = image,
@@ -159,8 +161,7 @@ static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*r
     struct thread_record *record = new_record(thread_self(), false, ++self.threads_made);
     long index = record - process.arena->threads;
     if (index == OVERFLOW_RECORD) {
-        log_fact(FACT_THREADS_FULL);
-        breakpoints_retire();
+        breakpoints_retire(FACT_THREADS_FULL);
         return REAL(pthread_create)(handle, attributes, routine, argument);
     }
     record->routine = (uintptr_t)routine;
@@ -238,14 +239,6 @@ WRAPPER(int, thrd_join, thrd_t handle, int *value)
 {
     before_join(handle, CALLER);
     return after_join(handle, CALLER, REAL(thrd_join)(handle, value));
-}
-
-/* Cancellation could strike inside the copy of an instruction, where unwinding is impossible. */
-WRAPPER(int, pthread_setcanceltype, int type, int *old)
-{
-    if (type == PTHREAD_CANCEL_ASYNCHRONOUS)
-        breakpoints_retire();
-    return REAL(pthread_setcanceltype)(type, old);
 }
 
 static void before_fork(void)

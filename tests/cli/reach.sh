@@ -2,6 +2,7 @@
 # The runtime gets into the test however that is built and started, and does no harm where it cannot.
 
 RACE=$PROGRAMS/race
+AWKWARD=$PROGRAMS/awkward
 SOURCES=$ROOT/tests/programs
 WAYS=(vfork posix_spawn posix_spawnp system popen fexecve execveat execlp)
 
@@ -118,4 +119,58 @@ test_valgrind_is_paused_only_at_calls() {
     need valgrind
     build_race -DFIXED
     is_not_blamed 4 valgrind -q --tool=none ./race
+}
+
+test_with_asynchronous_cancellation() {
+    build_race -DCANCELLABLE
+    replays ./race
+    crashed_in give_up race
+    is_not_blamed 100 "$AWKWARD" cancel
+    holds '.cells[0].perturbed > 0'
+}
+
+# notices TRIALS COMMAND...: leaves in ./facts a line for each trial, whatever the verdict is.
+notices() {
+    rm -f facts
+    "$JOSTLE" hunt --out out --time 2m --no-shrink --trials "$1" -- "$PROGRAMS/facts" "${@:2}" \
+        >stdout 2>stderr || true
+}
+
+test_a_fault_of_the_runtime_is_not_logged_as_a_crash() {
+    needs_instruction_pauses
+    "$AWKWARD" false_frame
+    notices 10 "$AWKWARD" false_frame
+    shows facts FACT_OWN_FAULT
+    lacks facts FACT_CRASHED
+}
+
+test_a_fault_inside_a_wrapper_stays_the_programs() {
+    for deed in null_mutex wild_free overflow; do
+        notices 10 "$AWKWARD" threads "$deed"
+        shows facts FACT_CRASHED
+        lacks facts FACT_OWN_FAULT
+    done
+}
+
+test_a_breakpoint_in_copied_code_is_no_finding() {
+    needs_instruction_pauses
+    is_not_blamed 20 "$AWKWARD" copied_code
+}
+
+test_lifted_breakpoints_are_recorded() {
+    needs_instruction_pauses
+    notices 10 "$AWKWARD" threads
+    lacks facts FACT_RETIRED
+    notices 10 "$AWKWARD" raw_mask threads
+    shows facts FACT_RETIRED
+    notices 10 "$AWKWARD" threads raw_mask
+    shows facts FACT_RETIRED
+}
+
+test_a_full_table_of_modules_is_recorded() {
+    echo 'int nothing;' >empty.c
+    cc -shared -nostdlib empty.c -o empty.so
+    tee {1..1024}.so <empty.so >/dev/null
+    notices 2 env "LD_PRELOAD=$(echo ./[0-9]*.so)" "$AWKWARD" threads
+    shows facts FACT_PROBES_FULL
 }

@@ -1,6 +1,6 @@
 /*
  * A race whose window is one instruction wide, with no call in it. The argument says how it fails
- * once it is lost. Also built as a library, and with -DFIXED.
+ * once it is lost. Also built as a library, with -DFIXED and with -DCANCELLABLE.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -25,6 +25,9 @@ __attribute__((noinline)) static void *transfer(void *unused)
 {
     if (bad_luck)
         *nowhere = 1;
+#ifdef CANCELLABLE
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+#endif
     GUARD(pthread_mutex_lock);
     debit = 1;
     credit = 1;
