@@ -16,6 +16,7 @@ struct decoded {
      */
     struct instruction instruction;
     enum flow flow;
+    bool is_padding;  /* of the kinds that fill the space between functions */
     uint32_t target;  /* of a direct branch, call or jump; else 0 */
     uint32_t address; /* that an operand names relative to the instruction; else 0 */
     uint64_t shape;   /* a hash that leaves out whatever moves when a program is linked again */
@@ -26,6 +27,10 @@ bool decoder_knows(unsigned machine);
 
 /* The number that debug information has for an instruction's base register, or -1. */
 int decoder_dwarf_register(uint8_t base);
+
+/* As in an unwind entry, going by the first bytes of a function that has none. */
+enum { DECODER_PROLOGUE_BYTES = 8 };
+uint32_t decoder_frame_registers(const uint8_t *bytes, size_t size);
 
 /*
  * False for bytes that are no instruction, or one so unlikely in a program that they must be data.

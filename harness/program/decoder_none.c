@@ -15,6 +15,12 @@ int decoder_dwarf_register(uint8_t base)
     return -1;
 }
 
+uint32_t decoder_frame_registers(const uint8_t *bytes, size_t size)
+{
+    (void)bytes, (void)size;
+    return 0;
+}
+
 bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t frame_registers,
                     struct decoded *decoded)
 {

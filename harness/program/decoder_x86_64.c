@@ -19,6 +19,12 @@ int decoder_dwarf_register(uint8_t base)
     return base < 8 ? first_eight[base] : base < 16 ? base : -1;
 }
 
+uint32_t decoder_frame_registers(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t makes_frame[] = {0x55, 0x48, 0x89, 0xe5}; /* push %rbp; mov %rsp,%rbp */
+    return size && memmem(bytes, size, makes_frame, sizeof makes_frame) ? 1u << DWARF_RBP : 0;
+}
+
 static bool looks_like_data(const uint8_t *bytes, const ZydisDecodedInstruction *raw)
 {
     return (raw->length == 2 && !bytes[0] && !bytes[1]) ||
@@ -169,6 +175,7 @@ bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t
                         .base = REGISTER_NONE,
                         .index = REGISTER_NONE},
         .flow = flow_of(&raw),
+        .is_padding = raw.mnemonic == ZYDIS_MNEMONIC_NOP || raw.mnemonic == ZYDIS_MNEMONIC_INT3,
         .shape = shape_of(bytes, &raw),
     };
     struct instruction *instruction = &decoded->instruction;

@@ -134,6 +134,12 @@ struct elf_symbols elf_symbols_read(const struct elf_file *file, const Elf64_Shd
                                 elf_file_read_section(file, &file->sections[section->sh_link])};
 }
 
+struct elf_symbols elf_symbols_read_fullest(const struct elf_file *file)
+{
+    return elf_symbols_read(file,
+                            elf_file_section(file, ".symtab") ?: elf_file_section(file, ".dynsym"));
+}
+
 void elf_symbols_release(struct elf_symbols *symbols)
 {
     free(symbols->entries);

@@ -50,6 +50,7 @@ struct span elf_file_read_section(const struct elf_file *file, const Elf64_Shdr 
 
 /* `section` may be NULL. */
 struct elf_symbols elf_symbols_read(const struct elf_file *file, const Elf64_Shdr *section);
+struct elf_symbols elf_symbols_read_fullest(const struct elf_file *file); /* .symtab or .dynsym */
 void elf_symbols_release(struct elf_symbols *symbols);
 const char *elf_symbols_name(const struct elf_symbols *symbols, const Elf64_Sym *symbol);
 

@@ -1,8 +1,10 @@
 #include "harness/program/image.h"
 
 #include "harness/common/memory.h"
+#include "harness/program/bounds.h"
 #include "harness/program/flow.h"
 #include "harness/program/policy.h"
+#include "harness/program/sequences.h"
 
 #include <string.h>
 
@@ -19,9 +21,10 @@ struct import_at {
 struct image {
     struct elf_file *file;
     char *path;
-    bool listed, linked;
+    bool listed, linked, lacks_bounds;
     struct unwind_entry *entries;
     struct function *patchable;
+    struct range *sequences; /* restartable ones */
     struct elf_symbols dynamic;
     Elf64_Shdr *stubs, *slots; /* the sections of the PLT, and of the GOT */
     struct import_at *imports; /* by the offset of a slot, a stub, or an instruction that calls */
@@ -47,11 +50,29 @@ void image_close(struct image *image)
     free(image->path);
     arrfree(image->entries);
     arrfree(image->patchable);
+    arrfree(image->sequences);
     elf_symbols_release(&image->dynamic);
     arrfree(image->stubs);
     arrfree(image->slots);
     hmfree(image->imports);
     free(image);
+}
+
+static struct unwind_entry *read_unwind_entries(const struct elf_file *file)
+{
+    EACH (segment, file->segments) {
+        if (segment->p_type != PT_GNU_EH_FRAME)
+            continue;
+        const Elf64_Shdr *section = elf_file_section(file, ".eh_frame");
+        struct span index = elf_file_read(file, segment->p_vaddr, segment->p_filesz);
+        struct span frames =
+            elf_file_read(file, eh_frame_address(index), section ? section->sh_size : UINT64_MAX);
+        struct unwind_entry *entries = eh_frame_entries(index, frames);
+        free(index.bytes);
+        free(frames.bytes);
+        return entries;
+    }
+    return NULL;
 }
 
 static void list_functions(struct image *image)
@@ -60,19 +81,19 @@ static void list_functions(struct image *image)
     if (image->listed || !decoder_knows(file->header.e_machine))
         return;
     image->listed = true;
-    EACH (segment, file->segments) {
-        if (segment->p_type != PT_GNU_EH_FRAME)
-            continue;
-        const Elf64_Shdr *section = elf_file_section(file, ".eh_frame");
-        struct span index = elf_file_read(file, segment->p_vaddr, segment->p_filesz);
-        struct span frames =
-            elf_file_read(file, eh_frame_address(index), section ? section->sh_size : UINT64_MAX);
-        image->entries = eh_frame_entries(index, frames);
-        image->patchable = policy_patchable(file, image->path, image->entries);
-        free(index.bytes);
-        free(frames.bytes);
-        break;
-    }
+    struct range *code = policy_code(file, image->path);
+    image->entries = read_unwind_entries(file);
+    bounds_complete(file, image->path, code, &image->entries);
+    image->lacks_bounds = bounds_are_lacking(code, image->entries);
+    image->patchable = policy_patchable(file, code, image->entries);
+    arrfree(code);
+}
+
+bool image_has_unreachable_code(struct image *image)
+{
+    if (image)
+        list_functions(image);
+    return !image || image->lacks_bounds;
 }
 
 const struct function *image_functions(struct image *image)
@@ -138,6 +159,7 @@ static void read_imports(struct image *image)
     if (image->linked)
         return;
     image->linked = true;
+    image->sequences = sequences_find(file);
     image->dynamic = elf_symbols_read(file, elf_file_section(file, ".dynsym"));
     EACH (section, file->sections) {
         if (elf_file_section_is(file, section, ".plt*"))
@@ -225,7 +247,7 @@ struct outline image_outline(struct image *image, uint32_t offset)
         outline.shape = hash_mix(outline.shape, decoded->shape);
         if (decoded->flow == FLOW_CALL)
             arrput(outline.calls, ((struct outgoing_call){next, decoded->target, import.name}));
-        if (patchable)
+        if (patchable && !ranges_find(image->sequences, next - 1))
             add_site(image, decoded, import, &outline.instructions);
     }
     arrfree(body);

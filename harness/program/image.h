@@ -15,11 +15,17 @@ void image_close(struct image *image);
 
 /*
  * The functions that may be patched, by offset, as an stb_ds array that the image owns. They come
- * from the unwind tables, so stripped code has them. Left out: PLT stubs, start-up code, all of the
- * loader and of sanitizer runtimes (linked in or shared), and libc but for a few leaves such as
- * getenv. Empty on machines for which we have no decoder.
+ * from the unwind tables, so stripped code has them; failing that, as bounds.h says. Left out: PLT
+ * stubs, start-up code, all of the loader and of sanitizer runtimes (linked in or shared), and libc
+ * but for a few leaves such as getenv. Empty on machines for which we have no decoder.
  */
 const struct function *image_functions(struct image *image);
+
+/*
+ * Whether a part of its code worth telling of cannot be patched for want of function bounds. True
+ * of NULL, which stands for a file that cannot be read.
+ */
+bool image_has_unreachable_code(struct image *image);
 
 /* The index of the function that holds `offset`, or -1. */
 long image_function_at(struct image *image, uint32_t offset);

@@ -1,7 +1,6 @@
 #include "harness/program/policy.h"
 
 #include "harness/common/memory.h"
-#include "harness/program/ranges.h"
 #include "harness/program/symbols.h"
 
 #include <string.h>
@@ -33,6 +32,20 @@ static const char *const sanitizer_landmarks[] = {"__interceptor_*",
                                                   "__sanitizer_get_*",
                                                   "__asan_backtrace_*",
                                                   "__asan_*demangle*",
+                                                  NULL};
+
+/* Go blocks signals out of our sight, and OpenGL's dispatchers rewrite their stubs as they run. */
+static const char *const foreign_sections[] = {".go.buildinfo", "*.gopclntab", "wtext", NULL};
+
+/* V8 copies its built-in code, and the start-up files' runs before or after any thread. */
+static const char *const generated_functions[] = {"Builtins_*",
+                                                  "v8_*",
+                                                  "*register_tm_clones",
+                                                  "__do_global_?tors_aux",
+                                                  "frame_dummy",
+                                                  "_init",
+                                                  "_fini",
+                                                  "_start",
                                                   NULL};
 
 static const char *const uninteresting_callees[] = {
@@ -114,9 +127,7 @@ static struct range *find_sanitizer(const struct elf_file *file, struct range *s
 {
     if (!elf_file_section(file, ".preinit_array"))
         return NULL;
-    const Elf64_Shdr *table = elf_file_section(file, ".symtab");
-    struct elf_symbols symbols =
-        elf_symbols_read(file, table ? table : elf_file_section(file, ".dynsym"));
+    struct elf_symbols symbols = elf_symbols_read_fullest(file);
     struct range *landmarks = functions_named(&symbols, sanitizer_landmarks);
     EACH (landmark, landmarks) {
         /* The linker gathers cold parts elsewhere, among the program's own. */
@@ -156,13 +167,29 @@ static struct range *find_code(const struct elf_file *file)
     return code;
 }
 
-struct function *policy_patchable(const struct elf_file *file, const char *path,
-                                  const struct unwind_entry *entries)
+struct range *policy_code(const struct elf_file *file, const char *path)
 {
     if (matches_any(basename(path), untouchable_modules))
         return NULL;
-    struct range *allowed =
-        matches_any(basename(path), libc_names) ? find_libc_leaves(file) : find_code(file);
+    return matches_any(basename(path), libc_names) ? find_libc_leaves(file) : find_code(file);
+}
+
+bool policy_allows_guessed_bounds(const struct elf_file *file)
+{
+    for (const char *const *name = foreign_sections; *name; name++)
+        if (elf_file_section(file, *name))
+            return false;
+    return true;
+}
+
+bool policy_allows_without_unwinding(const char *function)
+{
+    return !matches_any(function, generated_functions);
+}
+
+struct function *policy_patchable(const struct elf_file *file, const struct range *allowed,
+                                  const struct unwind_entry *entries)
+{
     struct range stretch = {0}, *sanitizer = find_sanitizer(file, &stretch);
     struct function *functions = NULL;
     EACH (entry, entries) {
@@ -173,7 +200,6 @@ struct function *policy_patchable(const struct elf_file *file, const char *path,
             (function.offset < stretch.start || function.offset >= stretch.end))
             arrput(functions, function);
     }
-    arrfree(allowed);
     arrfree(sanitizer);
     return functions;
 }

@@ -92,8 +92,7 @@ static void read_table(struct symbols *symbols)
         symbols->debug_file = debug_info_find_file(file, symbols->path);
     if (symbols->debug_file && elf_file_section(symbols->debug_file, ".symtab"))
         file = symbols->debug_file;
-    const Elf64_Shdr *full = elf_file_section(file, ".symtab");
-    symbols->table = elf_symbols_read(file, full ? full : elf_file_section(file, ".dynsym"));
+    symbols->table = elf_symbols_read_fullest(file);
     for (size_t i = 0; i < symbols->table.count; i++) {
         const Elf64_Sym *symbol = &symbols->table.entries[i];
         int type = ELF64_ST_TYPE(symbol->st_info);

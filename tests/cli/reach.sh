@@ -174,3 +174,24 @@ test_a_full_table_of_modules_is_recorded() {
     notices 2 env "LD_PRELOAD=$(echo ./[0-9]*.so)" "$AWKWARD" threads
     shows facts FACT_PROBES_FULL
 }
+
+test_without_unwind_tables() {
+    build_race -fno-asynchronous-unwind-tables
+    replays ./race
+    crashed_in give_up race
+    strip race
+    replays ./race
+    holds '.cells[0].findings[0].stack[0].module == "race"' found.json
+}
+
+test_a_restartable_sequence_is_left_alone() {
+    "$PROGRAMS/sequence" || skip "there are no restartable sequences here"
+    is_not_blamed 100 "$PROGRAMS/sequence"
+    notices 10 "$PROGRAMS/sequence"
+    lacks facts FACT_RETIRED
+    cc -O2 -pthread -DHIDDEN "$SOURCES/sequence.c" -o hidden
+    is_not_blamed 3 ./hidden
+    notices 3 ./hidden
+    shows facts FACT_RETIRED
+    lacks facts FACT_CRASHED
+}

@@ -120,7 +120,8 @@ static const char counter[] = "#include <unistd.h>\nint count;\n"
 static void a_program_has_its_own_sites_and_no_others(void **state)
 {
     (void)state;
-    static const char *const compilers[] = {"gcc -O0", "gcc -O2 -no-pie -fno-plt", "clang -O0"};
+    static const char *const compilers[] = {"gcc -O0", "gcc -O2 -no-pie -fno-plt", "clang -O0",
+                                            "gcc -O0 -fno-asynchronous-unwind-tables"};
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         struct program program = build(compilers[i], counter, "counter");
         struct instruction *found = decode(&program, NULL);
@@ -130,11 +131,53 @@ static void a_program_has_its_own_sites_and_no_others(void **state)
             string_append(&targets, "%s ", target ? target : "?");
         }
         assert_string_equal(targets, "count getpid ");
+        assert_false(image_has_unreachable_code(program_image(&program, 0)));
         assert_int_equal(
             image_function_at(program_image(&program, 0), function_offset(&program, "_start")), -1);
         arrfree(found);
         program_release(&program);
     }
+}
+
+/* A stripped library of one long function with no unwind entry, and then `tail`. */
+static void check_stripped(const char *tail, long sites)
+{
+    AUTO_FREE char *source =
+        string_format(".text; .rept 200; incl (%%rdi); .endr; ret; %s\n", tail);
+    struct program program =
+        build("gcc -shared -s -nostdlib -Wa,--noexecstack -x assembler", source, "stripped.so");
+    struct instruction *found = decode(&program, NULL);
+    assert_int_equal(arrlen(found), sites);
+    assert_int_equal(image_has_unreachable_code(program_image(&program, 0)), !sites);
+    arrfree(found);
+    program_release(&program);
+}
+
+static void code_with_no_bounds_is_decoded_only_if_it_holds_no_data(void **state)
+{
+    (void)state;
+    check_stripped("nop; incl (%rsi); ret", 201);
+    check_stripped(DECOY ".quad 0", 0);
+    check_stripped("mov 1f(%rip),%eax; ret; 1:" DECOY, 0);
+    check_stripped("jmp 1f+1; 1:" DECOY, 0);
+    assert_true(image_has_unreachable_code(NULL));
+}
+
+static void a_restartable_sequence_and_its_arming_have_no_sites(void **state)
+{
+    (void)state;
+    static const char source[] =
+        ".data; .balign 32; 3: .long 0,0; .quad 1f,2f-1f,4f; .text; .cfi_startproc;"
+        "incl (%rax); lea 3b(%rip),%rax; mov %rax,8(%rdi); 1: cmp %esi,4(%rdi); incq (%rdx);"
+        "2: incl (%rcx); ret; .long 0x53053053; 4: ret; .cfi_endproc\n";
+    struct program program =
+        build("gcc -shared -s -Wa,--noexecstack -x assembler", source, "sequence.so");
+    struct instruction *found = decode(&program, NULL);
+    assert_int_equal(arrlen(found), 2);
+    assert_int_equal(found[0].base, RAX);
+    assert_int_equal(found[1].base, RCX);
+    arrfree(found);
+    program_release(&program);
 }
 
 static void a_linked_in_sanitizer_is_left_alone(void **state)
@@ -217,6 +260,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_instructions_that_can_be_moved_are_sites),
         cmocka_unit_test(a_program_has_its_own_sites_and_no_others),
+        cmocka_unit_test(code_with_no_bounds_is_decoded_only_if_it_holds_no_data),
+        cmocka_unit_test(a_restartable_sequence_and_its_arming_have_no_sites),
         cmocka_unit_test(a_linked_in_sanitizer_is_left_alone),
         cmocka_unit_test(libc_offers_only_leaves_whose_checksums_match_memory),
         cmocka_unit_test(a_changed_file_gives_nothing),
