@@ -30,6 +30,7 @@ enum {
     ARENA_EVENTS = 1 << 18,
     ARENA_BLOB_WORDS = 1 << 20,
     ARENA_NAMES = 4096, /* files and ports that one trial can log */
+    ARENA_PASSED = 64,  /* descriptors that one trial can exchange with outsiders */
     ARENA_PATH_BYTES = 1024,
     STACK_DEPTH = 128,
     PAGE_BYTES = 4096, /* wherever there are breakpoints */
@@ -195,6 +196,7 @@ struct trial_state {
     _Atomic uint64_t longest_stall_ns; /* of those before it */
     _Atomic uint64_t lost_before_ns, lost_ns, clock_ns; /* see clock.c */
     _Atomic uint32_t names;
+    _Atomic uint32_t passed; /* may count more than the table holds */
     _Atomic uint64_t concurrent_since_ns;
     _Atomic uint64_t fired[PLAN_MAX_PAUSES / 64];
 };
@@ -206,6 +208,7 @@ struct arena {
     struct thread_record threads[ARENA_THREADS];
     uint16_t cpus[ARENA_CPUS];
     char scratch[ARENA_PATH_BYTES]; /* the trial's own folder; set by the guardian */
+    uint64_t passed[ARENA_PASSED];  /* inodes of descriptors that a process outside may hold */
     struct planned_pause pauses[PLAN_MAX_PAUSES];
     struct probed_module modules[ARENA_MODULES];
     struct probe probes[ARENA_PROBES];
@@ -217,6 +220,15 @@ static inline uint32_t arena_thread_count(const struct arena *arena)
 {
     uint32_t count = arena->state.threads;
     return count < ARENA_THREADS ? count : ARENA_THREADS;
+}
+
+static inline bool arena_was_passed(const struct arena *arena, uint64_t inode)
+{
+    uint32_t count = arena->state.passed;
+    for (uint32_t i = 0; i < count && i < ARENA_PASSED; i++)
+        if (arena->passed[i] == inode)
+            return true;
+    return count > ARENA_PASSED;
 }
 
 /* For how long any thread has been held. Overlaps count once, and each trap counts as a hold. */

@@ -66,6 +66,7 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
     X(kill) X(killpg) X(raise) X(pthread_kill) X(pthread_sigqueue) X(tgkill) \
     X(clock_gettime) X(gettimeofday) X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(poll) \
     X(getrandom) X(getentropy) \
+    X(sendmsg) X(recvmsg) X(sendmmsg) X(recvmmsg) \
     X(wait4) X(waitid) X(system)
 /* clang-format on */
 

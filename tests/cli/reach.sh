@@ -195,3 +195,19 @@ test_a_restartable_sequence_is_left_alone() {
     shows facts FACT_RETIRED
     lacks facts FACT_CRASHED
 }
+
+test_waiting_for_a_process_outside_is_no_deadlock() {
+    local outsider=(/usr/bin/python3 -IS "$SOURCES/outsider.py")
+    need /usr/bin/python3
+    "${outsider[@]}" helper &
+    # shellcheck disable=SC2064 # the helper's id is known now
+    trap "kill $!" EXIT
+    eventually test -S helper.socket
+    for case in pipe socket eventfd received; do
+        is_not_blamed 1 "${outsider[@]}" "$case"
+    done
+    # With an arena that it cannot find, the runtime sees nothing of the passing.
+    is_not_blamed 1 env JOSTLE_ARENA=none "${outsider[@]}" closed
+    finds '.kind == "deadlock"' --no-shrink --jobs 1 --trials 1 --timeout 1h -- \
+        "${outsider[@]}" deadlock
+}

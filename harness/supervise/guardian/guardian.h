@@ -46,6 +46,8 @@ enum wait {
     WAIT_ENDLESS, /* only another thread of the trial can end it */
 };
 enum wait task_wait(struct task task);
+/* Whether a wait that seems endless is on a descriptor that is held outside the trial. Slow. */
+bool tasks_wait_for_outsider(const struct task *tasks, const struct arena *arena);
 bool task_expects_timer(struct task task, const struct arena *arena, bool is_top);
 
 /* watch.c */

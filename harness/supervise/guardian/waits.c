@@ -4,6 +4,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/netlink.h>
@@ -14,10 +15,58 @@
 #include <string.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MOST_POLLED = 64 };
+
+/* The processes of a trial. Where this is NULL, every descriptor is taken to have stayed inside. */
+struct insiders {
+    const struct task *tasks;
+    const struct arena *arena;
+};
+
+/* The ways, as S_IRUSR and S_IWUSR, in which a task has something open. */
+static mode_t open_modes(struct task task, const char *wanted)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/task/%d/fd", task.pid, task.tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return 0;
+    mode_t modes = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char target[64] = "";
+        struct stat link;
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
+            strcmp(target, wanted) == 0 &&
+            fstatat(dirfd(folder), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0)
+            modes |= link.st_mode & (S_IRUSR | S_IWUSR);
+    }
+    closedir(folder);
+    return modes;
+}
+
+/*
+ * Whether a pipe or socket is the trial's alone. The runtime tells of copies that went out. An end
+ * that nobody inside has must have left in a way that it did not see.
+ */
+static bool insiders_keep(const struct insiders *insiders, const char *kind, uint64_t inode)
+{
+    if (!insiders)
+        return true;
+    AUTO_FREE char *name = string_format("%s:[%llu]", kind, (unsigned long long)inode);
+    mode_t modes = 0;
+    pid_t searched = 0;
+    EACH (task, insiders->tasks) {
+        if (task->pid == searched || task_state(*task) == 'Z')
+            continue;
+        searched = task->pid;
+        if ((modes |= open_modes(*task, name)) == (S_IRUSR | S_IWUSR))
+            return !arena_was_passed(insiders->arena, inode);
+    }
+    return false;
+}
 
 /* Whether a line of the task's maps matches. Maps that cannot be read do. */
 static bool any_mapping(struct task task, bool (*matches)(const char *line, uint64_t address),
@@ -91,23 +140,27 @@ static uint32_t peer_if_nameless(uint32_t inode)
 }
 
 /*
- * Trials inherit no descriptor but the standard ones, so a nameless pipe or pair of sockets has
- * both ends inside. A socket counts only if `polled`: a read or write may have a time limit.
+ * Trials inherit no descriptor but the standard ones, so a nameless pipe or pair of sockets was
+ * made inside. A socket counts only if `polled`: a read or write may have a time limit.
  */
-static enum wait descriptor_wait(struct task task, int descriptor, bool polled)
+static enum wait descriptor_wait(struct task task, int descriptor, bool polled,
+                                 const struct insiders *insiders)
 {
     char path[96], target[64] = "";
     snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", task.pid, task.tid, descriptor);
-    if (readlink(path, target, sizeof target - 1) < 0)
+    struct stat status;
+    if (readlink(path, target, sizeof target - 1) < 0 || stat(path, &status) != 0)
         return WAIT_UNKNOWN;
     bool inner = false;
     if (strncmp(target, "pipe:[", 6) == 0) {
-        inner = !output_is_pipe(strtoull(target + 6, NULL, 10));
+        inner = !output_is_pipe(status.st_ino) && insiders_keep(insiders, "pipe", status.st_ino);
     } else if (polled && strncmp(target, "socket:[", 8) == 0) {
-        uint32_t peer = peer_if_nameless((uint32_t)strtoul(target + 8, NULL, 10));
-        inner = peer && peer_if_nameless(peer);
+        uint32_t peer = peer_if_nameless((uint32_t)status.st_ino);
+        inner = peer && peer_if_nameless(peer) && insiders_keep(insiders, "socket", peer);
     } else if (strcmp(target, "anon_inode:[eventfd]") == 0) {
-        inner = !any_mapping(task, is_kernel_ring, 0);
+        /* All have one inode, so none counts once any has been passed. */
+        inner = !any_mapping(task, is_kernel_ring, 0) &&
+                !(insiders && arena_was_passed(insiders->arena, status.st_ino));
     } else if (strcmp(target, "anon_inode:[signalfd]") == 0) {
         return WAIT_SIGNAL;
     }
@@ -126,18 +179,20 @@ static bool read_memory(struct task task, uint64_t address, void *into, size_t b
 }
 
 /* Waiting for no descriptor at all is a way to wait for a signal. */
-static enum wait wait_for_descriptors(struct task task, int *descriptors)
+static enum wait wait_for_descriptors(struct task task, int *descriptors,
+                                      const struct insiders *insiders)
 {
     enum wait wait = descriptors ? WAIT_ENDLESS : WAIT_PASSIVE;
     for (long i = 0; i < arrlen(descriptors) && wait != WAIT_UNKNOWN; i++) {
-        enum wait one = descriptor_wait(task, descriptors[i], true);
+        enum wait one = descriptor_wait(task, descriptors[i], true, insiders);
         wait = one == WAIT_ENDLESS ? wait : one;
     }
     arrfree(descriptors);
     return wait;
 }
 
-static enum wait poll_wait(struct task task, uint64_t address, uint64_t count)
+static enum wait poll_wait(struct task task, uint64_t address, uint64_t count,
+                           const struct insiders *insiders)
 {
     struct pollfd polled[MOST_POLLED];
     if (count > MOST_POLLED || !read_memory(task, address, polled, count * sizeof *polled))
@@ -146,11 +201,12 @@ static enum wait poll_wait(struct task task, uint64_t address, uint64_t count)
     for (uint64_t i = 0; i < count; i++)
         if (polled[i].fd >= 0)
             arrput(descriptors, polled[i].fd);
-    return wait_for_descriptors(task, descriptors);
+    return wait_for_descriptors(task, descriptors, insiders);
 }
 
 /* `sets` holds the addresses of the three sets of descriptors, or 0. */
-static enum wait select_wait(struct task task, unsigned count, const uint64_t *sets)
+static enum wait select_wait(struct task task, unsigned count, const uint64_t *sets,
+                             const struct insiders *insiders)
 {
     fd_set set[3] = {0};
     for (int i = 0; i < 3; i++)
@@ -161,10 +217,10 @@ static enum wait select_wait(struct task task, unsigned count, const uint64_t *s
     for (int i = 0; i < (int)count; i++)
         if (FD_ISSET(i, &set[0]) || FD_ISSET(i, &set[1]) || FD_ISSET(i, &set[2]))
             arrput(descriptors, i);
-    return wait_for_descriptors(task, descriptors);
+    return wait_for_descriptors(task, descriptors, insiders);
 }
 
-static enum wait poller_wait(struct task task, int poller)
+static enum wait poller_wait(struct task task, int poller, const struct insiders *insiders)
 {
     AUTO_FREE char *name = string_format("fdinfo/%d", poller);
     const char *entry = task_read(task, name);
@@ -178,10 +234,10 @@ static enum wait poller_wait(struct task task, int poller)
         }
         arrput(descriptors, (int)strtol(entry + 5, NULL, 10));
     }
-    return wait_for_descriptors(task, descriptors);
+    return wait_for_descriptors(task, descriptors, insiders);
 }
 
-enum wait task_wait(struct task task)
+static enum wait find_wait(struct task task, const struct insiders *insiders)
 {
     const char *text = task_read(task, "syscall");
     char *rest;
@@ -198,25 +254,27 @@ enum wait task_wait(struct task task)
     case SYS_readv:
     case SYS_write:
     case SYS_writev:
-        return descriptor_wait(task, (int)arguments[0], false);
+        return descriptor_wait(task, (int)arguments[0], false, insiders);
     case SYS_ppoll:
-        return arguments[2] ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1]);
+        return arguments[2] ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1], insiders);
 #ifdef SYS_select
     case SYS_select:
 #endif
     case SYS_pselect6:
         return arguments[4] ? WAIT_UNKNOWN
-                            : select_wait(task, (unsigned)arguments[0], arguments + 1);
+                            : select_wait(task, (unsigned)arguments[0], arguments + 1, insiders);
 #ifdef SYS_epoll_wait
     case SYS_epoll_wait:
 #endif
     case SYS_epoll_pwait:
-        return (int)arguments[3] >= 0 ? WAIT_UNKNOWN : poller_wait(task, (int)arguments[0]);
+        return (int)arguments[3] >= 0 ? WAIT_UNKNOWN
+                                      : poller_wait(task, (int)arguments[0], insiders);
     case SYS_rt_sigtimedwait:
         return arguments[2] ? WAIT_UNKNOWN : WAIT_SIGNAL;
 #ifdef SYS_poll
     case SYS_poll:
-        return (int)arguments[2] >= 0 ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1]);
+        return (int)arguments[2] >= 0 ? WAIT_UNKNOWN
+                                      : poll_wait(task, arguments[0], arguments[1], insiders);
     case SYS_pause:
 #endif
     case SYS_wait4:
@@ -226,6 +284,20 @@ enum wait task_wait(struct task task)
     default:
         return WAIT_UNKNOWN;
     }
+}
+
+enum wait task_wait(struct task task)
+{
+    return find_wait(task, NULL);
+}
+
+bool tasks_wait_for_outsider(const struct task *tasks, const struct arena *arena)
+{
+    EACH (task, tasks)
+        if (task_state(*task) != 'Z' &&
+            find_wait(*task, &(struct insiders){tasks, arena}) == WAIT_UNKNOWN)
+            return true;
+    return false;
 }
 
 static bool status_names_alarm(struct task task, const char *field)

@@ -106,6 +106,7 @@ struct stillness watch_stillness(struct arena *arena, pid_t server)
             signature =
                 hash_mix(signature + (uint64_t)task.tid, hash_bytes(switches, strlen(switches)));
     }
+    way_out = way_out || (endless && tasks_wait_for_outsider(tasks, arena));
     arrfree(tasks);
     stillness.stalemate = endless && !way_out ? signature | 1 : 0;
     return stillness;
