@@ -75,6 +75,14 @@ static volatile uint8_t *code_of(const struct patched_module *module, uint32_t i
     return (uint8_t *)(module->bias + module->probes[index].instruction.offset);
 }
 
+/* Leaves alone code that the program has rewritten since. */
+static void replace_byte(const struct patched_module *module, uint32_t index, uint8_t from,
+                         uint8_t to)
+{
+    if (*code_of(module, index) == from)
+        *code_of(module, index) = to;
+}
+
 static uint8_t *copy_of(const struct patched_module *module, uint32_t index)
 {
     return module->copies + (size_t)index * COPY_BYTES;
@@ -199,7 +207,7 @@ static void lift_unwanted(void)
             struct breakpoint *breakpoint = &module->breakpoints[i];
             if (breakpoint->status != NEVER_SET &&
                 atomic_exchange(&breakpoint->status, LIFTED) != LIFTED)
-                *code_of(module, i) = breakpoint->original;
+                replace_byte(module, i, BREAKPOINT, breakpoint->original);
         }
     }
 }
@@ -270,7 +278,7 @@ static void rearm(int unless_spent_by)
             breakpoint->hits = 0;
             breakpoint->rearms++;
             breakpoint->status = SET;
-            *code_of(module, i) = BREAKPOINT;
+            replace_byte(module, i, breakpoint->original, BREAKPOINT);
             spent_count--;
         }
     }
@@ -296,7 +304,7 @@ static void lift_one(struct patched_module *module, uint32_t index, bool for_goo
     while (atomic_exchange(&locked, true))
         SYSTEM(sched_yield);
     if (breakpoint->status == SET && make_writable(pc, pc + 1)) {
-        *code_of(module, index) = breakpoint->original;
+        replace_byte(module, index, BREAKPOINT, breakpoint->original);
         bool returns = !for_good && breakpoint->rearms < process.arena->orders.rearms;
         breakpoint->spent_by = thread_index();
         breakpoint->status = returns ? SPENT : LIFTED;
