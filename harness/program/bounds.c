@@ -72,8 +72,6 @@ static int by_offset(const void *first, const void *second)
 static void add_functions(const struct elf_file *file, struct range *functions,
                           struct unwind_entry **entries)
 {
-    if (!functions)
-        return;
     ranges_sort(functions);
     uint64_t end = 0;
     EACH (function, functions) {
@@ -88,7 +86,8 @@ static void add_functions(const struct elf_file *file, struct range *functions,
                                       .side_entrances = function->value}));
         free(prologue.bytes);
     }
-    qsort(*entries, arrlenu(*entries), sizeof **entries, by_offset);
+    if (functions && *entries)
+        qsort(*entries, arrlenu(*entries), sizeof **entries, by_offset);
 }
 
 static struct elf_symbols read_symbols(const struct elf_file *file, const char *path)

@@ -66,7 +66,7 @@ const char *environment_arrive(char **environment)
 {
     const char *path = first_after_prefix(environment, ARENA_VARIABLE "=");
     if (path && strlen(path) < sizeof arena_path)
-        memcpy(arena_path, path, strlen(path));
+        memcpy(arena_path, path, strlen(path) + 1);
     if (first_after_prefix(environment, ADDED))
         hide_additions(environment);
     return path;
@@ -123,11 +123,11 @@ static struct changes changes_for(char *const *environment)
 
 /* Writing a new one */
 
-/* Ends the entry that began at `start`, and lists it. */
+/* Ends the entry that began at `start`, and lists it unless we are only measuring. */
 static void end_entry(struct text *text, size_t start, char ***entries)
 {
     write_bytes(text, "", 1);
-    if (text->bytes)
+    if (*entries)
         *(*entries)++ = text->bytes + start;
 }
 
@@ -153,7 +153,7 @@ static void write_additions(struct text *text, char **entries, char *const *envi
     for (; environment && *environment; environment++) {
         if (is_changed(changes, *environment))
             write_entry(text, KEPT, *environment, &entries);
-        else if (text->bytes)
+        else if (entries)
             *entries++ = *environment;
     }
     for (const struct change *change = changes->list; change < changes->list + changes->count;
@@ -173,7 +173,7 @@ static void write_without_runtime(struct text *text, char **entries, char *const
     for (; *environment; environment++) {
         const char *list = after_prefix(*environment, PRELOAD_VARIABLE "=");
         const char *ours = list ? find_runtime(list) : NULL;
-        if (!ours && text->bytes)
+        if (!ours && entries)
             *entries++ = *environment;
         if (!ours || is_same_text(list, runtime_path()))
             continue;

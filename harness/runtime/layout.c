@@ -91,7 +91,7 @@ void layout_prepare(void)
     const char *path = (const char *)getauxval(AT_EXECFN);
     size_t length = write_folder_of(path, program_path);
     if (length + strlen(path) <= PATH_MAX)
-        memcpy(program_path + length, path, strlen(path));
+        memcpy(program_path + length, path, strlen(path) + 1);
 }
 
 uint32_t layout_log_path(const struct loaded_module *module)
