@@ -8,7 +8,7 @@ static const struct loss {
     const char *gap;
 } losses[] = {
     {FACT_CONFINED, false, "a process was not paused once it had confined itself with seccomp"},
-    {FACT_CANNOT_PATCH, false, "paused only at calls: this system does not let code be patched"},
+    {FACT_CANNOT_PATCH, false, "some code was paused only at calls: it could not be patched"},
     {FACT_RETIRED, false,
      "a process was paused only at calls once it had done something that breakpoints could "
      "disturb"},
@@ -17,6 +17,8 @@ static const struct loss {
      "a deadlock shows only as a timeout: reading what threads wait for is denied, as ptrace is"},
     {FACT_THREADS_FULL, false, "threads after the first 16,383 of a trial were not paused"},
     {FACT_PROBES_FULL, false, "some code was not watched: the table of modules or probes was full"},
+    {FACT_LIBC_SPARED, true,
+     "getenv and strtok_r were not watched once the C library ran them with signals blocked"},
     {FACT_PROBE_SPENT, true, "hot code was watched only for its first visits"},
     {FACT_BUDGET_SPENT, true, "some trials used up their time for pauses before they ended"},
     {FACT_LOG_FULL, true, "some trials did more than their log could hold"},

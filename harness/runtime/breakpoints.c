@@ -182,7 +182,7 @@ void breakpoints_set(const struct loaded_module *module)
         if (retired)
             log_fact(why_retired);
         else if (spared >= module->start && spared < module->end)
-            log_fact(FACT_RETIRED);
+            log_fact(FACT_LIBC_SPARED);
         else
             patch_segments(module, &process.arena->modules[i]);
         unlock(mask);
@@ -235,7 +235,7 @@ void breakpoints_spare_libc(void)
     spared = (uintptr_t)_Fork;
     EACH_PATCHED(module)
     if (holds(module, spared))
-        log_fact(FACT_RETIRED);
+        log_fact(FACT_LIBC_SPARED);
     lift_unwanted();
     unlock(mask);
 }

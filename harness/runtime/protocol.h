@@ -88,6 +88,7 @@ enum fact {
     FACT_LOG_FULL = 1 << 23,       /* events, stacks or names were dropped */
     FACT_THREADS_FULL = 1 << 24,
     FACT_PROBES_FULL = 1 << 25, /* a table of modules or of probes */
+    FACT_LIBC_SPARED = 1 << 29, /* the few breakpoints in the C library were left out */
     FACT_WANTS_NAME = 1 << 30,  /* under ORDER_NO_NAMES, so the guardian is to end the trial */
 };
 

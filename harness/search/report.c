@@ -24,12 +24,27 @@ enum prospect search_prospect(const struct search *search)
     return settled ? PROSPECT_SETTLED : PROSPECT_TRIED;
 }
 
+static void report_unreachable(struct search *search, struct coverage_record *coverage)
+{
+    for (int i = 0; search->instructions && i < arrlen(search->covered); i++) {
+        const struct module *module = search->program->modules[i];
+        if (module->ours || module_is_system(module->path) ||
+            !image_has_unreachable_code(program_image(search->program, i)))
+            continue;
+        coverage->unwatched = true;
+        coverage_add_gap(coverage,
+                         "parts of %s were paused only at calls: its functions cannot be found",
+                         module->name);
+    }
+}
+
 void search_report(struct search *search, struct coverage_record *coverage)
 {
     const struct cell *cell = search->runner->cell;
     coverage->conflicts =
         (struct conflict_counts){arrlen(search->conflicts), count_tried(search, 1)};
     coverage->conflicts_settled = search_prospect(search) == PROSPECT_SETTLED;
+    report_unreachable(search, coverage);
     for (long i = 0; cell->focus && !search->focus_matched && i < arrlen(search->seen); i++)
         site_weight(search, search->seen[i]); /* which holds it against the focus */
     if (cell->focus && search->surveys_done && !search->focus_matched)
