@@ -165,7 +165,7 @@ static void write_record(FILE *out, const struct record *record, const void *obj
     }
     bool is_short = record->count <= FEW_FIELDS;
     for (size_t i = 0; is_short && i < record->count; i++)
-        is_short = !record->fields[i].record;
+        is_short = record->fields[i].type < FIELD_RECORD; /* the types from there on nest */
     struct brackets holder = {out, is_short ? ON_ONE_LINE : depth + 1, 0};
     putc_unlocked('{', out);
     write_fields(&holder, record, object);

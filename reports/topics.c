@@ -75,11 +75,13 @@ bool topic_is_finding(const struct topic *topic)
 static void add(struct gathering *gathering, char *key, enum topic_kind kind,
                 struct instance instance, const char *text)
 {
-    if (shgeti(gathering->places, key) < 0) {
-        shput(gathering->places, key, arrlen(gathering->list));
+    long place = shget(gathering->places, key);
+    if (place < 0 || !gathering->list) {
+        place = arrlen(gathering->list);
+        shput(gathering->places, key, place);
         arrput(gathering->list, ((struct topic){.kind = kind, .shown = instance, .text = text}));
     }
-    struct topic *topic = &gathering->list[shget(gathering->places, key)];
+    struct topic *topic = &gathering->list[place];
     free(key);
     if (kind < topic->kind || (kind == topic->kind && instance.finding &&
                                finding_explains_better(instance.finding, topic->shown.finding))) {
@@ -141,6 +143,7 @@ struct topics topics_gather(const struct result *result)
 {
     struct gathering gathering = {0};
     sh_new_arena(gathering.places);
+    shdefault(gathering.places, -1);
     long troubles = 0;
     EACH (cell, result->cells)
         troubles += is_in_trouble(cell);
