@@ -112,7 +112,6 @@ void write_html(FILE *out, const struct result *result, const char *folder)
             "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
             "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
             "<title>jostle \u2014 %s</title>\n<style>\n%s</style>\n"
-            "<noscript><style>#rows > details { display: block !important; }</style></noscript>\n"
             "<header class=%s><p>jostle</p><h1>%s</h1></header>\n<main>\n",
             outcome, page_style,
             status == 0   ? "pass"

@@ -2,7 +2,8 @@
 const PAGE = 200;
 const [list, text, verdict, count, more, columns] =
     ["rows", "text", "verdict", "count", "more", "columns"].map((id) => document.getElementById(id));
-const rows = [...list.children].map((element) => ({ element, fields: element.firstChild.children }));
+const rows = [...list.querySelectorAll("details"), ...list.querySelector("template")?.content.children ?? []]
+    .map((element) => ({ element, fields: element.firstChild.children }));
 const collator = new Intl.Collator("en", { numeric: true });
 const NAME_COLUMN = 1;
 let limit = PAGE;
@@ -24,7 +25,7 @@ function show(newLimit = PAGE) {
     more.hidden = matches.length <= limit;
 }
 
-// Counts and times start with the largest. A second click turns the order round.
+// Counts and times start with the largest, coverage with the least. A second click turns the order round.
 function sortBy(button) {
     const column = [...columns.children].indexOf(button);
     const order = -button.dataset.order || (column > NAME_COLUMN && !button.dataset.ascending ? -1 : 1);
@@ -49,7 +50,7 @@ function filterBy(words = "", wantedVerdict = "") {
 // A link opens its cell or finding, also when it is followed again or comes with the address.
 function reveal(hash) {
     const id = hash.slice(1), row = rows.find((row) => row.element.id === id);
-    if (row && !row.element.isConnected) list.prepend(row.element);
+    if (row && row.element.parentNode !== list) list.prepend(row.element);
     const target = document.getElementById(id);
     if (target?.tagName !== "DETAILS") return;
     target.open = true;
@@ -67,5 +68,4 @@ addEventListener("click", ({ target }) => {
     else if (link) reveal(link.hash);
 });
 show();
-list.className = "paged";
 reveal(location.hash);

@@ -4,7 +4,10 @@
 #include "reports/page.h"
 #include "reports/wording.h"
 
-enum { OUTPUT_BYTES = 2 << 20 }; /* of all broken commands together */
+enum {
+    OUTPUT_BYTES = 2 << 20, /* of all broken commands together */
+    FIRST_ROWS = 200,       /* the rest stand in a template, which a browser reads much faster */
+};
 
 /* The order in which the cells start out, and in which their verdicts sort. */
 static const enum verdict by_urgency[VERDICTS] = {
@@ -24,7 +27,8 @@ static void write_controls(const struct page *page)
         if (counts[*verdict])
             fprintf(out, "<option value=%s>%s (%s)", verdict_names[*verdict],
                     verdict_names[*verdict], say_number(counts[*verdict]).text);
-    fputs("</select><output id=count></output></p>\n<div id=columns class=columns>"
+    fputs("</select><output id=count>Filters, and any further rows, need JavaScript.</output>"
+          "</p>\n<div id=columns class=columns>"
           "<button>Verdict</button><button>Name</button><button>Failed</button>"
           "<button>Trials</button><button>Disturbed</button><button>Threads</button>"
           "<button data-ascending=true>Conflicts tried</button><button>Time</button></div>\n",
@@ -106,12 +110,17 @@ static void write_cell(const struct page *page, const struct cell_result *cell, 
 
 void page_cells(const struct page *page)
 {
-    long output_room = OUTPUT_BYTES;
+    long output_room = OUTPUT_BYTES, rows = 0;
     write_controls(page);
     fputs("<div id=rows>\n", page->out);
     for (int urgency = 0; urgency < VERDICTS; urgency++)
-        EACH (cell, page->result->cells)
-            if (cell->verdict == by_urgency[urgency])
-                write_cell(page, cell, urgency, &output_room);
+        EACH (cell, page->result->cells) {
+            if (cell->verdict != by_urgency[urgency])
+                continue;
+            if (rows++ == FIRST_ROWS)
+                fputs("<template>", page->out);
+            write_cell(page, cell, urgency, &output_room);
+        }
+    fputs(rows > FIRST_ROWS ? "</template>" : "", page->out);
     fputs("</div><p><button id=more hidden>Show more</button></p>\n", page->out);
 }

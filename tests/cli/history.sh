@@ -119,8 +119,8 @@ test_real_runs_carry_on_a_released_result() {
     cp "$(type -P true)" race
     jostle 0 hunt --trials 3 --baseline out -- ./race
     jostle 0 hunt --trials 3 --baseline out -- ./race
-    cp "$PROGRAMS/race" .
-    jostle 1 hunt --time 2m --no-shrink --baseline out -- ./race
-    holds '.cells[0].findings[0] | .novelty == "known" and [.nights[].count > 0] == [true, false, false, true]'
     kept_recipe | cmp - shrunk.json
+    cp "$PROGRAMS/race" .
+    jostle 1 hunt --time 2m --baseline out -- ./race
+    holds '.cells[0].findings[0] | .novelty == "known" and [.nights[].count > 0] == [true, false, false, true]'
 }
