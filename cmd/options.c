@@ -199,8 +199,8 @@ static bool refuse_option(const char *command, const char *argument, const char 
 static void keep_for_tasks(struct options *options, const struct option_entry *entry,
                            const char *value)
 {
-    static const char *const submitters_own[] = {"--slurm", "--sbatch", "--baseline", "--out",
-                                                 "--json",  "--stdin",  "--seed",     NULL};
+    static const char *const submitters_own[] = {"--slurm", "--sbatch", "--out", "--json",
+                                                 "--stdin", "--seed",   NULL};
     if (names_find(submitters_own, entry->name) < 0)
         arrput(options->for_tasks,
                value ? string_format("%s=%s", entry->name, value) : string_copy(entry->name));

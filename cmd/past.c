@@ -3,10 +3,13 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/common/text.h"
 
+/* A result holds its names cleaned. */
 static char *key_of(const char *scenario, const char *variant, const char *test)
 {
-    return string_format("%s\n%s\n%s", scenario ?: "", variant ?: "", test ?: "");
+    AUTO_FREE char *key = string_format("%s\n%s\n%s", scenario ?: "", variant ?: "", test ?: "");
+    return text_clean(key);
 }
 
 struct namesakes {

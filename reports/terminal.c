@@ -208,7 +208,9 @@ void reports_print_sighting(FILE *out, const struct cell_result *cell,
                             const struct finding *symptom)
 {
     struct pen pen = pen_for(out, NULL);
-    AUTO_FREE char *name = say_cell(cell), *summary = say_summary(symptom);
+    struct finding shown = *symptom;
+    shown.test = string_equal(cell->test, symptom->test) ? NULL : symptom->test;
+    AUTO_FREE char *name = say_cell(cell), *summary = say_summary(&shown);
     AUTO_FREE char *text =
         string_format("%s: %s: %s", name, finding_kind_names[symptom->kind], summary);
     pen_paragraph(&pen, INK_BAD, "found: ", text);

@@ -9,6 +9,7 @@
 enum { LEAST_TRIALS = 10 };
 /* For trials under way when the time is up. One that may be a hang gets to its usual timeout. */
 static const double GRACE = 0.5, GRACE_OF_A_HANG = 12;
+static const double LOOK_INTERVAL = 0.25;
 /* For the first trial: starting a guardian and a program can take so long on a loaded machine. */
 static const double LEAST_FIRST_TRIAL = 0.25, GRACE_TO_REACH_TIMEOUT = 1;
 
@@ -72,10 +73,16 @@ static double cutoff(const struct session *session, struct budget budget)
     return times_out ? INFINITY : fmax(end, start + LEAST_FIRST_TRIAL);
 }
 
+/* A sweep may bring the session's deadline forward meanwhile. */
+static double next_look(const struct session *session, struct budget budget)
+{
+    return fmin(cutoff(session, budget), clock_seconds() + LOOK_INTERVAL);
+}
+
 bool session_await(struct session *session, struct budget budget, double deadline,
                    struct outcome *outcome)
 {
-    while (!session_next(session, fmin(deadline, cutoff(session, budget)), outcome)) {
+    while (!session_next(session, fmin(deadline, next_look(session, budget)), outcome)) {
         if (!runner_busy(&session->runner) || runner_interrupted(&session->runner))
             return false;
         if (clock_seconds() >= cutoff(session, budget)) {

@@ -75,7 +75,7 @@ static void run_stored(struct session *session, const char *path, bool is_past)
         return;
     }
     /* In a suite, all tests may be in one program, and then each recipe fits them all. */
-    if (cell->test && recipe.cell.test && !string_equal(cell->test, recipe.cell.test)) {
+    if (!is_past && cell->test && recipe.cell.test && !string_equal(cell->test, recipe.cell.test)) {
         recipe_release(&recipe);
         return;
     }
@@ -86,7 +86,7 @@ static void run_stored(struct session *session, const char *path, bool is_past)
         complete &= pause->site != NO_SITE;
     long before = session->result->trials, trials = before + STORED_TRIALS;
     /* A folder may be shared between scenarios; another's recipe runs only if all of it fits. */
-    bool own = is_for(&recipe, cell);
+    bool own = is_past || is_for(&recipe, cell);
     long failed = session->result->failed, known = arrlen(session->result->findings);
     struct budget budget = {.seconds = cell->time,
                             .trials =
@@ -114,15 +114,8 @@ static int is_recipe_name(const struct dirent *entry)
     return fnmatch("*.json", entry->d_name, FNM_PERIOD) == 0;
 }
 
-void session_run_stored_recipes(struct session *session)
+static void run_folder(struct session *session, const char *folder)
 {
-    const char *folder = session->cell->recipes;
-    if (session->cell->perturb == PERTURB_NONE)
-        return;
-    EACH (path, session->cell->past.recipes)
-        run_stored(session, *path, true);
-    if (!folder)
-        return;
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_recipe_name, alphasort);
     /* Git keeps no empty folder, so before the first catch there may be none. */
@@ -134,6 +127,17 @@ void session_run_stored_recipes(struct session *session)
         free(entries[i]);
     }
     free(entries);
+}
+
+void session_run_stored_recipes(struct session *session)
+{
+    const struct cell *cell = session->cell;
+    if (cell->perturb == PERTURB_NONE)
+        return;
+    if (cell->recipes)
+        run_folder(session, cell->recipes);
+    EACH (path, cell->past.recipes)
+        run_stored(session, *path, true);
 }
 
 static void report_pauses(struct session *session, const struct recipe *recipe,
