@@ -77,7 +77,7 @@ $(BUILD)/jostle: $(BUILD)/bin/jostle
 # The guardian judges a program as the runtime's exec wrappers do, with their raw system calls.
 PRELOADING_SOURCES := harness/runtime/preloading.c $(wildcard harness/runtime/machine_*.c)
 $(PARTS)/jostle-guardian: $(call objects,$(GUARDIAN_SOURCES) $(PRELOADING_SOURCES)) $(LIBRARY)
-	$(call link,$(DRIVER_FLAGS) -luv -lm)
+	$(call link,$(DRIVER_FLAGS) -luv -lcjson -lm)
 
 $(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES))
 	$(call link,-pthread)

@@ -7,6 +7,7 @@
 #include "harness/compare/compare.h"
 #include "harness/recipe/recipe.h"
 #include "harness/scenario/scenario.h"
+#include "harness/scenario/services.h"
 
 enum { DEFAULT_SECONDS = 60 };
 
@@ -89,12 +90,27 @@ static struct matchup *match_variants(const struct options *options, const struc
     return matchups;
 }
 
-/* What the recipe's command ran with, where the operand does not say otherwise. */
-static void adopt_settings(struct cell *cell, const struct cell *recipe)
+/* The operand takes the place of the service at this index, or of the command if that is -1. */
+static void adopt_workload(struct workload *workload, const struct workload *recipe, int service)
 {
-    for (long i = arrlen(recipe->workload.env); i--;)
-        arrins(cell->workload.env, 0, string_copy(recipe->workload.env[i]));
-    cell->workload.input = string_copy(recipe->workload.input);
+    if (service >= 0) {
+        struct workload typed = *workload;
+        *workload = workload_copy(recipe);
+        services_replace(workload, service, &typed);
+        workload_release(&typed);
+        return;
+    }
+    for (long i = arrlen(recipe->env); i--;)
+        arrins(workload->env, 0, string_copy(recipe->env[i]));
+    workload->input = string_copy(recipe->input);
+    workload->services = services_copy(recipe->services);
+    workload->has_placeholders |= recipe->has_placeholders;
+}
+
+/* What the recipe's command ran with, where the operand does not say otherwise. */
+static void adopt_settings(struct cell *cell, const struct cell *recipe, int service)
+{
+    adopt_workload(&cell->workload, &recipe->workload, service);
     cell->reset = strings_copy(recipe->reset);
     cell->placement = recipe->placement;
     cell->timeout = recipe->timeout;
@@ -109,6 +125,8 @@ static int run_matchups(const struct options *options, struct cell *cells,
     struct flow flow;
     if (!flow_open(&flow, options, matchups->cells[NEW]->workload.directory, error))
         return EXIT_UNTESTED;
+    char *const *old = matchups->cells[OLD]->workload.command;
+    int service = recipe ? services_find_like(&recipe->cell.workload, old) : -1;
     EACH (cell, cells) {
         /* The file's budgets suit a nightly run, and are too short for a proof. */
         cell->time = 0;
@@ -116,7 +134,7 @@ static int run_matchups(const struct options *options, struct cell *cells,
         if (!is_named(cell, options->operands[OLD]))
             expectation_release(&cell->expect); /* the new build is to pass, whatever it inherits */
         if (recipe && !options->file)
-            adopt_settings(cell, &recipe->cell);
+            adopt_settings(cell, &recipe->cell, service);
         flow_configure(&flow, cell, DEFAULT_SECONDS / (double)arrlen(matchups));
     }
     compare_builds(flow.engine, matchups, options->time || options->trials || options->keep_going,

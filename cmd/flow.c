@@ -3,6 +3,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/common/random.h"
+#include "harness/common/text.h"
 #include "harness/supervise/topology.h"
 
 #include <unistd.h>
@@ -49,6 +50,14 @@ static void show_failure(const struct cell_result *cell, const struct finding *s
     reports_print_sighting(flow->options->json ? stderr : stdout, cell, symptom);
 }
 
+static void show_advice(const char *advice, void *context)
+{
+    struct flow *flow = context;
+    AUTO_FREE char *clean = text_clean_line(advice);
+    progress_line_clear(&flow->line);
+    fprintf(stderr, "jostle: %s\n", clean);
+}
+
 static void release(struct flow *flow)
 {
     if (flow->engine)
@@ -72,6 +81,7 @@ static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
         .on_progress = show_progress,
         .on_failure = show_failure,
         .on_shortfall = show_shortfall,
+        .on_advice = show_advice,
         .context = flow,
     };
     flow->engine = engine_open(&settings, error);

@@ -3,15 +3,26 @@
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/recipe/recipe.h"
+#include "harness/scenario/services.h"
 
 enum { DEFAULT_TRIALS = 20 };
 
 /* A command typed here is meant from the current directory. The recipe's variables still apply. */
 static bool replace_command(struct workload *workload, char *const *words, struct error *error)
 {
+    struct workload typed = {0};
+    bool ok = workload_from_words(&typed, words, error);
+    int service = ok ? services_find_like(workload, typed.command) : -1;
+    if (service >= 0)
+        services_replace(workload, service, &typed);
+    workload_release(&typed);
+    if (!ok || service >= 0)
+        return ok;
     strings_free(workload->command);
     free(workload->directory);
-    *workload = (struct workload){.env = workload->env, .input = workload->input};
+    workload->command = NULL;
+    workload->directory = NULL;
+    workload->hosted = false;
     return workload_from_words(workload, words, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/scenario/per_trial.h"
 #include "harness/suite/suite.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ bool workload_from_words(struct workload *workload, char *const *words, struct e
     }
     if (!workload->command)
         return fail(error, "the command names no program");
+    workload->has_placeholders |= per_trial_in_words(words) != 0;
     if (strstr(workload->command[0], TEST_PLACEHOLDER)) /* each test is a program of its own */
         return true;
     AUTO_FREE char *path = program_locate(workload->command[0], search_path, error);

@@ -34,6 +34,7 @@ struct engine_options {
                        void *context);
     /* Called at most once in a sweep, as soon as its budget is seen to be too small. */
     void (*on_shortfall)(double seconds_needed, double seconds, void *context);
+    void (*on_advice)(const char *advice, void *context); /* that cannot wait for the result */
     void *context;
 };
 

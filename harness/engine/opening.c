@@ -16,7 +16,11 @@ static const double PATIENCE = 2;
 
 static bool only_exited(const struct outcome *outcome)
 {
+    const struct service_report *services = &outcome->reply.services;
+    bool hung = outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT;
+    /* A service that is never ready has most often been given the wrong sign of it. */
     return outcome->kind == FAILURE_EXIT ||
+           (hung && services->blamed && services->phase == SERVICE_STARTING) ||
            (outcome->filtered && outcome->reply.ending == ENDED_EXITED && outcome->reply.code);
 }
 
@@ -111,6 +115,17 @@ static void skip(struct session *session, const struct outcome *outcome)
     free(line.text);
 }
 
+/* Gives the error for a trial with services, with the output of them all. */
+static void fail_with_services(struct session *session, const struct outcome *outcome, long count)
+{
+    struct finding seen = {0};
+    explain_symptom(&session->runner.program, outcome, &seen);
+    session_fail(session, seen.output,
+                 "not flaky but broken: it failed in every undisturbed trial (%ld of %ld): %s",
+                 count, count, seen.summary);
+    finding_release(&seen);
+}
+
 /* Returns whether the trials are to be taken for failures of the test. */
 static bool judge(struct session *session, struct outcome *trials)
 {
@@ -133,6 +148,8 @@ static bool judge(struct session *session, struct outcome *trials)
                           count, count);
         return true;
     }
+    if (arrlast(trials).services && arrlast(trials).kind) /* the first error is the one kept */
+        fail_with_services(session, &arrlast(trials), count);
     session_fail(
         session, arrlast(trials).output,
         "not flaky but broken: it exited with status %d in every undisturbed trial (%ld of "

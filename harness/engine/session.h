@@ -78,6 +78,7 @@ struct session {
     int spoiled_in_a_row;
     long excused; /* failures that control runs put down to us */
     bool keep_going;
+    bool was_advised;   /* that its command looks like a server */
     bool exit_is_named; /* a command that always exits non-zero is then failing, not broken */
 
     /* The failure of a recipe or of an older build. It is never put down to a stall. */
@@ -187,6 +188,7 @@ void session_save(struct session *session, const struct plan *plan, const struct
 bool session_warn_of_timing(struct session *session, const struct outcome *outcome);
 void session_warn_of_neighbours(struct session *session, const struct outcome *outcome,
                                 struct tally alone);
+void session_advise_if_server(struct session *session);
 void session_warn_unfinished(struct session *session, struct outcome *cancelled);
 
 /* controls.c: whether the first failure comes of forking, or of running copies side by side. */

@@ -7,6 +7,9 @@
 
 #include <math.h>
 
+#define SERVER_ADVICE                                                                              \
+    "To test a server, list it under \"services\" in a scenario, with a client as the command"
+
 enum { MOST_WARNINGS = 100 };
 /* For measuring the stall, in lengths of the trial that failed. */
 static const double MEASURING_TRIALS = 8;
@@ -85,6 +88,19 @@ void session_warn_of_neighbours(struct session *session, const struct outcome *o
     arrput(session->result->warnings, warning);
 }
 
+void session_advise_if_server(struct session *session)
+{
+    const struct engine_options *options = &session->engine->options;
+    if (session->was_advised || !options->on_advice || !runner_seems_to_serve(&session->runner))
+        return;
+    session->was_advised = true;
+    AUTO_FREE char *advice =
+        string_format("%s listens on a socket and sits idle, so it may never end. " SERVER_ADVICE
+                      ". If it is only a long test, wait; Ctrl-C shows its stacks",
+                      session->cell->test ?: session->cell->scenario);
+    options->on_advice(advice, options->context);
+}
+
 void session_warn_unfinished(struct session *session, struct outcome *cancelled)
 {
     struct program *program = &session->runner.program;
@@ -98,9 +114,8 @@ void session_warn_unfinished(struct session *session, struct outcome *cancelled)
     arrput(warning.cause,
            string_format(
                "%s was stopped after %.3g s. If it is only slow, give it a longer --time. If "
-               "it hangs, set a --timeout below that, and the hang becomes a finding. A "
-               "server needs a script that stops it",
-               which, cancelled->reply.seconds));
+               "it hangs, set a --timeout below that, and the hang becomes a finding. %s",
+               which, cancelled->reply.seconds, SERVER_ADVICE));
     arrput(session->result->warnings, warning);
     coverage_add_obstacle(&session->coverage, "%s had not ended when %s", which,
                           runner_interrupted(&session->runner) ? "the run was interrupted"

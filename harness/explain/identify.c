@@ -54,7 +54,7 @@ uint64_t scene_signature(struct scene *scene)
     } else if (outcome->kind != FAILURE_TIMEOUT) {
         detail = scene->victim ? crash_signature(scene) : (uint64_t)outcome->code;
     }
-    return hash_mix(outcome->kind, detail);
+    return signature_with_service(outcome, hash_mix(outcome->kind, detail));
 }
 
 /* The signal that ended the process that tells the most, or 0. */

@@ -131,3 +131,7 @@ const char *say_hold(struct scene *scene, const struct hold *hold);
 /* `hold` may be NULL. */
 struct reported_pause pause_report(struct scene *scene, const struct plan *plan, int index,
                                    const struct hold *hold);
+
+/* services.c. Each adds which service failed, and when, if one did. */
+const char *say_with_service(struct scene *scene, const char *symptom);
+uint64_t signature_with_service(const struct outcome *outcome, uint64_t signature);

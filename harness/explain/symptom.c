@@ -98,9 +98,13 @@ void explain_symptom(struct program *program, const struct outcome *outcome,
 {
     struct scene scene = scene_open(program, outcome);
     finding->kind = outcome->kind;
-    finding->summary = string_copy(say_failure(&scene));
+    finding->summary = string_copy(say_with_service(&scene, say_failure(&scene)));
     finding->test = string_copy(scene_test(&scene));
     finding->output = string_copy(scene_output(&scene));
+    if (outcome->other_output) {
+        AUTO_FREE char *own = finding->output;
+        finding->output = string_format("%s%s", outcome->other_output, own ?: "");
+    }
     if (outcome->kind == FAILURE_CRASH)
         finding->signal = string_copy(signal_name(&scene, outcome->code));
     if (outcome->kind == FAILURE_EXIT)

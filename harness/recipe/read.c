@@ -4,6 +4,7 @@
 #include "harness/common/values.h"
 #include "harness/recipe/format.h"
 #include "harness/recipe/portable.h"
+#include "harness/scenario/services.h"
 
 #include <math.h>
 #include <string.h>
@@ -171,6 +172,20 @@ static char ***read_commands(struct json *json, const char *key, const char *roo
     return commands;
 }
 
+static char *unpack_in_service(const char *text, const void *root)
+{
+    return portable_unpack(text, root);
+}
+
+static struct service *read_services(struct json *json, const char *root)
+{
+    struct service *packed = NULL, *services = NULL;
+    if (services_read(json, json_get(json->root, "services"), &packed))
+        services = services_map(packed, unpack_in_service, root);
+    services_free(packed);
+    return services;
+}
+
 static void read_workload(struct json *json, struct cell *cell)
 {
     struct workload *workload = &cell->workload;
@@ -197,6 +212,7 @@ static void read_workload(struct json *json, struct cell *cell)
         unpack(word, root);
     EACH (variable, workload->env)
         unpack(variable, root);
+    workload->services = read_services(json, root);
     cell->setups = read_commands(json, "setups", root);
     cell->cleanups = read_commands(json, "cleanups", root);
     char **paths[] = {&workload->directory, &workload->input};

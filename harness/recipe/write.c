@@ -4,6 +4,7 @@
 #include "harness/common/memory.h"
 #include "harness/recipe/format.h"
 #include "harness/recipe/portable.h"
+#include "harness/scenario/services.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -123,6 +124,19 @@ static cJSON *packed_commands(char **const *commands, const char *root)
     return list;
 }
 
+static char *pack_in_service(const char *text, const void *root)
+{
+    return portable_pack(text, root);
+}
+
+static cJSON *packed_services(const struct service *services, const char *root)
+{
+    struct service *portable = services_map(services, pack_in_service, root);
+    cJSON *list = services_write(portable);
+    services_free(portable);
+    return list;
+}
+
 static bool mentions_root(const cJSON *item)
 {
     bool mentioned = cJSON_IsString(item) && strstr(item->valuestring, "{root}");
@@ -136,6 +150,7 @@ static void write_workload(cJSON *object, const struct cell *cell, const char *p
     const struct workload *workload = &cell->workload;
     AUTO_FREE char *root = portable_root(workload->directory ? workload->directory : "/");
     put(object, "command", packed_list(workload->command, root));
+    put(object, "services", packed_services(workload->services, root));
     put(object, "reset", packed_list(cell->reset, root));
     put(object, "env", packed_list(workload->env, root));
     put(object, "directory", packed(workload->directory, root));

@@ -205,6 +205,14 @@ KEYED(msgget, (key, flags), key_t key, int flags)
 
 static bool has_free_port;
 
+static bool is_own_port(in_port_t port)
+{
+    for (int i = 0; process.arena && i < ARENA_PORTS; i++)
+        if (process.arena->ports[i] == ntohs(port))
+            return true;
+    return false;
+}
+
 static void note_address(const struct sockaddr *address, socklen_t length)
 {
     const struct sockaddr_un *local = (const void *)address;
@@ -214,7 +222,7 @@ static void note_address(const struct sockaddr *address, socklen_t length)
     if (address->sa_family == AF_INET || address->sa_family == AF_INET6) {
         in_port_t port = ((const struct sockaddr_in *)address)->sin_port;
         has_free_port |= !port;
-        if (port)
+        if (port && !is_own_port(port))
             note_key(&port, sizeof port);
     } else if (address->sa_family == AF_UNIX && *local->sun_path) {
         char path[sizeof local->sun_path + 1] = "";

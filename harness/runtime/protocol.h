@@ -31,6 +31,7 @@ enum {
     ARENA_BLOB_WORDS = 1 << 20,
     ARENA_NAMES = 4096, /* files and ports that one trial can log */
     ARENA_PASSED = 64,  /* descriptors that one trial can exchange with outsiders */
+    ARENA_PORTS = 8,
     ARENA_PATH_BYTES = 1024,
     STACK_DEPTH = 128,
     PAGE_BYTES = 4096, /* wherever there are breakpoints */
@@ -183,6 +184,9 @@ struct orders {
     uint32_t serve; /* an enum launch */
 };
 
+/* In `top_pid` while services start: the guardian will name the top process itself. */
+enum { TOP_IS_TO_COME = -1 };
+
 /* Zeroed before each trial. */
 struct trial_state {
     _Atomic uint32_t facts;
@@ -210,6 +214,7 @@ struct arena {
     uint16_t cpus[ARENA_CPUS];
     char scratch[ARENA_PATH_BYTES]; /* the trial's own folder; set by the guardian */
     uint64_t passed[ARENA_PASSED];  /* inodes of descriptors that a process outside may hold */
+    uint16_t ports[ARENA_PORTS];    /* its own ports, or 0; likewise */
     struct planned_pause pauses[PLAN_MAX_PAUSES];
     struct probed_module modules[ARENA_MODULES];
     struct probe probes[ARENA_PROBES];

@@ -1,6 +1,8 @@
 /* The life of a process: loading, the start of a trial, the first thread, and exit. */
 #include "harness/runtime/runtime.h"
 
+#include <sys/prctl.h>
+
 struct process process;
 _Thread_local struct thread self;
 
@@ -140,6 +142,9 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
     /* Registered first, so it runs last. A sanitizer linked into the program is not ready yet. */
     REAL(__cxa_atexit)(after_exit_handlers, NULL, NULL);
 
+    /* A service never ends by itself, so it must not outlive a guardian that is killed. */
+    if (arena->state.top_pid == TOP_IS_TO_COME && SYSTEM(getppid) == arena->orders.guardian)
+        SYSTEM(prctl, PR_SET_PDEATHSIG, SIGKILL);
     int32_t nobody = 0;
     bool first = SYSTEM(getppid) == arena->orders.guardian &&
                  atomic_compare_exchange_strong(&arena->state.top_pid, &nobody, process.pid);

@@ -1,6 +1,7 @@
 #include "harness/scenario/cell.h"
 
 #include "harness/common/memory.h"
+#include "harness/scenario/services.h"
 
 const char *const placement_names[] = {"free", "spread", "packed", "single", "cross-numa", NULL};
 const char *const perturb_names[] = {"auto", "none", "calls", NULL};
@@ -11,6 +12,7 @@ void workload_release(struct workload *workload)
     strings_free(workload->env);
     free(workload->directory);
     free(workload->input);
+    services_free(workload->services);
     *workload = (struct workload){0};
 }
 
@@ -21,6 +23,8 @@ struct workload workload_copy(const struct workload *workload)
         .env = strings_copy(workload->env),
         .directory = string_copy(workload->directory),
         .input = string_copy(workload->input),
+        .services = services_copy(workload->services),
+        .has_placeholders = workload->has_placeholders,
         .hosted = workload->hosted,
     };
 }

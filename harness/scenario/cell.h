@@ -17,12 +17,27 @@ enum perturb { PERTURB_AUTO, PERTURB_NONE, PERTURB_CALLS };
 extern const char *const placement_names[];
 extern const char *const perturb_names[];
 
+enum readiness { READY_PORT, READY_OUTPUT, READY_FILE };
+
+/* A server that each trial starts before its command, and stops after it. */
+struct service {
+    char *name; /* NULL to go by its program's */
+    char **command;
+    char **env;      /* on top of the workload's */
+    char *directory; /* absolute in a cell; a suite may move the client, but not this */
+    char *sign;      /* of being ready: a port, a POSIX extended expression or a path */
+    enum readiness ready;
+    int stop; /* a signal */
+};
+
 struct workload {
     char **command;  /* for a library workload, the host program and its arguments */
     char **env;      /* NAME=value, on top of the inherited environment */
     char *directory; /* absolute; NULL for the current one */
     char *input;     /* the file on standard input; NULL for an empty one */
-    bool hosted;     /* a library workload, so the exit statuses of harness/host/host.h apply */
+    struct service *services;
+    bool has_placeholders; /* of per_trial.h; otherwise such text is meant as it stands */
+    bool hosted; /* a library workload, so the exit statuses of harness/host/host.h apply */
 };
 
 /* Which failure is expected. Zero and NULL match anything. */

@@ -5,6 +5,8 @@
 #include "harness/common/memory.h"
 #include "harness/common/names.h"
 #include "harness/host/host.h"
+#include "harness/scenario/per_trial.h"
+#include "harness/scenario/services.h"
 #include "harness/scenario/settings.h"
 
 #include <errno.h>
@@ -123,6 +125,33 @@ static char **fill_env(const struct scope *scope)
     return env;
 }
 
+static char *fill_in_service(const char *text, const void *scope)
+{
+    return fill(scope, SETTING_SERVICES, text);
+}
+
+/* A path that starts with {scratch} is absolute once that is filled in. */
+static void make_absolute(const struct reader *reader, char **path)
+{
+    if (!strncmp(*path, "{scratch}", strlen("{scratch}")))
+        return;
+    AUTO_FREE char *relative = *path;
+    *path = absolute(reader, relative);
+}
+
+static struct service *fill_services(const struct scope *scope, const char *directory)
+{
+    const struct workload *model = &scope->settings->cell.workload;
+    struct service *services = services_map(model->services, fill_in_service, scope);
+    EACH (service, services) {
+        if ((service->directory || model->directory) && strchr(service->command[0], '/'))
+            make_absolute(scope->reader, &service->command[0]);
+        service->directory = service->directory ?: string_copy(directory);
+        make_absolute(scope->reader, &service->directory);
+    }
+    return services;
+}
+
 /* Takes over `value`; NULL leaves the option out. */
 static void add_option(char ***command, const char *option, char *value)
 {
@@ -176,11 +205,16 @@ static struct cell make_cell(const struct scope *scope)
         .input = absolute(reader, workload->input),
         .hosted = !workload->command,
     };
+    cell.workload.services = fill_services(scope, cell.workload.directory);
+    cell.workload.has_placeholders = per_trial_in_workload(&cell.workload);
     /* A lone count may only be a label for the matrix. */
     cell.threads_unused =
         arrlen(scope->settings->threads) > 1 && workload->command &&
         !mentions_threads(workload->command) && !mentions_threads(workload->env) &&
         !mentions_threads(scope->settings->command_env) && !mentions_threads(model->build);
+    EACH (service, workload->services)
+        cell.threads_unused &=
+            !mentions_threads(service->command) && !mentions_threads(service->env);
     cell.requirements = NULL;
     EACH (need, model->requirements) {
         struct requirement filled = {

@@ -2,6 +2,7 @@
 
 #include "harness/common/memory.h"
 #include "harness/common/values.h"
+#include "harness/scenario/services.h"
 
 #include <signal.h>
 #include <string.h>
@@ -24,14 +25,14 @@ static bool read_description(struct json *json, const cJSON *item, void *field)
     return json_string(json, item, field);
 }
 
-static bool read_text(struct json *json, const cJSON *item, void *field)
+bool settings_read_text(struct json *json, const cJSON *item, void *field)
 {
     return json_string(json, item, field) &&
            (!item || *item->valuestring || json_fail(json, item, "this cannot be empty"));
 }
 
 /* Where text is meant, users also write 4 for "4". */
-static char *text_or_number(struct json *json, const cJSON *item)
+char *settings_text_or_number(struct json *json, const cJSON *item)
 {
     char *text = NULL;
     if (cJSON_IsNumber(item))
@@ -39,11 +40,12 @@ static char *text_or_number(struct json *json, const cJSON *item)
     return json_string(json, item, &text) ? text : NULL;
 }
 
-static bool read_pattern(struct json *json, const cJSON *item, void *field)
+bool settings_read_pattern(struct json *json, const cJSON *item, void *field)
 {
     struct error why;
-    return read_text(json, item, field) && (!item || check_pattern(item->valuestring, &why) ||
-                                            json_fail(json, item, "%s", why.text));
+    return settings_read_text(json, item, field) &&
+           (!item || check_pattern(item->valuestring, &why) ||
+            json_fail(json, item, "%s", why.text));
 }
 
 static bool read_duration(struct json *json, const cJSON *item, void *field)
@@ -54,7 +56,7 @@ static bool read_duration(struct json *json, const cJSON *item, void *field)
 static bool read_bytes(struct json *json, const cJSON *item, void *field)
 {
     struct error why;
-    AUTO_FREE char *text = text_or_number(json, item);
+    AUTO_FREE char *text = settings_text_or_number(json, item);
     return text && (parse_bytes(text, field, &why) || json_fail(json, item, "%s", why.text));
 }
 
@@ -84,7 +86,7 @@ static bool read_texts(struct json *json, const cJSON *item, void *field)
     return json_strings(json, item, field);
 }
 
-static bool read_words(struct json *json, const cJSON *item, char ***env, char ***words)
+bool settings_read_words(struct json *json, const cJSON *item, char ***env, char ***words)
 {
     struct error why;
     clear_strings(env);
@@ -94,7 +96,7 @@ static bool read_words(struct json *json, const cJSON *item, char ***env, char *
             return json_fail(json, item, "%s", why.text);
     } else if (json_array(json, item)) {
         JSON_EACH (word, item)
-            arrput(*words, text_or_number(json, word));
+            arrput(*words, settings_text_or_number(json, word));
     }
     return !json->failed &&
            ((*words && ***words) || json_fail(json, item, "the command names no program"));
@@ -105,7 +107,7 @@ static bool read_words(struct json *json, const cJSON *item, char ***env, char *
 static bool read_step(struct json *json, const cJSON *item, void *field)
 {
     char ***words = field, **env = NULL;
-    if (item && read_words(json, item, &env, words) && env) {
+    if (item && settings_read_words(json, item, &env, words) && env) {
         arrins(env, 0, string_copy("env"));
         EACH (word, *words)
             arrput(env, string_copy(*word));
@@ -119,7 +121,8 @@ static bool read_step(struct json *json, const cJSON *item, void *field)
 static bool read_command(struct json *json, const cJSON *item, void *field)
 {
     struct settings *settings = field;
-    return read_words(json, item, &settings->command_env, &settings->cell.workload.command);
+    return settings_read_words(json, item, &settings->command_env,
+                               &settings->cell.workload.command);
 }
 
 static bool read_tests(struct json *json, const cJSON *item, void *field)
@@ -136,13 +139,13 @@ static bool read_tests(struct json *json, const cJSON *item, void *field)
     if (!cJSON_IsString(list))
         return read_step(json, list, &tests->list);
     AUTO_FREE char *line = NULL;
-    if (read_text(json, list, &line))
+    if (settings_read_text(json, list, &line))
         tests->list = command_for_shell(line);
     return !json->failed;
 }
 
 /* Appends: of two values for a name, cells get the later. */
-static bool read_env(struct json *json, const cJSON *item, void *field)
+bool settings_read_env(struct json *json, const cJSON *item, void *field)
 {
     char ***env = field;
     if (!json_object(json, item, NULL))
@@ -150,7 +153,7 @@ static bool read_env(struct json *json, const cJSON *item, void *field)
     for (const cJSON *variable = item->child; variable; variable = variable->next) {
         if (!*variable->string || strchr(variable->string, '='))
             return json_fail(json, variable, "a variable's name cannot be empty or hold =");
-        AUTO_FREE char *value = text_or_number(json, variable);
+        AUTO_FREE char *value = settings_text_or_number(json, variable);
         if (!value)
             return false;
         arrput(*env, string_format("%s=%s", variable->string, value));
@@ -185,7 +188,7 @@ static bool read_placements(struct json *json, const cJSON *item, void *field)
     return read_axis(json, item, placement_names, field);
 }
 
-static bool read_signal(struct json *json, const cJSON *item, char **name)
+bool settings_read_signal(struct json *json, const cJSON *item, char **name)
 {
     if (!json_string(json, item, name) || !item)
         return !json->failed;
@@ -210,12 +213,12 @@ static bool read_expect(struct json *json, const cJSON *item, void *field)
         json_choice(json, item, outcomes, &fails);
     } else if (json_object(json, item, expect_keys)) {
         json_choice(json, json_get(item, "kind"), failure_kind_names + 1, &kind);
-        read_signal(json, json_get(item, "signal"), &expect->signal);
+        settings_read_signal(json, json_get(item, "signal"), &expect->signal);
         json_int(json, json_get(item, "status"), 1, 255, &expect->exit_status);
-        read_pattern(json, json_get(item, "output"), &expect->output);
-        read_pattern(json, json_get(item, "function"), &expect->function);
-        read_pattern(json, json_get(item, "diagnosis"), &expect->diagnosis);
-        read_pattern(json, json_get(item, "test"), &expect->test);
+        settings_read_pattern(json, json_get(item, "output"), &expect->output);
+        settings_read_pattern(json, json_get(item, "function"), &expect->function);
+        settings_read_pattern(json, json_get(item, "diagnosis"), &expect->diagnosis);
+        settings_read_pattern(json, json_get(item, "test"), &expect->test);
     }
     expect->fails = fails;
     expect->kind = kind + 1;
@@ -232,10 +235,10 @@ static bool read_requirements(struct json *json, const cJSON *item, void *field)
     JSON_EACH (element, item) {
         struct requirement need = {0};
         json_object(json, element, requirement_keys);
-        read_text(json, json_get(element, "file"), &need.file);
-        read_text(json, json_get(element, "program"), &need.program);
+        settings_read_text(json, json_get(element, "file"), &need.file);
+        settings_read_text(json, json_get(element, "program"), &need.program);
         read_step(json, json_get(element, "probe"), &need.probe);
-        read_text(json, json_get(element, "reason"), &need.reason);
+        settings_read_text(json, json_get(element, "reason"), &need.reason);
         if (!!need.file + !!need.program + !!need.probe != 1)
             json_fail(json, element, "give exactly one of \"file\", \"program\" and \"probe\"");
         if (!json->failed && !need.reason)
@@ -244,6 +247,11 @@ static bool read_requirements(struct json *json, const cJSON *item, void *field)
         arrput(*requirements, need);
     }
     return !json->failed;
+}
+
+static bool read_services(struct json *json, const cJSON *item, void *field)
+{
+    return services_read(json, item, field);
 }
 
 static void clear_actors(struct actor **actors)
@@ -260,10 +268,10 @@ static bool read_actors(struct json *json, const cJSON *item, void *field)
     JSON_EACH (element, item) {
         struct actor actor = {0};
         if (!cJSON_IsObject(element)) {
-            read_text(json, element, &actor.function);
+            settings_read_text(json, element, &actor.function);
         } else if (json_object(json, element, actor_keys)) {
             const cJSON *threads = json_get(element, "threads");
-            read_text(json, json_require(json, element, "function"), &actor.function);
+            settings_read_text(json, json_require(json, element, "function"), &actor.function);
             if (string_equal(cJSON_GetStringValue(threads), "{threads}"))
                 actor.threads = ACTOR_THREADS_OF_CELL;
             else
@@ -284,20 +292,21 @@ static const struct {
     size_t offset;
 } table[] = {
     [SETTING_COMMAND] = {"command", read_command, 0},
-    [SETTING_LIBRARY] = {"library", read_text, FIELD(library)},
-    [SETTING_SETUP] = {"setup", read_text, FIELD(setup)},
+    [SETTING_LIBRARY] = {"library", settings_read_text, FIELD(library)},
+    [SETTING_SETUP] = {"setup", settings_read_text, FIELD(setup)},
     [SETTING_ACTORS] = {"actors", read_actors, FIELD(actors)},
-    [SETTING_CHECK] = {"check", read_text, FIELD(check)},
+    [SETTING_CHECK] = {"check", settings_read_text, FIELD(check)},
     [SETTING_ITERATIONS] = {"iterations", read_count, FIELD(iterations)},
     [SETTING_MAX_GROWTH] = {"max_growth", read_bytes, FIELD(max_growth)},
-    [SETTING_ENV] = {"env", read_env, FIELD(cell.workload.env)},
+    [SETTING_ENV] = {"env", settings_read_env, FIELD(cell.workload.env)},
     [SETTING_BUILD] = {"build", read_step, FIELD(cell.build)},
     [SETTING_RESET] = {"reset", read_step, FIELD(cell.reset)},
     [SETTING_REQUIRES] = {"requires", read_requirements, FIELD(cell.requirements)},
     [SETTING_TESTS] = {"tests", read_tests, FIELD(cell.tests)},
+    [SETTING_SERVICES] = {"services", read_services, FIELD(cell.workload.services)},
     {"description", read_description, FIELD(description)},
-    {"directory", read_text, FIELD(cell.workload.directory)},
-    {"stdin", read_text, FIELD(cell.workload.input)},
+    {"directory", settings_read_text, FIELD(cell.workload.directory)},
+    {"stdin", settings_read_text, FIELD(cell.workload.input)},
     {"threads", read_threads, FIELD(threads)},
     {"placement", read_placements, FIELD(placements)},
     {"time", read_duration, FIELD(cell.time)},
@@ -308,11 +317,11 @@ static const struct {
     {"strict", read_flag, FIELD(cell.strict)},
     {"perturb", read_perturb, FIELD(cell.perturb)},
     {"expect", read_expect, FIELD(cell.expect)},
-    {"failure", read_pattern, FIELD(cell.failure)},
-    {"ignore", read_pattern, FIELD(cell.ignore)},
+    {"failure", settings_read_pattern, FIELD(cell.failure)},
+    {"ignore", settings_read_pattern, FIELD(cell.ignore)},
     {"focus", read_texts, FIELD(cell.focus)},
     {"accept", read_texts, FIELD(cell.accept)},
-    {"recipes", read_text, FIELD(cell.recipes)},
+    {"recipes", settings_read_text, FIELD(cell.recipes)},
 };
 
 const char **settings_keys(const char *const *others)

@@ -17,6 +17,7 @@ enum setting {
     SETTING_RESET,
     SETTING_REQUIRES,
     SETTING_TESTS,
+    SETTING_SERVICES,
     SETTINGS_NAMED,
 };
 
@@ -48,3 +49,12 @@ extern const char *const expect_keys[], *const requirement_keys[], *const actor_
 bool settings_read(struct json *json, const cJSON *object, struct settings *settings);
 
 void settings_release(struct settings *settings);
+
+/* The readers that services share. A field is a heap string, or for `env` an stb_ds array of them.
+ */
+bool settings_read_text(struct json *json, const cJSON *item, void *field);
+bool settings_read_pattern(struct json *json, const cJSON *item, void *field);
+bool settings_read_env(struct json *json, const cJSON *item, void *field);
+bool settings_read_signal(struct json *json, const cJSON *item, char **name);
+bool settings_read_words(struct json *json, const cJSON *item, char ***env, char ***words);
+char *settings_text_or_number(struct json *json, const cJSON *item);

@@ -192,6 +192,7 @@ static bool add_programs(struct listing *listing, struct entry *targets)
 static bool list(struct listing *listing)
 {
     struct workload cargo = workload_copy(&listing->suite->workload);
+    cargo.has_placeholders = false; /* what cargo passes on is kept for the trials */
     AUTO_FREE char *record = path_join(listing->scratch, RECORD_FILE);
     environment_set(&cargo.env, RECORD_VARIABLE, record);
     AUTO_FREE char *messages =

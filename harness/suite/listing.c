@@ -42,7 +42,10 @@ char *listing_run(struct listing *listing, const struct workload *place, char **
     double for_trials = listing->suite->timeout;
     double quick = for_trials > 0 ? QUICK_TIMEOUT_IN_TRIALS * for_trials : QUICK_TIMEOUT;
     struct chore chore = {
-        .workload = {.command = command, .env = place->env, .directory = place->directory},
+        .workload = {.command = command,
+                     .env = place->env,
+                     .directory = place->directory,
+                     .has_placeholders = place->has_placeholders},
         .timeout = pace == LISTING_QUICK ? quick : CHORE_BUILD_TIMEOUT,
         .save_to = saved,
     };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "harness/runtime/protocol.h"
+#include "harness/scenario/services.h"
 
 /* The guardian's descriptors: a packet socket, and the files of the arena and the capture. */
 enum { CHANNEL_SOCKET = 3, CHANNEL_ARENA, CHANNEL_CAPTURE, CHANNEL_DESCRIPTORS };
@@ -17,6 +18,8 @@ enum {
     ARGUMENT_INPUT,
     ARGUMENT_FAILURE,
     ARGUMENT_IGNORE,
+    ARGUMENT_SERVICES,     /* as JSON */
+    ARGUMENT_PLACEHOLDERS, /* those of per_trial.h that are used, as a number */
     ARGUMENT_REST,
 };
 
@@ -26,7 +29,9 @@ struct request {
     bool census; /* run it under a tracer that counts its threads; the launch must be fresh */
     bool new_server;
     bool has_pauses;
-    bool park; /* leave a failing trial alive until the next request */
+    bool park;            /* leave a failing trial alive until the next request */
+    bool may_knock;       /* at a service that sleeps on after its stop signal */
+    bool limits_services; /* `timeout` is a wide guess, so starting and stopping get less */
     enum launch launch;
     int variables; /* pad the environment to this many; if 0, by `padding` */
     int padding;
@@ -44,6 +49,15 @@ enum ending {
     ENDED_UNLAUNCHED, /* the output says why */
 };
 
+enum service_phase { SERVICE_STARTING, SERVICE_SERVING, SERVICE_STOPPING };
+
+struct service_report {
+    int blamed;               /* counted from 1: the service whose ending the trial's is; or 0 */
+    enum service_phase phase; /* of that service */
+    int pids[MOST_SERVICES], client_pid;
+    bool knocked;
+};
+
 struct reply {
     enum ending ending;
     int code;           /* the exit status or the signal */
@@ -51,6 +65,8 @@ struct reply {
     int variables;
     int stuck_pid; /* of a hung or parked trial: where a debugger should look */
     bool matches_failure, matches_ignore;
+    bool port_was_lost; /* it failed, and a stranger has one of its ports */
+    struct service_report services;
     double seconds, ended_at;
     double idle_seconds;   /* about how long all of its threads slept at once */
     double server_seconds; /* spent starting a server first */
@@ -72,7 +88,9 @@ struct census {
 /* Shared between the driver and the guardian only, so it can be trusted. */
 struct capture {
     char output[CAPTURE_HEAD + CAPTURE_TAIL + 64];
+    char service_output[MOST_SERVICES][CAPTURE_HEAD + CAPTURE_TAIL + 64];
     char sanitizer_report[CAPTURE_REPORT];
     struct census census;
     _Atomic double idle_seconds; /* as in the reply, while the trial runs */
+    _Atomic bool looks_like_server; /* of the running trial: it listens, and has long been idle */
 };

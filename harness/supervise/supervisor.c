@@ -3,6 +3,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
+#include "harness/scenario/per_trial.h"
 #include "harness/supervise/fiber.h"
 
 #include <errno.h>
@@ -288,6 +289,11 @@ static char **guardian_arguments(const struct workload *workload, bool preload, 
     arrput(arguments, preload ? path_of_part("libjostle-runtime.so") : string_copy(""));
     for (size_t i = 0; i < COUNT_OF(optional); i++)
         arrput(arguments, string_copy(optional[i] ? optional[i] : ""));
+    cJSON *services = services_write(workload->services);
+    arrput(arguments, services ? cJSON_PrintUnformatted(services) : string_copy(""));
+    cJSON_Delete(services);
+    arrput(arguments,
+           string_format("%u", workload->has_placeholders ? per_trial_in_workload(workload) : 0));
     EACH (assignment, workload->env)
         arrput(arguments, string_copy(*assignment));
     arrput(arguments, string_copy("--"));

@@ -60,7 +60,9 @@ static bool skipped_itself(const struct runner *runner, int status, const char *
 static void classify_exit(const struct runner *runner, const char *output, struct outcome *outcome)
 {
     bool hosted = runner->cell->workload.hosted;
-    if (hosted && outcome->code == HOST_EXIT_UNUSABLE)
+    if (outcome->reply.services.blamed) /* whatever its status */
+        outcome->kind = FAILURE_EXIT;
+    else if (hosted && outcome->code == HOST_EXIT_UNUSABLE)
         outcome->trouble = string_copy("the library workload cannot be loaded");
     else if (skipped_itself(runner, outcome->code, output))
         outcome->skipped = true;

@@ -19,6 +19,9 @@ bool outcome_is_plain(const struct outcome *outcome);
 /* death_tests.c. Takes the crashes that every plain trial has out of the log. */
 void death_tests_excuse(struct runner *runner, struct outcome *outcome);
 
+/* services.c. Comes after outcome_classify, and may spoil the outcome. */
+void services_judge(struct runner *runner, const struct capture *capture, struct outcome *outcome);
+
 /* pace.c */
 void pace_learn(struct runner *runner, enum launch asked, const char *printed,
                 const struct outcome *outcome);

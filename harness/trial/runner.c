@@ -118,6 +118,12 @@ bool runner_is_out_of_sight(const struct runner *runner)
     return !(runner->facts & FACT_LOADED) || (runner->facts & FACT_OUT_OF_REACH);
 }
 
+bool runner_seems_to_serve(const struct runner *runner)
+{
+    return !runner->finished && runner->slots && runner->slots->worker &&
+           runner->slots->worker->capture->looks_like_server;
+}
+
 bool runner_can_perturb(const struct runner *runner)
 {
     return runner->cell->perturb != PERTURB_NONE && (runner->facts & (FACT_THREADS | FACT_FORKS));
@@ -216,18 +222,21 @@ static void start_in(struct runner *runner, struct slot *slot, struct trial tria
     write_orders(runner, slot, pause_budget);
     if (renew)
         slot->home_cpu = home_cpu(runner, slot - runner->slots);
+    bool is_guess = !runner->knows_length && !runner->cell->timeout;
     worker_start(slot->worker,
-                 &(struct request){.launch = slot->asked,
-                                   .new_server = renew,
-                                   .census = trial.census,
-                                   .home_cpu = slot->home_cpu,
-                                   .has_pauses = arrlen(trial.plan.pauses) > 0,
-                                   .park = trial.orders & ORDER_PARK,
-                                   .variables = trial.plan.variables,
-                                   /* One more variable can hide a bug, and so can ours. */
-                                   .padding = (int)((runner->started - 1) % PADDINGS),
-                                   .timeout = timeout_of(runner, &trial),
-                                   .pause_budget = pause_budget});
+        &(struct request){.launch = slot->asked,
+                          .new_server = renew,
+                          .census = trial.census,
+                          .home_cpu = slot->home_cpu,
+                          .has_pauses = arrlen(trial.plan.pauses) > 0,
+                          .may_knock = !runner->minds_knocks,
+.limits_services = is_guess,
+                          .park = trial.orders & ORDER_PARK,
+                          .variables = trial.plan.variables,
+                          /* One more variable can hide a bug, and so can ours. */
+                          .padding = (int)((runner->started - 1) % PADDINGS),
+                          .timeout = timeout_of(runner, &trial),
+                          .pause_budget = pause_budget});
 }
 
 void runner_start(struct runner *runner, struct trial trial)
@@ -291,6 +300,7 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     outcome->log.facts |= slot->written.overflows ? FACT_PROBES_FULL : 0;
     outcome->stall = longest_stall(slot->worker->arena, &outcome->reply);
     outcome_classify(runner, slot->worker->capture, slot->written.has_breakpoints, outcome);
+    services_judge(runner, slot->worker->capture, outcome);
     age_server(runner, slot, outcome);
     names_learn(runner, outcome);
     pace_learn(runner, slot->asked, slot->worker->capture->output, outcome);

@@ -38,6 +38,10 @@ struct runner {
     enum neighbours neighbours;
     bool avoids_names; /* its first trial is cancelled just before it would use one */
     bool collides;     /* control runs showed that copies fail beside each other */
+    int room;          /* how many trials the machine has room for */
+    int jobs;          /* how many may run at once; 1 until a trial has run alone */
+    bool collides;     /* control runs showed that copies fail beside each other */
+    bool minds_knocks; /* a service failed after a connection had woken it to stop */
     bool keeps_output;
     bool knows_length;  /* a trial that fails early does not show how long a whole one takes */
     bool stopping;      /* what runs has been cancelled, and is waited for even if interrupted */
@@ -100,6 +104,9 @@ void runner_stop(struct runner *runner, bool with_stacks);
 
 /* Whether a running trial has taken much longer than any that passes should. */
 bool runner_is_overdue(const struct runner *runner);
+
+/* Whether the first trial listens on a socket, and has long been idle. */
+bool runner_seems_to_serve(const struct runner *runner);
 
 /* Runs the command once more, to count what it starts. Nothing else may be running. */
 struct census runner_take_census(struct runner *runner);

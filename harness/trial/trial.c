@@ -14,6 +14,7 @@ void outcome_release(struct outcome *outcome)
     arrfree(outcome->failures);
     free(outcome->trouble);
     free(outcome->output);
+    free(outcome->other_output);
     free(outcome->sanitizer_report);
     *outcome = (struct outcome){0};
 }

@@ -54,6 +54,8 @@ struct outcome {
     char *trouble; /* why it could not test at all, such as a SIGKILL from outside */
     char *output;  /* NULL for a plain pass, unless the runner keeps all output */
     char *sanitizer_report;
+    const struct service *services; /* the cell's */
+    char *other_output; /* with services: that of the programs whose failure it is not */
     double stall; /* the longest, in seconds */
     int worker;
     long server_trials; /* how many its server had forked, this one included */

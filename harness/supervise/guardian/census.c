@@ -67,7 +67,7 @@ static void follow(pid_t starter, struct census *census)
 }
 
 /* A second child is traced from before it starts the workload, and waits for that to end. */
-static void trace(int variables, struct census *census)
+static void trace(struct process_start start, struct census *census)
 {
     int gate[2];
     pid_t starter = pipe(gate) == 0 ? fork() : -1;
@@ -76,7 +76,7 @@ static void trace(int variables, struct census *census)
         char go;
         close(gate[1]);
         if (read(gate[0], &go, 1) == 1 && close(gate[0]) == 0)
-            waitpid(launch_process(variables, &unused), NULL, 0);
+            waitpid(launch_process(start, &unused), NULL, 0);
         _exit(0);
     }
     long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
@@ -87,12 +87,15 @@ static void trace(int variables, struct census *census)
     census->complete = true;
 }
 
-pid_t census_launch(int variables, struct census *census, struct error *error)
+pid_t census_launch(struct process_start start, struct census *census, struct error *error)
 {
-    *census = (struct census){.threads = 1, .processes = 1};
+    if (!start.index)
+        *census = (struct census){0};
+    census->threads++;
+    census->processes++;
     pid_t tracer = fork();
     if (tracer == 0) {
-        trace(variables, census);
+        trace(start, census);
         _exit(0);
     }
     return tracer > 0 ? tracer : fail(error, "cannot fork a tracer: %s", strerror(errno));

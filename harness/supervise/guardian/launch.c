@@ -17,9 +17,10 @@
 
 enum { MOST_VARIABLES = 1 << 16 };
 
-static char **command;
+static char **command, **filled_command; /* the second, if there is one, is what runs */
+static char **unfilled_variables;
 static const char *input;
-static int output, own_variables;
+static int own_variables;
 static char *scratch;
 static DIR *scratch_listing;
 static cpu_set_t allowed_cpus;
@@ -52,9 +53,8 @@ static bool preload(const char *runtime, struct error *error)
     return true;
 }
 
-bool launch_prepare(char **arguments, int output_pipe, struct error *error)
+bool launch_prepare(char **arguments, struct error *error)
 {
-    output = output_pipe;
     input = *arguments[ARGUMENT_INPUT] ? arguments[ARGUMENT_INPUT] : "/dev/null";
     /* A core_pattern that is a pipe ignores a limit of 0, but not one of 1. */
     struct rlimit cores;
@@ -74,7 +74,29 @@ bool launch_prepare(char **arguments, int output_pipe, struct error *error)
         return false;
     while (environ[own_variables])
         own_variables++;
+    for (char **given = arguments + ARGUMENT_REST; given < command - 1; given++) {
+        AUTO_FREE char *name = string_format("%.*s", (int)strcspn(*given, "="), *given);
+        if (per_trial_in_text(*given)) /* as it is now, with what `preload` added */
+            arrput(unfilled_variables, string_format("%s=%s", name, getenv(name)));
+    }
     return true;
+}
+
+void launch_fill(const struct per_trial *values)
+{
+    static char **filled_variables; /* putenv keeps no copy */
+    char **old = filled_variables;
+    filled_variables = NULL;
+    EACH (variable, unfilled_variables) {
+        arrput(filled_variables, per_trial_fill(*variable, values));
+        putenv(arrlast(filled_variables));
+    }
+    strings_free(old);
+    strings_free(filled_command);
+    filled_command = NULL;
+    for (char **word = command; *word; word++)
+        arrput(filled_command, per_trial_fill(*word, values));
+    arrput(filled_command, NULL);
 }
 
 int launch_variables(const struct request *request)
@@ -97,17 +119,45 @@ void launch_stay_on(int cpu, pid_t server)
     pinned = sched_setaffinity(0, sizeof only, &only) == 0 || pinned;
 }
 
-pid_t launch_process(int variables, struct error *error)
+/* A service's own variable replaces the inherited one, but for the lists that `preload` is in. */
+static void put_variable(char ***environment, const char *variable, char ***owned)
 {
+    static const char *const lists[] = {"LD_PRELOAD=", "ASAN_OPTIONS=", "UBSAN_OPTIONS="};
+    size_t name = strcspn(variable, "=") + 1;
+    bool joins = false;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        joins |= !strncmp(variable, lists[i], name);
+    EACH (old, *environment) {
+        if (strncmp(*old, variable, name) != 0)
+            continue;
+        arrput(*owned,
+               joins ? string_format("%s:%s", *old, variable + name) : string_copy(variable));
+        *old = arrlast(*owned);
+        return;
+    }
+    arrput(*environment, (char *)variable);
+}
+
+pid_t launch_process(struct process_start start, struct error *error)
+{
+    const struct service *service = start.service;
+    const char *source = service ? "/dev/null" : input;
+    int output = output_write_end(service ? start.index + 1 : 0);
+    char **service_words = service ? strings_copy(service->command) : NULL;
+    if (service)
+        arrput(service_words, NULL);
+    char **words = service_words ?: filled_command ?: command;
     if (pinned)
         pinned = sched_setaffinity(0, sizeof allowed_cpus, &allowed_cpus) != 0;
-    char **padding = NULL, **environment = NULL;
+    char **owned = NULL, **environment = NULL;
     for (int i = 0; i < own_variables; i++)
         arrput(environment, environ[i]);
-    for (int i = 0; i < variables - own_variables; i++) {
-        arrput(padding, string_format("JOSTLE_PAD%d=", i));
-        arrput(environment, arrlast(padding));
+    for (int i = 0; i < start.variables - own_variables; i++) {
+        arrput(owned, string_format("JOSTLE_PAD%d=", i));
+        arrput(environment, arrlast(owned));
     }
+    for (long i = 0; service && i < arrlen(service->env); i++)
+        put_variable(&environment, service->env[i], &owned);
     arrput(environment, NULL);
 
     posix_spawnattr_t attributes;
@@ -117,28 +167,37 @@ pid_t launch_process(int variables, struct error *error)
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (service ? POSIX_SPAWN_SETPGROUP : 0));
 
     pid_t child = 0;
-    int file = open(input, O_RDONLY | O_CLOEXEC);
+    int file = open(source, O_RDONLY | O_CLOEXEC);
     if (file < 0) {
-        fail(error, "cannot read %s: %s", input, strerror(errno));
+        fail(error, "cannot read %s: %s", source, strerror(errno));
     } else {
         posix_spawn_file_actions_t files;
         posix_spawn_file_actions_init(&files);
         posix_spawn_file_actions_adddup2(&files, file, STDIN_FILENO);
         posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
-        int problem = posix_spawnp(&child, command[0], &files, &attributes, command, environment);
+        const char *directory = service ? service->directory : NULL;
+        if (directory)
+            posix_spawn_file_actions_addchdir_np(&files, directory);
+        int problem = posix_spawnp(&child, words[0], &files, &attributes, words, environment);
         if (problem) {
             child = 0;
-            fail(error, "cannot run %s: %s", command[0], strerror(problem));
+            if (directory && access(directory, X_OK) != 0)
+                fail(error, "cannot enter %s: %s", directory, strerror(errno));
+            else
+                fail(error, "cannot run %s%s: %s", service ? "the service " : "", words[0],
+                     strerror(problem));
         }
         posix_spawn_file_actions_destroy(&files);
         close(file);
     }
     posix_spawnattr_destroy(&attributes);
-    strings_free(padding);
+    strings_free(owned);
+    strings_free(service_words);
     arrfree(environment);
     return child;
 }

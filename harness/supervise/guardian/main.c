@@ -2,7 +2,7 @@
  * The guardian's event loop. It blocks every signal, so a trial that signals its process group
  * does no harm, and it leaves only when the driver's socket closes, with nothing alive below it.
  */
-#include "harness/supervise/guardian/guardian.h"
+#include "harness/supervise/guardian/services.h"
 
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
@@ -30,6 +30,13 @@ static const double TRAP_ALLOWANCE = 30e-6;
 /* So long between two looks means that the job was suspended, or the machine was. */
 static const double SUSPENSION = 1;
 
+/* Listing every connection walks a large table, so it waits until a trial has slept for so long. */
+static const double IDLE_BEFORE_SOCKETS = 0.05;
+/* A test that listens is seldom idle for so long, and a false guess only prints some advice. */
+static const double IDLE_OF_A_SERVER = 2;
+
+_Static_assert((int)ARENA_PORTS == (int)TRIAL_PORTS, "the runtime must know each port");
+
 enum { SERVER_PATIENCE_MS = 1000, REAPING_ROUNDS = 200 };
 
 static struct arena *arena;
@@ -37,6 +44,7 @@ static struct capture *capture;
 static const char *scratch;
 static struct error unusable; /* why no trial can start, if so */
 static int signals, timer;
+static unsigned placeholders;
 
 static struct {
     pid_t pid;
@@ -51,6 +59,7 @@ static struct {
     struct reply reply;
     pid_t child; /* 0 if the server forked it */
     double began, last_look, last_stalemate_look, next_stalemate_look, stalemate_since;
+    double idle_at_listening_look;
     uint64_t stalemate;
 } trial;
 
@@ -137,19 +146,26 @@ static void finish(enum ending ending, int code)
     reply->seconds = reply->ended_at - trial.began;
     trial.running = false;
     bool hung = ending == ENDED_DEADLOCKED || ending == ENDED_TIMED_OUT;
+    services_end(ending);
+    bool failed = ending != ENDED_EXITED || code || (arena->state.facts & FACT_CRASHED) ||
+                  reply->services.blamed;
     if (trial.request.park && (hung || ending == ENDED_PARKED)) {
         struct task *tasks = tree_list(server.pid);
         EACH (task, tasks)
-            if (hung ? task_state(*task) != 'Z' : task->pid == arena->state.parked_pid)
+            if (hung ? task_state(*task) != 'Z' &&
+                           (!services_awaited() || getpgid(task->pid) == services_awaited())
+                     : task->pid == arena->state.parked_pid)
                 reply->stuck_pid = task->pid;
         arrfree(tasks);
     } else {
         if (hung || (ending == ENDED_CANCELLED && trial.request.stacks))
-            watch_collect_stacks(arena, server.pid);
+            watch_collect_stacks(arena, server.pid, services_awaited());
         clear_up();
+        reply->port_was_lost =
+            failed && ending != ENDED_CANCELLED && (placeholders & USES_PORTS) && ports_were_lost();
     }
     if (ending != ENDED_UNLAUNCHED)
-        output_finish(ending != ENDED_EXITED || code || (arena->state.facts & FACT_CRASHED), reply);
+        output_finish(failed, reply);
     send(CHANNEL_SOCKET, reply, sizeof *reply, MSG_NOSIGNAL);
 }
 
@@ -168,6 +184,22 @@ static void finish_unlaunched(const char *why)
     finish(ENDED_UNLAUNCHED, 0);
 }
 
+/* True if the services need nothing but to be watched. */
+static bool follow(struct next_step step)
+{
+    if (step.kind == STEP_FINISH) {
+        finish_with_status(step.status);
+    } else if (step.kind == STEP_GIVE_UP) {
+        finish(ENDED_TIMED_OUT, 0);
+    } else if (step.kind == STEP_UNLAUNCHED) {
+        finish_unlaunched(step.error.text);
+    } else if (step.kind == STEP_ACTED) {
+        trial.stalemate = 0;
+        look_in(QUIET_LOOK);
+    }
+    return step.kind == STEP_WAIT;
+}
+
 static void begin(enum launch launch, enum launch serve)
 {
     memset(&arena->state, 0, sizeof arena->state);
@@ -179,6 +211,8 @@ static void begin(enum launch launch, enum launch serve)
     trial.next_stalemate_look = trial.began + FIRST_STALEMATE_LOOK;
     trial.stalemate = 0;
     trial.child = 0;
+    trial.idle_at_listening_look = 0;
+    capture->looks_like_server = false;
     look_in(trial.request.has_pauses ? 2 * QUIET_LOOK : FIRST_STALEMATE_LOOK);
 }
 
@@ -190,16 +224,33 @@ static void fork_trial(void)
     kill(server.pid, SERVER_SIGNAL);
 }
 
+static bool fill_placeholders(struct per_trial *values, struct error *error)
+{
+    if (!ports_renew(placeholders & USES_PORTS, values->ports, error))
+        return false;
+    for (int i = 0; i < TRIAL_PORTS; i++)
+        arena->ports[i] = (uint16_t)values->ports[i];
+    launch_fill(values);
+    return true;
+}
+
 static void spawn_trial(void)
 {
     struct error error = unusable;
+    struct per_trial values = {.scratch = scratch};
     begin(LAUNCH_FRESH, trial.request.launch);
     trial.reply.variables = launch_variables(&trial.request);
     snprintf(arena->scratch, sizeof arena->scratch, "%s", scratch);
-    if (!*error.text)
-        trial.child = trial.request.census
-                          ? census_launch(trial.reply.variables, &capture->census, &error)
-                          : launch_process(trial.reply.variables, &error);
+    bool usable = !*error.text && (!placeholders || fill_placeholders(&values, &error));
+    if (usable && services_count()) {
+        follow(services_begin((struct service_trial){&trial.request, &trial.reply, arena,
+                                                     &capture->census, &values}));
+        return;
+    }
+    struct process_start process = {.variables = trial.reply.variables};
+    if (usable)
+        trial.child = trial.request.census ? census_launch(process, &capture->census, &error)
+                                           : launch_process(process, &error);
     if (!trial.child)
         finish_unlaunched(error.text);
 }
@@ -211,11 +262,13 @@ static void start(const struct request *request)
     trial.running = true;
     trial.request = *request;
     trial.reply = (struct reply){0};
+    if (services_count() || (placeholders & USES_PORTS)) /* a fork would keep its server's port */
+        trial.request.launch = LAUNCH_FRESH;
     if (request->launch != LAUNCH_FRESH &&
         (request->new_server || request->launch != server.launch ||
          (request->variables && launch_variables(request) != server.variables)))
         stop_server();
-    if (request->launch != LAUNCH_FRESH && server.pid)
+    if (trial.request.launch != LAUNCH_FRESH && server.pid)
         fork_trial();
     else
         spawn_trial();
@@ -257,6 +310,10 @@ static void reap(void)
             trial.reply.cpu_seconds = seconds_of(used.ru_utime) + seconds_of(used.ru_stime);
             trial.reply.peak_bytes = (uint64_t)used.ru_maxrss * 1024;
             finish_with_status(status);
+        } else if (trial.running && services_count()) {
+            trial.reply.cpu_seconds += seconds_of(used.ru_utime) + seconds_of(used.ru_stime);
+            trial.reply.peak_bytes += (uint64_t)used.ru_maxrss * 1024;
+            follow(services_reaped(pid, status));
         }
     }
 }
@@ -279,7 +336,11 @@ static bool is_deadlocked(double now)
         return false;
     if (arena->orders.flags & ORDER_FORKS_COUNT)
         watch_for_unseen_threads(arena, server.pid);
-    struct stillness stillness = watch_stillness(arena, server.pid);
+    /* Nobody outside knows the ports, so a wait on one is a wait for the trial itself. */
+    if (services_count() && trial.reply.idle_seconds > IDLE_BEFORE_SOCKETS)
+        waits_set_inner_sockets(ports_list_quiet_sockets());
+    struct stillness stillness = watch_stillness(arena, server.pid, services_awaited());
+    waits_set_inner_sockets(NULL);
     uint64_t stalemate = stillness.stalemate;
     if (stillness.asleep)
         trial.reply.idle_seconds += now - trial.last_stalemate_look;
@@ -304,6 +365,15 @@ static bool is_overdue(double now)
     return now - trial.began > trial.request.timeout + allowance;
 }
 
+static void look_for_server(void)
+{
+    if (services_count() ||
+        trial.reply.idle_seconds - trial.idle_at_listening_look < IDLE_OF_A_SERVER)
+        return;
+    trial.idle_at_listening_look = trial.reply.idle_seconds;
+    capture->looks_like_server = trial_is_listening(server.pid);
+}
+
 static void look(void)
 {
     take_signals(); /* after a stall, an exit that came in time must win */
@@ -313,11 +383,14 @@ static void look(void)
     if (now - trial.last_look > SUSPENSION)
         trial.request.timeout += now - trial.last_look;
     trial.last_look = now;
+    look_for_server();
     bool paused = trial.request.has_pauses && arena_next_in_turn(arena);
     if (trial.request.park && arena->state.parked_pid) {
         finish(ENDED_PARKED, 0);
     } else if (arena->state.facts & FACT_WANTS_NAME) {
         finish(ENDED_CANCELLED, 0);
+    } else if (services_count() && !follow(services_look())) {
+        return; /* what we have just set going is no quiet, and no deadlock */
     } else if (!paused && is_deadlocked(now)) {
         finish(ENDED_DEADLOCKED, 0);
     } else if (is_overdue(now)) {
@@ -328,7 +401,7 @@ static void look(void)
         double waited = paused ? now - (double)arena->state.paused_since_ns * 1e-9 : 0;
         look_in(fmin(fmax(fmax(QUIET_LOOK, waited / 8), 4 * (clock_seconds() - now)), 5e-3));
     } else {
-        look_in(fmax(trial.next_stalemate_look - now, QUIET_LOOK));
+        look_in(fmin(fmax(trial.next_stalemate_look - now, QUIET_LOOK), services_next_look()));
     }
 }
 
@@ -369,7 +442,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 
 static void listen_to(int descriptor, void (*take)(void))
 {
-    static struct source sources[4];
+    static struct source sources[4 + MOST_SERVICES];
     static size_t count;
     struct source *source = &sources[count++];
     source->take = take;
@@ -404,16 +477,19 @@ int main(int argc, char **argv)
     sigaddset(&heard, SERVER_SIGNAL);
     signals = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
     timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    int printed, output = output_prepare(argv[ARGUMENT_FAILURE], argv[ARGUMENT_IGNORE], &printed);
-    if (signals < 0 || timer < 0 || output < 0)
+    services_prepare(argv[ARGUMENT_SERVICES], &unusable);
+    if (signals < 0 || timer < 0 ||
+        !output_prepare(argv[ARGUMENT_FAILURE], argv[ARGUMENT_IGNORE], services_count()))
         return 1;
     scratch = argv[ARGUMENT_SCRATCH];
-    launch_prepare(argv, printed, &unusable);
+    placeholders = (unsigned)strtoul(argv[ARGUMENT_PLACEHOLDERS], NULL, 10);
+    launch_prepare(argv, &unusable);
 
     listen_to(CHANNEL_SOCKET, take_request);
     listen_to(signals, take_signals);
     listen_to(timer, take_tick);
-    listen_to(output, output_drain);
+    for (int i = 0; i <= services_count(); i++)
+        listen_to(output_read_end(i), output_drain);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 
     stop_server();

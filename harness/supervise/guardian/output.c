@@ -31,27 +31,45 @@ struct stream {
 };
 
 static struct pattern failure, ignore, sanitizer = {.text = SANITIZER_REPORT};
-static struct stream stream, server_start;
+static struct stream streams[1 + MOST_SERVICES], server_start;
+static struct {
+    int ends[2];
+    ino_t inode;
+} pipes[1 + MOST_SERVICES];
+static int stream_count;
 static struct capture *capture;
-static int ends[2];
-static ino_t pipe_inode;
 
-int output_prepare(const char *failure_text, const char *ignore_text, int *write_end)
+bool output_prepare(const char *failure_text, const char *ignore_text, int services)
 {
     failure.text = failure_text;
     ignore.text = ignore_text;
-    struct stat status;
-    if (pipe2(ends, O_CLOEXEC) != 0 || fstat(ends[0], &status) != 0)
-        return -1;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    pipe_inode = status.st_ino;
-    *write_end = ends[1];
-    return ends[0];
+    for (; stream_count <= services; stream_count++) {
+        int *ends = pipes[stream_count].ends;
+        struct stat status;
+        if (pipe2(ends, O_CLOEXEC) != 0 || fstat(ends[0], &status) != 0)
+            return false;
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        pipes[stream_count].inode = status.st_ino;
+    }
+    return true;
+}
+
+int output_read_end(int stream)
+{
+    return pipes[stream].ends[0];
+}
+
+int output_write_end(int stream)
+{
+    return pipes[stream].ends[1];
 }
 
 bool output_is_pipe(ino_t inode)
 {
-    return inode == pipe_inode;
+    for (int i = 0; i < stream_count; i++)
+        if (inode == pipes[i].inode)
+            return true;
+    return false;
 }
 
 static const char *find(struct pattern *pattern, const char *text)
@@ -65,21 +83,21 @@ static const char *find(struct pattern *pattern, const char *text)
     return text + match.rm_so;
 }
 
-static void search(bool failed)
+static void search(struct stream *stream, bool failed)
 {
-    stream.window[stream.length] = '\0';
+    stream->window[stream->length] = '\0';
     const char *found = NULL;
-    if (!*stream.report &&
-        (strstr(stream.window, "Sanitizer: ") || strstr(stream.window, ": runtime error: ")))
-        found = find(&sanitizer, stream.window);
+    if (!*stream->report &&
+        (strstr(stream->window, "Sanitizer: ") || strstr(stream->window, ": runtime error: ")))
+        found = find(&sanitizer, stream->window);
     if (found) {
-        while (found > stream.window && found[-1] != '\n')
+        while (found > stream->window && found[-1] != '\n')
             found--;
-        snprintf(stream.report, sizeof stream.report, "%.*s", CAPTURE_REPORT - 1, found);
+        snprintf(stream->report, sizeof stream->report, "%.*s", CAPTURE_REPORT - 1, found);
     }
-    if (failed || *stream.report) {
-        stream.matches_failure = stream.matches_failure || find(&failure, stream.window);
-        stream.matches_ignore = stream.matches_ignore || find(&ignore, stream.window);
+    if (failed || *stream->report) {
+        stream->matches_failure = stream->matches_failure || find(&failure, stream->window);
+        stream->matches_ignore = stream->matches_ignore || find(&ignore, stream->window);
     }
 }
 
@@ -99,55 +117,91 @@ void output_begin(struct capture *into, bool after_server_start)
 {
     static struct stream empty;
     capture = into;
-    copy_stream(&stream, after_server_start ? &server_start : &empty);
-    fcntl(ends[1], F_SETFL, 0); /* the last trial may have made it non-blocking */
+    for (int i = 0; i < stream_count; i++) {
+        copy_stream(&streams[i], after_server_start ? &server_start : &empty);
+        fcntl(output_write_end(i), F_SETFL, 0); /* the last trial may have made it non-blocking */
+    }
 }
 
 void output_keep_as_server_start(void)
 {
     output_drain();
-    copy_stream(&server_start, &stream);
+    copy_stream(&server_start, streams);
 }
 
-static void move_window(void)
+static void move_window(struct stream *stream)
 {
-    search(true);
-    if (!stream.dropped)
-        memcpy(stream.head, stream.window, CAPTURE_HEAD);
-    stream.dropped += stream.length - CAPTURE_TAIL;
-    memmove(stream.window, stream.window + stream.length - CAPTURE_TAIL, CAPTURE_TAIL);
-    stream.length = CAPTURE_TAIL;
+    search(stream, true);
+    if (!stream->dropped)
+        memcpy(stream->head, stream->window, CAPTURE_HEAD);
+    stream->dropped += stream->length - CAPTURE_TAIL;
+    memmove(stream->window, stream->window + stream->length - CAPTURE_TAIL, CAPTURE_TAIL);
+    stream->length = CAPTURE_TAIL;
 }
 
 /* Bounded, so that a trial that prints without end cannot keep its timeout from being seen. */
-void output_drain(void)
+static void drain(struct stream *stream)
 {
     for (int reads = 0; reads < READS_AT_ONCE; reads++) {
-        if (stream.length == WINDOW_BYTES)
-            move_window();
-        char *start = stream.window + stream.length;
-        ssize_t got = read(ends[0], start, WINDOW_BYTES - stream.length);
+        if (stream->length == WINDOW_BYTES)
+            move_window(stream);
+        char *start = stream->window + stream->length;
+        ssize_t got =
+            read(output_read_end((int)(stream - streams)), start, WINDOW_BYTES - stream->length);
         if (got <= 0)
             return;
-        stream.length += (size_t)got;
+        stream->length += (size_t)got;
         for (char *zero = start; (zero = memchr(zero, 0, (size_t)(start + got - zero)));)
             *zero = '?';
     }
 }
 
+void output_drain(void)
+{
+    for (int i = 0; i < stream_count; i++)
+        drain(&streams[i]);
+}
+
+bool output_of_service_matches(int index, const char *text)
+{
+    static struct pattern patterns[MOST_SERVICES];
+    struct pattern *pattern = &patterns[index];
+    if (!string_equal(pattern->text, text)) { /* as when it has a {port} */
+        if (pattern->is_compiled)
+            regfree(&pattern->compiled);
+        free((char *)pattern->text);
+        *pattern = (struct pattern){.text = string_copy(text)};
+    }
+    struct stream *stream = &streams[index + 1];
+    drain(stream);
+    stream->window[stream->length] = '\0';
+    return find(pattern, stream->window);
+}
+
+static void keep_head_and_tail(const struct stream *stream, char *kept)
+{
+    uint64_t printed = stream->dropped + stream->length;
+    if (printed <= CAPTURE_HEAD + CAPTURE_TAIL)
+        memcpy(kept, stream->window, stream->length + 1);
+    else
+        snprintf(kept, sizeof capture->output, "%.*s\n[%llu bytes left out]\n%.*s", CAPTURE_HEAD,
+                 stream->dropped ? stream->head : stream->window,
+                 (unsigned long long)(printed - CAPTURE_HEAD - CAPTURE_TAIL), CAPTURE_TAIL,
+                 stream->window + stream->length - CAPTURE_TAIL);
+}
+
 void output_finish(bool failed, struct reply *reply)
 {
     output_drain();
-    search(failed);
-    reply->matches_failure = stream.matches_failure;
-    reply->matches_ignore = stream.matches_ignore;
-    reply->printed_bytes = stream.dropped + stream.length;
-    memcpy(capture->sanitizer_report, stream.report, strlen(stream.report) + 1);
-    if (reply->printed_bytes <= CAPTURE_HEAD + CAPTURE_TAIL)
-        memcpy(capture->output, stream.window, stream.length + 1);
-    else
-        snprintf(capture->output, sizeof capture->output, "%.*s\n[%llu bytes left out]\n%.*s",
-                 CAPTURE_HEAD, stream.dropped ? stream.head : stream.window,
-                 (unsigned long long)(reply->printed_bytes - CAPTURE_HEAD - CAPTURE_TAIL),
-                 CAPTURE_TAIL, stream.window + stream.length - CAPTURE_TAIL);
+    *capture->sanitizer_report = '\0';
+    for (int i = 0; i < stream_count; i++) {
+        struct stream *stream = &streams[i];
+        search(stream, failed);
+        reply->matches_failure |= stream->matches_failure;
+        reply->matches_ignore |= stream->matches_ignore;
+        if (*stream->report)
+            memcpy(capture->sanitizer_report, stream->report, strlen(stream->report) + 1);
+        keep_head_and_tail(stream, i ? capture->service_output[i - 1] : capture->output);
+    }
+    reply->printed_bytes = streams->dropped + streams->length;
 }

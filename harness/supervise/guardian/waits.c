@@ -1,5 +1,5 @@
 /* What a sleeping thread waits for. In doubt the answer is WAIT_UNKNOWN, which is no deadlock. */
-#include "harness/supervise/guardian/guardian.h"
+#include "harness/supervise/guardian/services.h"
 
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
@@ -66,6 +66,38 @@ static bool insiders_keep(const struct insiders *insiders, const char *kind, uin
             return !arena_was_passed(insiders->arena, inode);
     }
     return false;
+}
+
+static ino_t *inner_sockets;
+
+void waits_set_inner_sockets(ino_t *inodes)
+{
+    arrfree(inner_sockets);
+    inner_sockets = inodes;
+}
+
+static bool is_inner_socket(ino_t inode)
+{
+    EACH (inner, inner_sockets)
+        if (inode && *inner == inode)
+            return true;
+    return false;
+}
+
+/* The options are read from a copy of the descriptor, which a sandbox may refuse us. */
+static bool may_have_time_limit(struct task task, int descriptor)
+{
+    int process = (int)syscall(SYS_pidfd_open, task.pid, 0);
+    int copy = (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    struct timeval limit;
+    socklen_t size = sizeof limit;
+    bool limited = false;
+    for (int i = 0; i < 2 && !limited; i++)
+        limited = getsockopt(copy, SOL_SOCKET, i ? SO_SNDTIMEO : SO_RCVTIMEO, &limit, &size) != 0 ||
+                  limit.tv_sec || limit.tv_usec;
+    close(copy);
+    close(process);
+    return limited;
 }
 
 /* Whether a line of the task's maps matches. Maps that cannot be read do. */
@@ -154,6 +186,8 @@ static enum wait descriptor_wait(struct task task, int descriptor, bool polled,
     bool inner = false;
     if (strncmp(target, "pipe:[", 6) == 0) {
         inner = !output_is_pipe(status.st_ino) && insiders_keep(insiders, "pipe", status.st_ino);
+    } else if (S_ISSOCK(status.st_mode) && is_inner_socket(status.st_ino)) {
+        inner = polled || !may_have_time_limit(task, descriptor);
     } else if (polled && strncmp(target, "socket:[", 8) == 0) {
         uint32_t peer = peer_if_nameless((uint32_t)status.st_ino);
         inner = peer && peer_if_nameless(peer) && insiders_keep(insiders, "socket", peer);
@@ -191,17 +225,25 @@ static enum wait wait_for_descriptors(struct task task, int *descriptors,
     return wait;
 }
 
-static enum wait poll_wait(struct task task, uint64_t address, uint64_t count,
-                           const struct insiders *insiders)
+/* False if they cannot be read, or are too many. */
+static bool list_polled(struct task task, uint64_t address, uint64_t count, int **descriptors)
 {
     struct pollfd polled[MOST_POLLED];
     if (count > MOST_POLLED || !read_memory(task, address, polled, count * sizeof *polled))
-        return WAIT_UNKNOWN;
-    int *descriptors = NULL;
+        return false;
     for (uint64_t i = 0; i < count; i++)
         if (polled[i].fd >= 0)
-            arrput(descriptors, polled[i].fd);
-    return wait_for_descriptors(task, descriptors, insiders);
+            arrput(*descriptors, polled[i].fd);
+    return true;
+}
+
+static enum wait poll_wait(struct task task, uint64_t address, uint64_t count,
+                           const struct insiders *insiders)
+{
+    int *descriptors = NULL;
+    return list_polled(task, address, count, &descriptors)
+               ? wait_for_descriptors(task, descriptors, insiders)
+               : WAIT_UNKNOWN;
 }
 
 /* `sets` holds the addresses of the three sets of descriptors, or 0. */
@@ -220,40 +262,81 @@ static enum wait select_wait(struct task task, unsigned count, const uint64_t *s
     return wait_for_descriptors(task, descriptors, insiders);
 }
 
-static enum wait poller_wait(struct task task, int poller, const struct insiders *insiders)
+static bool list_in_poller(struct task task, int poller, int **descriptors)
 {
     AUTO_FREE char *name = string_format("fdinfo/%d", poller);
     const char *entry = task_read(task, name);
     if (!*entry)
-        return WAIT_UNKNOWN;
-    int *descriptors = NULL;
+        return false;
     while ((entry = strstr(entry + 1, "\ntfd:"))) {
-        if (arrlen(descriptors) == MOST_POLLED) {
-            arrfree(descriptors);
-            return WAIT_UNKNOWN;
+        if (arrlen(*descriptors) == MOST_POLLED) {
+            arrfree(*descriptors);
+            return false;
         }
-        arrput(descriptors, (int)strtol(entry + 5, NULL, 10));
+        arrput(*descriptors, (int)strtol(entry + 5, NULL, 10));
     }
-    return wait_for_descriptors(task, descriptors, insiders);
+    return true;
 }
 
-static enum wait find_wait(struct task task, const struct insiders *insiders)
+static enum wait poller_wait(struct task task, int poller, const struct insiders *insiders)
+{
+    int *descriptors = NULL;
+    return list_in_poller(task, poller, &descriptors)
+               ? wait_for_descriptors(task, descriptors, insiders)
+               : WAIT_UNKNOWN;
+}
+
+enum { CALL_ARGUMENTS = 5 };
+
+/* The number of the system call that the task sleeps in, or -1. */
+static long read_call(struct task task, uint64_t arguments[CALL_ARGUMENTS])
 {
     const char *text = task_read(task, "syscall");
     char *rest;
     long number = strtol(text, &rest, 10);
     if (rest == text)
-        return WAIT_UNKNOWN;
-    uint64_t arguments[5];
-    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        return -1;
+    for (int i = 0; i < CALL_ARGUMENTS; i++)
         arguments[i] = strtoull(rest, &rest, 16);
-    switch (number) {
+    return number;
+}
+
+int *task_polled_for(struct task task, int shortest_ms, int longest_ms)
+{
+    uint64_t arguments[CALL_ARGUMENTS];
+    int *descriptors = NULL;
+    switch (read_call(task, arguments)) {
+#ifdef SYS_poll
+    case SYS_poll:
+        if ((int)arguments[2] >= shortest_ms && (int)arguments[2] <= longest_ms)
+            list_polled(task, arguments[0], arguments[1], &descriptors);
+        break;
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        if ((int)arguments[3] >= shortest_ms && (int)arguments[3] <= longest_ms)
+            list_in_poller(task, (int)arguments[0], &descriptors);
+        break;
+    default:
+        break;
+    }
+    return descriptors;
+}
+
+static enum wait find_wait(struct task task, const struct insiders *insiders)
+{
+    uint64_t arguments[CALL_ARGUMENTS];
+    switch (read_call(task, arguments)) {
     case SYS_futex:
         return futex_wait(task, arguments);
     case SYS_read:
     case SYS_readv:
     case SYS_write:
     case SYS_writev:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
         return descriptor_wait(task, (int)arguments[0], false, insiders);
     case SYS_ppoll:
         return arguments[2] ? WAIT_UNKNOWN : poll_wait(task, arguments[0], arguments[1], insiders);

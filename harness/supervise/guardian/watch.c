@@ -33,6 +33,14 @@ static struct task *list_if_asleep(pid_t server)
     return tasks;
 }
 
+bool watch_is_asleep(pid_t server)
+{
+    struct task *tasks = list_if_asleep(server);
+    bool asleep = tasks;
+    arrfree(tasks);
+    return asleep;
+}
+
 static const struct thread_record *record_of(const struct arena *arena, struct task task)
 {
     for (uint32_t i = arena_thread_count(arena); i--;)
@@ -80,11 +88,11 @@ void watch_for_unseen_threads(struct arena *arena, pid_t server)
     arrfree(tasks);
 }
 
-struct stillness watch_stillness(struct arena *arena, pid_t server)
+struct stillness watch_stillness(struct arena *arena, pid_t server, bool awaited)
 {
     struct task *tasks = list_if_asleep(server);
     uint64_t signature = 0;
-    bool endless = false, way_out = false;
+    bool endless = awaited && tasks, way_out = false;
     struct stillness stillness = {.asleep = tasks != NULL};
     for (long i = 0; i < arrlen(tasks) && !way_out; i++) {
         struct task task = tasks[i];
@@ -112,7 +120,7 @@ struct stillness watch_stillness(struct arena *arena, pid_t server)
     return stillness;
 }
 
-static bool has_runtime(const struct arena *arena, pid_t pid)
+bool watch_has_runtime(const struct arena *arena, pid_t pid)
 {
     for (uint32_t i = 0, count = arena_thread_count(arena); i < count; i++)
         if (arena->threads[i].pid == pid)
@@ -129,14 +137,15 @@ static bool takes_trap(struct task task)
            (strtoull(caught + 7, NULL, 16) & ~strtoull(blocked + 7, NULL, 16) & trap);
 }
 
-void watch_collect_stacks(struct arena *arena, pid_t server)
+void watch_collect_stacks(struct arena *arena, pid_t server, pid_t group)
 {
     struct task *tasks = tree_list(server);
     uint32_t asked = 0;
     arena->state.stalls_logged = 0;
     arena->state.stalls_wanted = 1;
     EACH (task, tasks)
-        if (has_runtime(arena, task->pid) && takes_trap(*task) && task_wait(*task) != WAIT_SIGNAL)
+        if ((!group || getpgid(task->pid) == group) && watch_has_runtime(arena, task->pid) &&
+            takes_trap(*task) && task_wait(*task) != WAIT_SIGNAL)
             asked += tgkill(task->pid, task->tid, SIGTRAP) == 0;
     arrfree(tasks);
     double deadline = clock_seconds() + STACKS_PATIENCE;
