@@ -40,10 +40,10 @@ static bool save(struct session *session, const struct plan *plan, const struct 
     if (!saved)
         return false;
     finding->recipe = string_format("recipes/%s.json", name);
-    if (!shown->output || !*shown->output)
+    AUTO_FREE char *log = string_format("%s%s", shown->other_output ?: "", shown->output ?: "");
+    if (!*log)
         return true;
-    if (!folder_create(logs, error) ||
-        !file_replace(log_path, shown->output, strlen(shown->output), error))
+    if (!folder_create(logs, error) || !file_replace(log_path, log, strlen(log), error))
         return false;
     finding->log = string_format("logs/%s.log", name);
     return true;

@@ -25,6 +25,15 @@ static void read_port(struct json *json, const cJSON *item, char **port)
                   TRIAL_PORTS, UINT16_MAX);
 }
 
+/* As it will be in a trial, since to an expression {port} is a malformed count. */
+static void check_output(struct json *json, const cJSON *item)
+{
+    struct error why;
+    AUTO_FREE char *filled = per_trial_fill(item->valuestring, &(struct per_trial){.scratch = "/"});
+    if (!check_pattern(filled, &why))
+        json_fail(json, item, "%s", why.text);
+}
+
 static void read_readiness(struct json *json, const cJSON *owner, struct service *service)
 {
     const cJSON *item = json_get(owner, "ready");
@@ -41,10 +50,9 @@ static void read_readiness(struct json *json, const cJSON *owner, struct service
             service->ready++;
         if (service->ready == READY_PORT)
             read_port(json, item->child, &service->sign);
-        else if (service->ready == READY_OUTPUT)
-            settings_read_pattern(json, item->child, &service->sign);
-        else
-            settings_read_text(json, item->child, &service->sign);
+        else if (settings_read_text(json, item->child, &service->sign) &&
+                 service->ready == READY_OUTPUT)
+            check_output(json, item->child);
     }
 }
 

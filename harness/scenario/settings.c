@@ -40,7 +40,7 @@ char *settings_text_or_number(struct json *json, const cJSON *item)
     return json_string(json, item, &text) ? text : NULL;
 }
 
-bool settings_read_pattern(struct json *json, const cJSON *item, void *field)
+static bool read_pattern(struct json *json, const cJSON *item, void *field)
 {
     struct error why;
     return settings_read_text(json, item, field) &&
@@ -215,10 +215,10 @@ static bool read_expect(struct json *json, const cJSON *item, void *field)
         json_choice(json, json_get(item, "kind"), failure_kind_names + 1, &kind);
         settings_read_signal(json, json_get(item, "signal"), &expect->signal);
         json_int(json, json_get(item, "status"), 1, 255, &expect->exit_status);
-        settings_read_pattern(json, json_get(item, "output"), &expect->output);
-        settings_read_pattern(json, json_get(item, "function"), &expect->function);
-        settings_read_pattern(json, json_get(item, "diagnosis"), &expect->diagnosis);
-        settings_read_pattern(json, json_get(item, "test"), &expect->test);
+        read_pattern(json, json_get(item, "output"), &expect->output);
+        read_pattern(json, json_get(item, "function"), &expect->function);
+        read_pattern(json, json_get(item, "diagnosis"), &expect->diagnosis);
+        read_pattern(json, json_get(item, "test"), &expect->test);
     }
     expect->fails = fails;
     expect->kind = kind + 1;
@@ -317,8 +317,8 @@ static const struct {
     {"strict", read_flag, FIELD(cell.strict)},
     {"perturb", read_perturb, FIELD(cell.perturb)},
     {"expect", read_expect, FIELD(cell.expect)},
-    {"failure", settings_read_pattern, FIELD(cell.failure)},
-    {"ignore", settings_read_pattern, FIELD(cell.ignore)},
+    {"failure", read_pattern, FIELD(cell.failure)},
+    {"ignore", read_pattern, FIELD(cell.ignore)},
     {"focus", read_texts, FIELD(cell.focus)},
     {"accept", read_texts, FIELD(cell.accept)},
     {"recipes", settings_read_text, FIELD(cell.recipes)},

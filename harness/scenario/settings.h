@@ -53,7 +53,6 @@ void settings_release(struct settings *settings);
 /* The readers that services share. A field is a heap string, or for `env` an stb_ds array of them.
  */
 bool settings_read_text(struct json *json, const cJSON *item, void *field);
-bool settings_read_pattern(struct json *json, const cJSON *item, void *field);
 bool settings_read_env(struct json *json, const cJSON *item, void *field);
 bool settings_read_signal(struct json *json, const cJSON *item, char **name);
 bool settings_read_words(struct json *json, const cJSON *item, char ***env, char ***words);

@@ -91,6 +91,6 @@ struct capture {
     char service_output[MOST_SERVICES][CAPTURE_HEAD + CAPTURE_TAIL + 64];
     char sanitizer_report[CAPTURE_REPORT];
     struct census census;
-    _Atomic double idle_seconds; /* as in the reply, while the trial runs */
+    _Atomic double idle_seconds;    /* as in the reply, while the trial runs */
     _Atomic bool looks_like_server; /* of the running trial: it listens, and has long been idle */
 };

@@ -38,11 +38,8 @@ struct runner {
     enum neighbours neighbours;
     bool avoids_names; /* its first trial is cancelled just before it would use one */
     bool collides;     /* control runs showed that copies fail beside each other */
-    int room;          /* how many trials the machine has room for */
-    int jobs;          /* how many may run at once; 1 until a trial has run alone */
-    bool collides;     /* control runs showed that copies fail beside each other */
-    bool minds_knocks; /* a service failed after a connection had woken it to stop */
     bool keeps_output;
+    bool minds_knocks;  /* a service failed once a connection had woken it to stop */
     bool knows_length;  /* a trial that fails early does not show how long a whole one takes */
     bool stopping;      /* what runs has been cancelled, and is waited for even if interrupted */
     enum launch launch; /* the fastest that has not proved unsafe */

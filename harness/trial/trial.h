@@ -56,7 +56,7 @@ struct outcome {
     char *sanitizer_report;
     const struct service *services; /* the cell's */
     char *other_output; /* with services: that of the programs whose failure it is not */
-    double stall; /* the longest, in seconds */
+    double stall;       /* the longest, in seconds */
     int worker;
     long server_trials; /* how many its server had forked, this one included */
     double server_age;

@@ -51,3 +51,9 @@ test_the_pytest_example_fails_as_a_script() {
     exits 0 /usr/bin/python3 -m pytest -q --collect-only test_tickets.py::test_tickets_differ
     fails_with AssertionError --focus 'libtickets*' -- /usr/bin/python3 test_tickets.py
 }
+
+test_the_server_example_fails_in_its_server() {
+    copy_example server
+    jostle 1 run --time 2m
+    holds '.cells[0].findings[0] | (.summary | test("both visitors")) and (.cause | any(test("hits")))'
+}

@@ -5,9 +5,12 @@
 #include "harness/common/random.h"
 #include "harness/common/text.h"
 #include "harness/common/values.h"
+#include "harness/scenario/per_trial.h"
+#include "harness/scenario/services.h"
 #include "harness/scenario/settings.h"
 
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -15,6 +18,7 @@
 
 #define FILE_OF(scenarios) "{'format': 1, 'scenarios': [" scenarios "]}"
 #define WITH(settings) FILE_OF("{'name': 'a', 'command': 'x', " settings "}")
+#define SERVICE(members) WITH("'services': {'command': 's {port}', " members "}")
 
 static struct error error;
 
@@ -72,6 +76,39 @@ static void settings_are_layered_and_filled_in(void **state)
     cells_free(cells);
 }
 
+static void services_are_filled_in_but_for_what_each_trial_decides(void **state)
+{
+    (void)state;
+    struct cell *cells = expand(WITH(
+        "'directory': 'work', 'threads': [2, 4], 'variants': {'old': {}, 'none': {'services': "
+        "null}},"
+        "'services': [{'command': 'A=1 ./db_{variant} -t {threads} -p {port}', 'env': {'B': 2}},"
+        "  {'name': 'proxy', 'command': 'p', 'directory': '{scratch}', 'stop': 'usr1',"
+        "   'ready': {'file': 'up'}}]"));
+    assert_string_equal(error.text, "");
+    const struct service *db = cells[1].workload.services, *proxy = db + 1;
+    assert_words(db->command, 0, "/base/db_old|-t|4|-p|{port}");
+    assert_words(db->env, 0, "A=1|B=2");
+    assert_string_equal(db->directory, "/base/work");
+    assert_string_equal(db->sign, "{port}");
+    assert_true(db->ready == READY_PORT && db->stop == SIGTERM);
+    assert_string_equal(proxy->directory, "{scratch}");
+    assert_true(proxy->ready == READY_FILE && proxy->stop == SIGUSR1);
+    assert_true(cells[1].workload.has_placeholders && !cells[1].threads_unused);
+    assert_true(!cells[2].workload.services && !cells[2].workload.has_placeholders);
+    cells_free(cells);
+}
+
+static void a_trial_fills_in_only_its_own_placeholders(void **state)
+{
+    (void)state;
+    const char *text = "{port}:{port3} {scratch}/{{port}} ${port} {port9} {ports";
+    struct per_trial values = {.ports = {11, 0, 33}, .scratch = "/{port}"};
+    AUTO_FREE char *filled = per_trial_fill(text, &values);
+    assert_string_equal(filled, "11:33 /{port}/{11} ${port} {port9} {ports");
+    assert_int_equal(per_trial_in_text(text), 1 | 4 | USES_SCRATCH);
+}
+
 static void mistakes_are_named_with_their_place(void **state)
 {
     (void)state;
@@ -95,6 +132,18 @@ static void mistakes_are_named_with_their_place(void **state)
         {WITH("\n  'treads': 2"),
          "f:2:3: scenarios[0].treads: unknown key; did you mean \"threads"},
         {WITH("'time': 1, 'time': 2"), "time: this key is repeated"},
+        {WITH("'services': ['x']"), "services[0]: expected an object"},
+        {WITH("'services': {'stop': 'INT'}"), "services: \"command\" is missing"},
+        {WITH("'services': {'command': 's'}"), "\"ready\" must be one of"},
+        {SERVICE("'ready': {'port': 1, 'file': 'f'}"), "ready: \"ready\" must be one of"},
+        {SERVICE("'ready': {'prot': 1}"), "did you mean \"port"},
+        {SERVICE("'ready': {'port': 65536}"), "ready.port: expected \"{port}\""},
+        {SERVICE("'ready': {'port': null}"), "ready.port: expected a string"},
+        {SERVICE("'ready': {'output': '('}"), "ready.output: "},
+        {SERVICE("'ready': {'file': ''}"), "ready.file: this cannot be empty"},
+        {SERVICE("'stop': 'SIGNONE'"), "is not a signal"},
+        {SERVICE("'stop': 'SIGSEGV'"), "SIGSEGV is no clean end"},
+        {SERVICE("'env': {'A': '{variant}'}"), "services: {variant} is used"},
         {WITH("'time': '5 parsecs'"), "not a duration"},
         {WITH("'threads': [1,\n1025]"), "f:2:1: scenarios[0].threads[1]: 1025 is not between"},
         {WITH("'threads': [2, 2]"), "value is repeated"},
@@ -211,6 +260,8 @@ static void the_schema_lists_what_the_reader_accepts(void **state)
         {"expect", expect_keys},
         {"requirement", requirement_keys},
         {"actor", actor_keys},
+        {"service", service_keys},
+        {"ready", readiness_keys},
         {"placement", placement_names},
         {"perturb", perturb_names},
         {"kind", failure_kind_names + 1},
@@ -240,6 +291,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(settings_are_layered_and_filled_in),
+        cmocka_unit_test(services_are_filled_in_but_for_what_each_trial_decides),
+        cmocka_unit_test(a_trial_fills_in_only_its_own_placeholders),
         cmocka_unit_test(mistakes_are_named_with_their_place),
         cmocka_unit_test(the_limit_on_cells_is_exact),
         cmocka_unit_test(a_damaged_file_gives_whole_cells_or_a_placed_error),
