@@ -41,7 +41,7 @@ static void read_readiness(struct json *json, const cJSON *owner, struct service
         (per_trial_in_words(service->command) | per_trial_in_words(service->env)) & USES_PORTS;
     if (!item && ports == per_trial_in_text("{port}")) {
         service->sign = string_copy("{port}");
-    } else if (!cJSON_IsObject(item) || cJSON_GetArraySize(item) != 1) {
+    } else if (!item || !cJSON_IsObject(item) || cJSON_GetArraySize(item) != 1) {
         json_fail(json, item ?: owner,
                   "\"ready\" must be one of {\"port\": PORT}, {\"output\": RE} and "
                   "{\"file\": PATH}");

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A shorter tick costs little. memcached's is 1 s, which made its trials 50 times as long. */
+/* A shorter tick costs little. memcached's is 1 s, and the rest of its trial takes 10 ms. */
 enum { SHORTEST_TICK_MS = 200, LONGEST_TICK_MS = 2000 };
 
 static bool connect_and_leave(const void *address, socklen_t length)

@@ -22,11 +22,11 @@ struct pattern {
 };
 
 struct stream {
+    uint64_t dropped;
+    size_t length;
+    bool matches_failure, matches_ignore;
     char head[CAPTURE_HEAD]; /* once the window has moved on */
     char report[CAPTURE_REPORT];
-    uint64_t dropped;
-    bool matches_failure, matches_ignore;
-    size_t length;
     char window[WINDOW_BYTES + 1];
 };
 

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A look for a port takes about 20 us. Later ones may add a sixteenth to the wait. */
+/* Looks slow down as a wait goes on, and so add a sixteenth to it at most. */
 static const double SHORTEST_LOOK = 100e-6, LONGEST_LOOK = 5e-3, LOOKS_IN_A_WAIT = 16;
 /* After the client, for a service that is already on its way out to be seen to end by itself. */
 static const double SETTLING = 2e-3, SETTLING_AFTER_FAILURE = 0.1;
@@ -212,7 +212,11 @@ double services_next_look(void)
 {
     if (!services_awaited())
         return INFINITY;
-    return fmin(fmax(SHORTEST_LOOK, (clock_seconds() - run.since) / LOOKS_IN_A_WAIT), LONGEST_LOOK);
+    double waited = clock_seconds() - run.since;
+    /* An end wakes us by itself, and a look for a loop to knock at reads every thread's state. */
+    if (run.report->phase == SERVICE_STOPPING)
+        return run.has_knocked ? INFINITY : fmax(SHORTEST_LOOK, waited / 2);
+    return fmin(fmax(SHORTEST_LOOK, waited / LOOKS_IN_A_WAIT), LONGEST_LOOK);
 }
 
 static void note_if_unreached(pid_t pid)
