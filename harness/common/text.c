@@ -137,3 +137,12 @@ int text_fit(const char *text, int columns)
 {
     return measure(text, &columns);
 }
+
+char *text_replace(const char *text, const char *old, const char *new)
+{
+    char *result = NULL;
+    for (const char *found; (found = strstr(text, old)); text = found + strlen(old))
+        string_append(&result, "%.*s%s", (int)(found - text), text, new);
+    string_append(&result, "%s", text);
+    return result;
+}

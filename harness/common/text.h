@@ -16,6 +16,9 @@ char *text_quote_word(const char *word);
 /* An stb_ds array of words as a line to paste into a shell. */
 char *text_quote_command(char *const *words);
 
+/* With each `old`, which is not empty, replaced. */
+char *text_replace(const char *text, const char *old, const char *new);
+
 /* The terminal columns that clean text takes. */
 int text_width(const char *text);
 

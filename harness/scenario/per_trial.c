@@ -1,12 +1,16 @@
 #include "harness/scenario/per_trial.h"
 
 #include "harness/common/memory.h"
+#include "harness/common/text.h"
 
 #include <string.h>
 
 static const char *const placeholders[TRIAL_PORTS + 1] = {"{port}",  "{port2}", "{port3}",
                                                           "{port4}", "{port5}", "{port6}",
                                                           "{port7}", "{port8}", "{scratch}"};
+
+/* Stands for the opening brace of what only looks like a placeholder. */
+#define LITERAL_BRACE "{brace}"
 
 /* The next placeholder in `text` from `at` on, or NULL. ${port} is a shell's variable. */
 static const char *find(const char *text, const char *at, int *which)
@@ -51,9 +55,20 @@ bool per_trial_is_port(const char *text)
            !strcmp(text, placeholders[which]);
 }
 
+void per_trial_protect(char **words, const char *literal)
+{
+    if (!per_trial_in_text(literal))
+        return;
+    AUTO_FREE char *marked = text_replace(literal, "{", LITERAL_BRACE);
+    EACH (word, words) {
+        AUTO_FREE char *bare = *word;
+        *word = text_replace(bare, literal, marked);
+    }
+}
+
 char *per_trial_fill(const char *text, const struct per_trial *values)
 {
-    char *filled = NULL;
+    AUTO_FREE char *filled = NULL;
     const char *rest = text;
     int which;
     for (const char *at; (at = find(text, rest, &which)); rest = at + strlen(placeholders[which])) {
@@ -64,5 +79,5 @@ char *per_trial_fill(const char *text, const struct per_trial *values)
             string_append(&filled, "%s", values->scratch);
     }
     string_append(&filled, "%s", rest);
-    return filled;
+    return text_replace(filled, LITERAL_BRACE, "{");
 }

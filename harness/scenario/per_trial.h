@@ -19,5 +19,9 @@ unsigned per_trial_in_workload(const struct workload *workload);
 /* Whether the text is one port's placeholder and nothing else. */
 bool per_trial_is_port(const char *text);
 
+/* Marks each `literal` in the heap strings of an stb_ds array, so that filling leaves it as it is.
+ */
+void per_trial_protect(char **words, const char *literal);
+
 /* The caller frees it. */
 char *per_trial_fill(const char *text, const struct per_trial *values);

@@ -2,6 +2,7 @@
 
 #include "harness/common/memory.h"
 #include "harness/common/names.h"
+#include "harness/common/text.h"
 #include "harness/suite/suite.h"
 
 #include <string.h>
@@ -16,18 +17,9 @@ bool placeholder_is_in(char *const *words)
     return false;
 }
 
-static char *replace(const char *text, const char *old, const char *new)
-{
-    char *result = NULL;
-    for (const char *found; (found = strstr(text, old)); text = found + strlen(old))
-        string_append(&result, "%.*s%s", (int)(found - text), text, new);
-    string_append(&result, "%s", text);
-    return result;
-}
-
 char *placeholder_fill(const char *text, const char *name)
 {
-    return replace(text, TEST_PLACEHOLDER, name);
+    return text_replace(text, TEST_PLACEHOLDER, name);
 }
 
 /* Steps over one character of a script. `open` holds what would close each quote or bracket. */
@@ -50,7 +42,7 @@ static int follow_quoting(const char *at, char **open)
 
 static char *fill_script(const char *script, const char *name)
 {
-    AUTO_FREE char *quoted = replace(name, "'", "'\\''");
+    AUTO_FREE char *quoted = text_replace(name, "'", "'\\''");
     char *filled = string_format(VARIABLE "='%s'; ", quoted), *open = NULL;
     for (const char *at = script, *found; *at; at = found + strlen(TEST_PLACEHOLDER)) {
         const char *start = at;

@@ -3,6 +3,7 @@
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/common/text.h"
+#include "harness/scenario/per_trial.h"
 #include "harness/suite/arguments.h"
 #include "harness/suite/listing.h"
 
@@ -64,6 +65,10 @@ static bool list_tests(struct listing *listing)
 static void settle(struct cell *test, const struct cell *suite)
 {
     test->timeout = suite->timeout ?: test->timeout;
+    if (test->workload.has_placeholders) { /* a test's name is never one */
+        per_trial_protect(test->workload.command, test->test);
+        per_trial_protect(test->workload.env, test->test);
+    }
     if (test->reset && !string_equal(test->workload.directory, suite->workload.directory)) {
         char **moved = NULL;
         arguments_add(&moved, "env", "-C", suite->workload.directory, NULL);

@@ -159,11 +159,12 @@ test_a_static_server_is_not_passed() {
 }
 
 test_each_listed_test_is_a_client() {
-    scenario '"command": "./{test} {port}", "tests": {"list": "echo client; echo other"},
+    scenario '"command": "./{test} {port}", "tests": {"list": "echo client; echo a{scratch}"},
         "services": {"command": "./server counts {port}"}'
-    ln -s client other
+    ln -s client 'a{scratch}'
     jostle 0 run --trials 30
-    holds '[.cells[] | select(.verdict == "pass" and .perturbed > 0).test] == ["client", "other"]'
+    holds '[.cells[] | select(.verdict == "pass" and .perturbed > 0).test] | sort ==
+        ["a{scratch}", "client"]'
 }
 
 test_placeholders_need_no_services() {
@@ -192,6 +193,26 @@ input()'
         \"services\": {\"command\": \"./server counts $port\", \"ready\": {\"port\": $port}}"
     jostle 125 run
     shows stdout "port $port is in use before ./server has started"
+}
+
+test_a_port_that_a_stranger_takes_blames_nobody() {
+    need python3
+    cat >late <<'END'
+#!/bin/sh
+[ -e taken ] || { echo "$1" >port.new && mv port.new port; }
+until [ -e taken ]; do sleep 0.01; done
+exec ./server counts "$1"
+END
+    chmod +x late
+    coproc python3 -c 'import os, socket, time
+while not os.path.exists("port"): time.sleep(0.01)
+held = socket.create_server(("127.0.0.1", int(open("port").read())))
+open("taken", "w")
+input()'
+    scenario '"command": "./client {port}",
+        "services": {"command": "./late {port}", "ready": {"output": "serving"}}'
+    jostle 0 run --trials 3 --perturb none
+    noted 'another program had taken its port'
 }
 
 is_gone() {

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -37,6 +38,8 @@ static const double IDLE_OF_A_SERVER = 2;
 
 _Static_assert((int)ARENA_PORTS == (int)TRIAL_PORTS, "the runtime must know each port");
 
+/* A closed connection keeps its port for 60 s, if the server did not set SO_REUSEADDR. */
+enum { PORT_PATIENCE_MS = 70000, PORT_LOOK_MS = 500 };
 enum { SERVER_PATIENCE_MS = 1000, REAPING_ROUNDS = 200 };
 
 static struct arena *arena;
@@ -146,7 +149,7 @@ static void finish(enum ending ending, int code)
     reply->seconds = reply->ended_at - trial.began;
     trial.running = false;
     bool hung = ending == ENDED_DEADLOCKED || ending == ENDED_TIMED_OUT;
-    services_end(ending);
+    services_end(ending, reply);
     bool failed = ending != ENDED_EXITED || code || (arena->state.facts & FACT_CRASHED) ||
                   reply->services.blamed;
     if (trial.request.park && (hung || ending == ENDED_PARKED)) {
@@ -224,10 +227,19 @@ static void fork_trial(void)
     kill(server.pid, SERVER_SIGNAL);
 }
 
-static bool fill_placeholders(struct per_trial *values, struct error *error)
+/* False if the trial has ended instead. A request that comes meanwhile can only be to cancel. */
+static bool fill_placeholders(struct per_trial *values)
 {
-    if (!ports_renew(placeholders & USES_PORTS, values->ports, error))
-        return false;
+    for (int waited = 0; !ports_renew(placeholders & USES_PORTS, values->ports);
+         waited += PORT_LOOK_MS) {
+        if (waited > PORT_PATIENCE_MS)
+            finish_unlaunched("no loopback port is free for {port}");
+        else if (poll(&(struct pollfd){CHANNEL_SOCKET, POLLIN, 0}, 1, PORT_LOOK_MS) > 0)
+            finish(ENDED_CANCELLED, 0);
+        if (!trial.running)
+            return false;
+        trial.began = trial.last_look = trial.last_stalemate_look = clock_seconds();
+    }
     for (int i = 0; i < TRIAL_PORTS; i++)
         arena->ports[i] = (uint16_t)values->ports[i];
     launch_fill(values);
@@ -241,7 +253,9 @@ static void spawn_trial(void)
     begin(LAUNCH_FRESH, trial.request.launch);
     trial.reply.variables = launch_variables(&trial.request);
     snprintf(arena->scratch, sizeof arena->scratch, "%s", scratch);
-    bool usable = !*error.text && (!placeholders || fill_placeholders(&values, &error));
+    bool usable = !*error.text;
+    if (usable && placeholders && !fill_placeholders(&values))
+        return;
     if (usable && services_count()) {
         follow(services_begin((struct service_trial){&trial.request, &trial.reply, arena,
                                                      &capture->census, &values}));
@@ -385,6 +399,8 @@ static void look(void)
     trial.last_look = now;
     look_for_server();
     bool paused = trial.request.has_pauses && arena_next_in_turn(arena);
+    /* Seen first, so that a quiet which only awaits the services' next step ends no pause. */
+    bool may_be_quiet = !services_count() || (paused && watch_is_asleep(0));
     if (trial.request.park && arena->state.parked_pid) {
         finish(ENDED_PARKED, 0);
     } else if (arena->state.facts & FACT_WANTS_NAME) {
@@ -396,7 +412,8 @@ static void look(void)
     } else if (is_overdue(now)) {
         finish(ENDED_TIMED_OUT, 0);
     } else if (trial.request.has_pauses) {
-        watch_hand_over_if_quiet(arena, server.pid);
+        if (may_be_quiet)
+            watch_hand_over_if_quiet(arena, server.pid);
         /* Looking may take a fifth of the time at most, and slows down as a pause goes on. */
         double waited = paused ? now - (double)arena->state.paused_since_ns * 1e-9 : 0;
         look_in(fmin(fmax(fmax(QUIET_LOOK, waited / 8), 4 * (clock_seconds() - now)), 5e-3));

@@ -109,12 +109,11 @@ static bool renew(int index)
     return false;
 }
 
-bool ports_renew(unsigned used, int *ports, struct error *error)
+bool ports_renew(unsigned used, int *ports)
 {
     for (int i = 0; i < TRIAL_PORTS; i++) {
         if (used >> i & 1 && !renew(i))
-            return fail(error, "no loopback port is free for {port}. A closed connection keeps its "
-                               "port for a minute, unless the server sets SO_REUSEADDR");
+            return false;
         ports[i] = held[i].port;
     }
     return true;

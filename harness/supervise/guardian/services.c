@@ -186,6 +186,8 @@ struct next_step services_look(void)
     double waited = clock_seconds() - run.since;
     if (run.settling)
         return go_on_once_settled(waited);
+    if (has_child_to_reap())
+        return ACTED;
     if (run.report->phase == SERVICE_SERVING)
         return WAIT;
     if (run.report->phase == SERVICE_STARTING &&
@@ -225,10 +227,10 @@ static void note_if_unreached(pid_t pid)
         run.trial.arena->state.facts |= FACT_OUT_OF_REACH;
 }
 
-void services_end(enum ending ending)
+void services_end(enum ending ending, const struct reply *reply)
 {
     struct service_report *report = run.report;
-    if (!report || ending == ENDED_UNLAUNCHED)
+    if (!*reply->services.pids || ending == ENDED_UNLAUNCHED)
         return;
     bool unfinished =
         ending == ENDED_DEADLOCKED || ending == ENDED_TIMED_OUT || ending == ENDED_CANCELLED;

@@ -35,7 +35,7 @@ double services_next_look(void);
 pid_t services_awaited(void);
 
 /* Once a trial has ended in this way, and before its processes are killed. */
-void services_end(enum ending ending);
+void services_end(enum ending ending, const struct reply *reply);
 
 /* readiness.c. The first comes before the service is started, with its placeholders filled in. */
 bool readiness_begin(const struct service *service, struct error *error);
@@ -47,8 +47,8 @@ bool knock_if_dozing(pid_t group);
 /* listening.c. Whether a process of the trial has a socket that listens. */
 bool trial_is_listening(pid_t server);
 
-/* ports.c. Chooses new ports for the bits set in `used`. */
-bool ports_renew(unsigned used, int *ports, struct error *error);
+/* ports.c. Chooses new ports for the bits set in `used`; false if none is free. */
+bool ports_renew(unsigned used, int *ports);
 bool ports_include(int port);
 bool ports_were_lost(void); /* to a stranger; ask once the trial's processes are gone */
 
