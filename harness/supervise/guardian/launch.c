@@ -1,5 +1,5 @@
 /* Starting the workload: its environment, its standard input and its scratch folder. */
-#include "harness/supervise/guardian/guardian.h"
+#include "harness/supervise/guardian/services.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
@@ -24,7 +24,7 @@ static int own_variables;
 static char *scratch;
 static DIR *scratch_listing;
 static cpu_set_t allowed_cpus;
-static bool pinned;
+static bool pinned, preloads_all;
 
 static void add_to_variable(const char *name, const char *value, bool in_front)
 {
@@ -44,7 +44,9 @@ static bool preload(const char *runtime, struct error *error)
         return fail(error, "cannot open jostle's runtime %s: %s", runtime, strerror(errno));
     /* LD_PRELOAD cannot quote its separators. */
     AUTO_FREE char *alias = string_format("/proc/%d/fd/%d", (int)getpid(), file);
-    if (preloading_on_path(command[0], getenv("PATH")) != PRELOAD_REFUSED)
+    /* With services, each program is judged as it starts. */
+    preloads_all = services_count();
+    if (preloads_all || preloading_on_path(command[0], getenv("PATH")) != PRELOAD_REFUSED)
         add_to_variable(PRELOAD_VARIABLE, strpbrk(runtime, " :") ? alias : runtime, true);
     add_to_variable(ASAN_VARIABLE, ASAN_ANY_ORDER, false);
     /* Linked in statically, it cannot be told from a program that quotes it, except by its status.
@@ -122,7 +124,7 @@ void launch_stay_on(int cpu, pid_t server)
 /* A service's own variable replaces the inherited one, but for the lists that `preload` is in. */
 static void put_variable(char ***environment, const char *variable, char ***owned)
 {
-    static const char *const lists[] = {"LD_PRELOAD=", "ASAN_OPTIONS=", "UBSAN_OPTIONS="};
+    static const char *const lists[] = {PRELOAD_VARIABLE "=", ASAN_VARIABLE "=", "UBSAN_OPTIONS="};
     size_t name = strcspn(variable, "=") + 1;
     bool joins = false;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -136,6 +138,18 @@ static void put_variable(char ***environment, const char *variable, char ***owne
         return;
     }
     arrput(*environment, (char *)variable);
+}
+
+/* The runtime is the first of the list. */
+static void withhold_runtime(char **environment, char ***owned)
+{
+    EACH (variable, environment) {
+        if (strncmp(*variable, PRELOAD_VARIABLE "=", strlen(PRELOAD_VARIABLE "=")) != 0)
+            continue;
+        const char *others = strchr(*variable, ':');
+        arrput(*owned, string_format(PRELOAD_VARIABLE "=%s", others ? others + 1 : ""));
+        *variable = arrlast(*owned);
+    }
 }
 
 pid_t launch_process(struct process_start start, struct error *error)
@@ -158,6 +172,8 @@ pid_t launch_process(struct process_start start, struct error *error)
     }
     for (long i = 0; service && i < arrlen(service->env); i++)
         put_variable(&environment, service->env[i], &owned);
+    if (preloads_all && preloading_on_path(words[0], getenv("PATH")) == PRELOAD_REFUSED)
+        withhold_runtime(environment, &owned);
     arrput(environment, NULL);
 
     posix_spawnattr_t attributes;
