@@ -159,9 +159,10 @@ test_a_static_server_is_not_passed() {
 }
 
 test_each_listed_test_is_a_client() {
-    scenario '"command": "./{test} {port}", "tests": {"list": "echo client; echo a{scratch}"},
+    scenario '"command": "./{test} {port}", "tests": {"list": "cat names"},
         "services": {"command": "./server counts {port}"}'
     ln -s client 'a{scratch}'
+    printf '%s\n' client 'a{scratch}' >names
     jostle 0 run --trials 30
     holds '[.cells[] | select(.verdict == "pass" and .perturbed > 0).test] | sort ==
         ["a{scratch}", "client"]'
