@@ -11,6 +11,11 @@ enum { MISMATCHES = 2, LATE_MISMATCHES = 12, FRESH_WITNESSES = 4 };
 enum { TASKS_OF_A_WORKER = 2 }; /* its guardian and its server */
 static const double LEAST_MEASURABLE = 0.01, LONG_TRIAL = 0.2, NEGLIGIBLE_START = 0.02;
 static const double LEAST_BUSYNESS = 0.25; /* sleepers may all wake at once */
+/*
+ * A server's timers keep its trial from going quiet, so pauses run to their limits in sleep. On two
+ * cores, memcached got 55 trials a second from 2 at once, 90 from 4 and 70 from 8.
+ */
+static const double BUSYNESS_OF_SERVICES = 0.5;
 /* New servers vary the address layout and the hash seeds, for a small share of the time. */
 static const double SERVER_LIFE_IN_STARTS = 40, SEEDED_LIFE_IN_STARTS = 4, LEAST_SERVER_LIFE = 0.03;
 /*
@@ -68,6 +73,8 @@ static void choose_room(struct runner *runner, const struct outcome *first)
 {
     const struct reply *alone = &first->reply;
     double busy = pace_busyness(alone->idle_seconds, alone->seconds);
+    if (first->services)
+        busy = fmin(busy, BUSYNESS_OF_SERVICES);
     /* Copies of a long one that keeps several busy would only delay the first failure. */
     if (alone->seconds > LONG_TRIAL)
         busy = fmax(busy, alone->cpu_seconds / alone->seconds);
