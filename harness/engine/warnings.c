@@ -112,10 +112,11 @@ void session_warn_unfinished(struct session *session, struct outcome *cancelled)
     warning.kind = WARNING_UNFINISHED;
     warning.id = id_of(session, WARNING_UNFINISHED, cancelled, &warning);
     arrput(warning.cause,
-           string_format(
-               "%s was stopped after %.3g s. If it is only slow, give it a longer --time. If "
-               "it hangs, set a --timeout below that, and the hang becomes a finding. %s",
-               which, cancelled->reply.seconds, SERVER_ADVICE));
+           string_format("%s was stopped after %.3g s. If it is only slow, give it a longer %s. If "
+                         "it hangs, set a --timeout below that, and the hang becomes a finding. %s",
+                         which, cancelled->reply.seconds,
+                         session->cell->time || !session->sharing ? "--time" : "--suite-time",
+                         SERVER_ADVICE));
     arrput(session->result->warnings, warning);
     coverage_add_obstacle(&session->coverage, "%s had not ended when %s", which,
                           runner_interrupted(&session->runner) ? "the run was interrupted"

@@ -42,9 +42,9 @@ static size_t read_path(int file, char path[ARENA_PATH_BYTES])
     char link[32] = "/proc/self/cwd";
     if (file != AT_FDCWD) {
         char digits[16] = "", *end = digits + sizeof digits - 1;
-        char *name = digits_before(end, (uint32_t)file) - strlen("fd/");
-        memcpy(name, "fd/", strlen("fd/"));
-        memcpy(link + strlen("/proc/self/"), name, (size_t)(end + 1 - name));
+        char *name = digits_before(end, (uint32_t)file);
+        memcpy(link + strlen("/proc/self/"), "fd/", sizeof "fd/");
+        memcpy(link + strlen("/proc/self/fd/"), name, (size_t)(end + 1 - name));
     }
     long length = SYSTEM(readlinkat, AT_FDCWD, link, path, ARENA_PATH_BYTES - 2);
     length = length > 0 && length < ARENA_PATH_BYTES - 2 ? length : 0;
@@ -162,7 +162,7 @@ static void note_shared_object(const char *stem, const char *name, int flags)
         name++;
     if (!(flags & (O_CREAT | O_ACCMODE)) || head + strlen(name) >= sizeof path)
         return;
-    memcpy(path, stem, head);
+    memcpy(path, stem, head + 1);
     memcpy(path + head, name, strlen(name) + 1);
     note_path(AT_FDCWD, path);
 }

@@ -195,7 +195,12 @@ static struct cell make_cell(const struct scope *scope)
     const struct reader *reader = scope->reader;
     const struct cell *model = &scope->settings->cell;
     const struct workload *workload = &model->workload;
-    struct cell cell = *model;
+    struct cell unfilled = *model; /* less what is made anew below */
+    unfilled.workload = (struct workload){0};
+    unfilled.requirements = NULL;
+    unfilled.build = unfilled.reset = unfilled.tests.list = NULL;
+    unfilled.scenario = unfilled.variant = unfilled.recipes = NULL;
+    struct cell cell = cell_copy(&unfilled);
     cell.variant = string_copy(scope->variant);
     cell.workload = (struct workload){
         .command = workload->command ? fill_command(scope, SETTING_COMMAND, workload->command)
@@ -215,7 +220,6 @@ static struct cell make_cell(const struct scope *scope)
     EACH (service, workload->services)
         cell.threads_unused &=
             !mentions_threads(service->command) && !mentions_threads(service->env);
-    cell.requirements = NULL;
     EACH (need, model->requirements) {
         struct requirement filled = {
             .file = fill_path(scope, SETTING_REQUIRES, need->file),
@@ -228,14 +232,7 @@ static struct cell make_cell(const struct scope *scope)
     cell.build = fill_command(scope, SETTING_BUILD, model->build);
     cell.reset = fill_command(scope, SETTING_RESET, model->reset);
     cell.tests.list = fill_command(scope, SETTING_TESTS, model->tests.list);
-    cell.focus = strings_copy(model->focus);
-    cell.accept = strings_copy(model->accept);
     cell.recipes = absolute(reader, model->recipes);
-    char **borrowed[] = {&cell.failure,       &cell.ignore,          &cell.expect.signal,
-                         &cell.expect.output, &cell.expect.function, &cell.expect.diagnosis,
-                         &cell.expect.test};
-    for (size_t i = 0; i < COUNT_OF(borrowed); i++)
-        *borrowed[i] = string_copy(*borrowed[i]);
     return cell;
 }
 

@@ -24,9 +24,11 @@ enum {
 };
 
 struct request {
-    bool cancel; /* end the running trial, if there is one, and do nothing else */
-    bool stacks; /* with `cancel`: have its threads log their stacks first */
-    bool census; /* run it under a tracer that counts its threads; the launch must be fresh */
+    bool cancel;   /* end the running trial, if there is one, and do nothing else */
+    bool dismiss;  /* end what is left of the workload, such as its fork server; nothing else */
+    bool reassign; /* it is the start of a struct reassignment */
+    bool stacks;   /* with `cancel`: have its threads log their stacks first */
+    bool census;   /* run it under a tracer that counts its threads; the launch must be fresh */
     bool new_server;
     bool has_pauses;
     bool park;            /* leave a failing trial alive until the next request */
@@ -37,6 +39,12 @@ struct request {
     int padding;
     int home_cpu; /* for the guardian and its server, but not the trials; or -1 */
     double timeout, pause_budget;
+};
+
+/* New arguments for a dismissed guardian, each ended by a NUL. The packet ends with the last. */
+struct reassignment {
+    struct request request;
+    char arguments[64 << 10];
 };
 
 enum ending {

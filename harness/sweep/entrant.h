@@ -20,19 +20,19 @@ struct entrant {
     const struct cell *cell;
     struct cell_result *result;
     struct session *session; /* from its plain run until its verdict */
-    enum round round;
     struct place_in_queue {
         double rank, due; /* the lowest goes first: by rank, then by due */
     } place;
     struct claim claim;
+    enum round round;
     bool uses_names;         /* as a first trial found, which was stopped there */
     bool is_changed;         /* or new, against the baseline */
     double plain_cost, cost; /* in seconds of the whole machine; the second is of all its turns */
 
     /* Of its turn: */
     double began, load; /* the second is a part of the machine */
-    enum neighbours neighbours;
     struct sharing sharing;
+    enum neighbours neighbours;
     bool waits_to_be_alone;
     double seconds_waited, seconds_explaining;
 };

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define STEP(name) __attribute__((noinline)) static void *name(void *argument)
 #define TEST(name) static void name(const char *rest)
 

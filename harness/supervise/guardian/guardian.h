@@ -13,8 +13,9 @@ struct process_start {
     int index;                     /* how many the trial has started before it */
     int variables;
 };
-bool launch_prepare(char **arguments, struct error *error);
-void launch_fill(const struct per_trial *values); /* the command and its variables */
+void launch_begin(const char *scratch_folder);
+bool launch_prepare(char **arguments, struct error *error); /* borrows them, until called again */
+void launch_fill(const struct per_trial *values);           /* the command and its variables */
 int launch_variables(const struct request *request);
 pid_t launch_process(struct process_start start, struct error *error); /* 0 on failure */
 void launch_stay_on(int cpu, pid_t server);
@@ -25,7 +26,8 @@ void launch_remove_scratch(void);
 pid_t census_launch(struct process_start start, struct census *census, struct error *error);
 
 /* output.c. Stream 0 is the command's, and each service has the one after its index. */
-bool output_prepare(const char *failure, const char *ignore, int services);
+bool output_prepare(int services);
+void output_set_patterns(const char *failure, const char *ignore); /* which it borrows */
 int output_read_end(int stream);
 int output_write_end(int stream);
 bool output_of_service_matches(int index, const char *pattern);

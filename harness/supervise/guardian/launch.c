@@ -21,10 +21,12 @@ static char **command, **filled_command; /* the second, if there is one, is what
 static char **unfilled_variables;
 static const char *input;
 static int own_variables;
-static char *scratch;
+static const char *scratch;
+static char **first_variables; /* as we were started, with NULL at the end */
+static int first_directory;
 static DIR *scratch_listing;
 static cpu_set_t allowed_cpus;
-static bool pinned, preloads_all;
+static bool pinned, preloads_all, has_moved;
 
 static void add_to_variable(const char *name, const char *value, bool in_front)
 {
@@ -39,8 +41,8 @@ static bool preload(const char *runtime, struct error *error)
 {
     AUTO_FREE char *arena = string_format("/proc/%d/fd/%d", (int)getpid(), CHANNEL_ARENA);
     setenv(ARENA_VARIABLE, arena, 1);
-    int file = open(runtime, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    static int file = -1;
+    if (file < 0 && (file = open(runtime, O_RDONLY | O_CLOEXEC)) < 0)
         return fail(error, "cannot open jostle's runtime %s: %s", runtime, strerror(errno));
     /* LD_PRELOAD cannot quote its separators. */
     AUTO_FREE char *alias = string_format("/proc/%d/fd/%d", (int)getpid(), file);
@@ -55,18 +57,41 @@ static bool preload(const char *runtime, struct error *error)
     return true;
 }
 
-bool launch_prepare(char **arguments, struct error *error)
+void launch_begin(const char *scratch_folder)
 {
-    input = *arguments[ARGUMENT_INPUT] ? arguments[ARGUMENT_INPUT] : "/dev/null";
     /* A core_pattern that is a pipe ignores a limit of 0, but not one of 1. */
     struct rlimit cores;
     getrlimit(RLIMIT_CORE, &cores);
     cores.rlim_cur = cores.rlim_max ? 1 : 0;
     setrlimit(RLIMIT_CORE, &cores);
-    scratch = arguments[ARGUMENT_SCRATCH];
+    scratch = scratch_folder;
     scratch_listing = opendir(scratch);
     setenv("TMPDIR", scratch, 1);
+    first_directory = open(".", O_PATH | O_CLOEXEC);
+    for (char **variable = environ; *variable; variable++)
+        arrput(first_variables, *variable);
+    arrput(first_variables, NULL);
+}
+
+/* Undoes what an earlier workload set. setenv changes the list in place, so it gets a copy. */
+static bool start_over(void)
+{
+    static char **variables;
+    arrsetlen(variables, arrlen(first_variables));
+    environ = memcpy(variables, first_variables, arrlenu(variables) * sizeof *variables);
+    own_variables = 0;
+    bool is_back = !has_moved || fchdir(first_directory) == 0;
+    has_moved = !is_back;
+    return is_back;
+}
+
+bool launch_prepare(char **arguments, struct error *error)
+{
+    if (!start_over())
+        return fail(error, "cannot return to the current folder: %s", strerror(errno));
+    input = *arguments[ARGUMENT_INPUT] ? arguments[ARGUMENT_INPUT] : "/dev/null";
     const char *directory = arguments[ARGUMENT_DIRECTORY];
+    has_moved = *directory;
     if (*directory && (chdir(directory) != 0 || setenv("PWD", directory, 1) != 0))
         return fail(error, "cannot enter %s: %s", directory, strerror(errno));
     for (command = arguments + ARGUMENT_REST; strcmp(*command, "--") != 0; command++)
@@ -76,9 +101,11 @@ bool launch_prepare(char **arguments, struct error *error)
         return false;
     while (environ[own_variables])
         own_variables++;
+    bool has_placeholders = strcmp(arguments[ARGUMENT_PLACEHOLDERS], "0") != 0;
     for (char **given = arguments + ARGUMENT_REST; given < command - 1; given++) {
         AUTO_FREE char *name = string_format("%.*s", (int)strcspn(*given, "="), *given);
-        if (per_trial_in_text(*given)) /* as it is now, with what `preload` added */
+        if (per_trial_in_text(*given) &&
+            has_placeholders) /* as it is now, with what `preload` added */
             arrput(unfilled_variables, string_format("%s=%s", name, getenv(name)));
     }
     return true;

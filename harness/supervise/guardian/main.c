@@ -422,17 +422,43 @@ static void look(void)
     }
 }
 
+static void take_arguments(char **arguments)
+{
+    output_set_patterns(arguments[ARGUMENT_FAILURE], arguments[ARGUMENT_IGNORE]);
+    launch_prepare(arguments, &unusable);
+}
+
+static void reassign(const char *words, const char *end)
+{
+    static char **arguments;
+    char **old = arguments;
+    arguments = NULL;
+    for (; words < end; words += strlen(words) + 1)
+        arrput(arguments, string_copy(words));
+    arrput(arguments, NULL);
+    unusable = (struct error){0};
+    take_arguments(arguments);
+    strings_free(old);
+}
+
 static void take_request(void)
 {
-    struct request request;
-    ssize_t got = recv(CHANNEL_SOCKET, &request, sizeof request, 0);
-    if (got == sizeof request && !request.cancel) {
-        start(&request);
-    } else if (got == sizeof request && trial.running) {
-        trial.request.stacks = request.stacks;
+    static struct reassignment packet;
+    const struct request *request = &packet.request;
+    ssize_t got = recv(CHANNEL_SOCKET, &packet, sizeof packet, 0);
+    if (got < (ssize_t)sizeof *request) {
+        if (got >= 0 || errno != EAGAIN)
+            uv_stop(uv_default_loop());
+    } else if (request->reassign) {
+        reassign(packet.arguments, (char *)&packet + got);
+    } else if (request->dismiss) {
+        stop_server();
+        clear_up();
+    } else if (!request->cancel) {
+        start(request);
+    } else if (trial.running) {
+        trial.request.stacks = request->stacks;
         finish(ENDED_CANCELLED, 0);
-    } else if (got != sizeof request && (got >= 0 || errno != EAGAIN)) {
-        uv_stop(uv_default_loop());
     }
 }
 
@@ -495,12 +521,12 @@ int main(int argc, char **argv)
     signals = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
     timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     services_prepare(argv[ARGUMENT_SERVICES], &unusable);
-    if (signals < 0 || timer < 0 ||
-        !output_prepare(argv[ARGUMENT_FAILURE], argv[ARGUMENT_IGNORE], services_count()))
+    if (signals < 0 || timer < 0 || !output_prepare(services_count()))
         return 1;
     scratch = argv[ARGUMENT_SCRATCH];
     placeholders = (unsigned)strtoul(argv[ARGUMENT_PLACEHOLDERS], NULL, 10);
-    launch_prepare(argv, &unusable);
+    launch_begin(scratch);
+    take_arguments(argv);
 
     listen_to(CHANNEL_SOCKET, take_request);
     listen_to(signals, take_signals);

@@ -39,10 +39,21 @@ static struct {
 static int stream_count;
 static struct capture *capture;
 
-bool output_prepare(const char *failure_text, const char *ignore_text, int services)
+static void set_pattern(struct pattern *pattern, const char *text)
 {
-    failure.text = failure_text;
-    ignore.text = ignore_text;
+    if (pattern->is_compiled)
+        regfree(&pattern->compiled);
+    *pattern = (struct pattern){.text = text};
+}
+
+void output_set_patterns(const char *failure_text, const char *ignore_text)
+{
+    set_pattern(&failure, failure_text);
+    set_pattern(&ignore, ignore_text);
+}
+
+bool output_prepare(int services)
+{
     for (; stream_count <= services; stream_count++) {
         int *ends = pipes[stream_count].ends;
         struct stat status;
