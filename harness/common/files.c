@@ -104,8 +104,12 @@ char *path_join(const char *folder, const char *path)
 
 char *path_of_part(const char *name)
 {
-    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
-    return string_format("%s/lib/jostle/%s", program ? dirname(dirname(program)) : "..", name);
+    static const char *prefix;
+    if (!prefix) {
+        char *program = realpath("/proc/self/exe", NULL);
+        prefix = program ? dirname(dirname(program)) : "..";
+    }
+    return string_format("%s/lib/jostle/%s", prefix, name);
 }
 
 static bool is_runnable(const char *path)

@@ -24,16 +24,27 @@ static void enter(void)
     fiber->ended = true;
 }
 
+/* The stacks of ended fibers are kept, with the pages that they have touched. */
+static void **spare_stacks;
+
+static void *take_stack(void)
+{
+    if (arrlen(spare_stacks))
+        return arrpop(spare_stacks);
+    void *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    if (stack == MAP_FAILED)
+        out_of_memory();
+    mprotect(stack, GUARD_BYTES, PROT_NONE);
+    return stack;
+}
+
 struct fiber *fiber_create(void (*work)(void *context), void *context)
 {
     struct fiber *fiber = allocate(sizeof *fiber);
     fiber->work = work;
     fiber->context = context;
-    fiber->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
-    if (fiber->stack == MAP_FAILED)
-        out_of_memory();
-    mprotect(fiber->stack, GUARD_BYTES, PROT_NONE);
+    fiber->stack = take_stack();
     getcontext(&fiber->own);
     fiber->own.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
     fiber->own.uc_link = &fiber->resumer;
@@ -47,7 +58,7 @@ bool fiber_resume(struct fiber *fiber)
     swapcontext(&fiber->resumer, &fiber->own);
     if (!fiber->ended)
         return true;
-    munmap(fiber->stack, STACK_BYTES);
+    arrput(spare_stacks, fiber->stack);
     free(fiber);
     return false;
 }

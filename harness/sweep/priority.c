@@ -39,13 +39,13 @@ void entrant_note_build(struct entrant *entrant)
     const struct cell *cell = entrant->cell;
     struct cell_result *result = entrant->result;
     uint64_t sum = 0;
-    bool first_is_module = false;
+    bool is_searched = runner_can_perturb(&entrant->session->runner), first_is_module = false;
     EACH (module, entrant->session->runner.program.modules) {
         /* A module's key covers its headers, and with them its build id. */
         sum += (*module)->ours || module_is_system((*module)->path) ? 0 : (*module)->key;
         first_is_module |= string_equal((*module)->name, basename(cell->workload.command[0]));
     }
-    for (long i = first_is_module; i < arrlen(cell->workload.command); i++)
+    for (long i = first_is_module; is_searched && i < arrlen(cell->workload.command); i++)
         sum += hash_of_script(&cell->workload, cell->workload.command[i]);
     free(result->build);
     result->build = string_format("%016" PRIx64, sum);

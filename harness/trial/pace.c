@@ -1,6 +1,7 @@
 /* What trials teach about running more: how long they take, how many at once, and how launched. */
 #include "harness/trial/judging.h"
 
+#include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/supervise/topology.h"
 
@@ -16,6 +17,7 @@ static const double LEAST_BUSYNESS = 0.25; /* sleepers may all wake at once */
  * cores, memcached got 55 trials a second from 2 at once, 90 from 4 and 70 from 8.
  */
 static const double BUSYNESS_OF_SERVICES = 0.5;
+static const double LIMITS_LAST = 0.5;
 /* New servers vary the address layout and the hash seeds, for a small share of the time. */
 static const double SERVER_LIFE_IN_STARTS = 40, SEEDED_LIFE_IN_STARTS = 4, LEAST_SERVER_LIFE = 0.03;
 /*
@@ -69,6 +71,17 @@ double pace_busyness(double idle_seconds, double seconds)
     return fmax(LEAST_BUSYNESS, 1 - idle_seconds / fmax(seconds, LEAST_MEASURABLE));
 }
 
+/* It takes a dozen files to read, and a suite asks after each test. */
+static double usable_memory(void)
+{
+    static double bytes, read_at = -INFINITY;
+    if (clock_seconds() - read_at > LIMITS_LAST) {
+        bytes = (double)topology_usable_memory();
+        read_at = clock_seconds();
+    }
+    return bytes;
+}
+
 static void choose_room(struct runner *runner, const struct outcome *first)
 {
     const struct reply *alone = &first->reply;
@@ -81,7 +94,7 @@ static void choose_room(struct runner *runner, const struct outcome *first)
     double cpus = topology_usable_cpus(runner->topology);
     runner->room = runner->cell->jobs ?: (int)fmax(1, fmin(round(cpus / busy), CELL_MAX_JOBS));
     /* Each worker also keeps a server, and a trial's heap may grow under quarantine. */
-    limit_room(runner, (double)topology_usable_memory() / (2.0 * (double)alone->peak_bytes + 1),
+    limit_room(runner, usable_memory() / (2.0 * (double)alone->peak_bytes + 1),
                "not fit in memory");
     /* Threads that are held at their start are all alive at once. */
     double tasks = first->log.thread_count + TASKS_OF_A_WORKER;
