@@ -63,6 +63,7 @@ enum order {
 
 /* What the runtime noticed. */
 enum fact {
+    FACT_NONE = 0,
     FACT_LOADED = 1 << 0,
     FACT_THREADS = 1 << 1,
     FACT_FORKS = 1 << 2,

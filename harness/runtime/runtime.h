@@ -120,6 +120,7 @@ void stack_capture(uint64_t *frames, size_t room, const ucontext_t *interrupted)
 /* threads.c */
 void threads_prepare(void); /* not in a handler */
 void threads_begin_trial(void);
+bool threads_are_all_joined(void); /* there were some, and the caller is the only one left */
 struct thread_record *thread_self(void);
 uint16_t thread_index(void);
 

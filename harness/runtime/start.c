@@ -76,6 +76,12 @@ static void before_exit_handlers(int status)
     if (status && (process.orders & ORDER_PARK) && process.pid == process.arena->state.top_pid)
         crash_park();
     point_of_life(SITE_EXIT, false);
+    /* These can conflict with nothing now, and GoogleTest has a destructor for each test. */
+    if ((process.orders & (ORDER_TRACE | ORDER_DETAIL)) == ORDER_TRACE &&
+        threads_are_all_joined()) {
+        process.orders &= ~(uint32_t)ORDER_TRACE;
+        breakpoints_retire(FACT_NONE);
+    }
 }
 
 static void after_exit_handlers(void *unused)

@@ -20,6 +20,7 @@ static pthread_key_t end_key;
 static _Thread_local struct thread_record *forking;
 
 static _Atomic uint32_t positions, alive; /* threads that this process started: ever, and now */
+static _Atomic uint32_t joined;
 static cpu_set_t allowed_cpus;
 
 static void name_child(struct thread_name *name, const char *parent, bool forked, uint32_t number)
@@ -155,6 +156,8 @@ static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*r
 {
     if (positions == 0)
         before_first_thread();
+    if ((process.arena->orders.flags & ~process.orders) & ORDER_TRACE) /* in an exit handler */
+        log_fact(FACT_RETIRED);
     if (!alive)
         scheduler_begin_stall();
     point_before_call(CALL_CREATE, caller);
@@ -195,6 +198,14 @@ WRAPPER(int, thrd_create, thrd_t *handle, thrd_start_t routine, void *argument)
     return result == 0 ? thrd_success : result == ENOMEM ? thrd_nomem : thrd_error;
 }
 
+bool threads_are_all_joined(void)
+{
+    uint32_t others = 0; /* which counts forked children, and threads that libc started */
+    for (uint32_t i = 0; i < arena_thread_count(process.arena); i++)
+        others += process.arena->threads[i].image == image && i != thread_index();
+    return joined && joined == others;
+}
+
 /* The newest, since handles are reused. A thread that has not started yet has none. */
 static struct thread_record *find_thread(pthread_t handle)
 {
@@ -222,6 +233,7 @@ static void before_join(pthread_t handle, uintptr_t caller)
 static int after_join(pthread_t handle, uintptr_t caller, int result)
 {
     scheduler_woken();
+    joined += result == 0;
     const struct thread_record *target = process.active ? find_thread(handle) : NULL;
     if (target && result == 0)
         point_log_call(CALL_JOIN, caller, (uintptr_t)(target - process.arena->threads), 0);
@@ -257,7 +269,7 @@ static void in_forked_child(void)
     breakpoints_after_fork();
     if (process.arena->orders.cpus && positions)
         SYSTEM(sched_setaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
-    positions = alive = 0;
+    positions = alive = joined = 0;
     point_of_life(SITE_THREAD_START, false);
 }
 
