@@ -18,8 +18,10 @@ static uint64_t alias_key(const char *scenario, const char *variant, const char 
 
 static void add_alias(struct engine *engine, uint64_t key, const char *id)
 {
-    if (hmgeti(engine->aliases, key) < 0)
-        hmputs(engine->aliases, ((struct alias){key, string_copy(id)}));
+    if (hmgeti(engine->aliases, key) >= 0)
+        return;
+    struct alias alias = {key, string_copy(id)};
+    hmputs(engine->aliases, alias);
 }
 
 void engine_remember_id(struct engine *engine, const char *scenario, const char *variant,

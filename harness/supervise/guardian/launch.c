@@ -22,7 +22,7 @@ static char **unfilled_variables;
 static const char *input;
 static int own_variables;
 static const char *scratch;
-static char **first_variables; /* as we were started, with NULL at the end */
+static char **first_variables; /* as we were started */
 static int first_directory;
 static DIR *scratch_listing;
 static cpu_set_t allowed_cpus;
@@ -70,15 +70,17 @@ void launch_begin(const char *scratch_folder)
     first_directory = open(".", O_PATH | O_CLOEXEC);
     for (char **variable = environ; *variable; variable++)
         arrput(first_variables, *variable);
-    arrput(first_variables, NULL);
 }
 
 /* Undoes what an earlier workload set. setenv changes the list in place, so it gets a copy. */
 static bool start_over(void)
 {
     static char **variables;
-    arrsetlen(variables, arrlen(first_variables));
-    environ = memcpy(variables, first_variables, arrlenu(variables) * sizeof *variables);
+    arrfree(variables);
+    EACH (variable, first_variables)
+        arrput(variables, *variable);
+    arrput(variables, NULL);
+    environ = variables;
     own_variables = 0;
     bool is_back = !has_moved || fchdir(first_directory) == 0;
     has_moved = !is_back;
