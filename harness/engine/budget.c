@@ -52,7 +52,10 @@ bool budget_allows_trial(struct session *session, struct budget budget)
         return false;
     if (runner_can_perturb(runner) && !search_has_surveyed(session->search) && !session->replayed)
         session->least_trials = started;
-    if (session->cell->time_is_default && started < session->least_trials + LEAST_TRIALS)
+    /* The first conflicts may come late, if the early surveys failed before they got to them. */
+    bool is_to_aim = !session->replayed && !search_has_aimed(session->search);
+    if (session->cell->time_is_default &&
+        (started < session->least_trials + LEAST_TRIALS || is_to_aim))
         return true;
     double left = session_time_left(session, budget);
     session->coverage.out_of_time = left <= 0 || runner->usual_seconds > left + GRACE;

@@ -117,7 +117,7 @@ struct search {
     struct account patient, impatient;
     long survey_events, surveys_wanted, surveys_started, surveys_done;
     bool probes_ran_out, deep_survey_due, sleepers_matter, limits_matter, focus_matched;
-    long undisturbed_trials, starts_tried, long_trials;
+    long aimed_trials, undisturbed_trials, starts_tried, long_trials;
     double began, undisturbed_seconds, fresh_seconds, alone_until;
 };
 

@@ -16,7 +16,6 @@ static const struct strategy *const strategies[] = {
 _Static_assert(COUNT_OF(strategies) <= MOST_STRATEGIES, "one account for each strategy");
 
 enum { MOST_TRIPPED = 8 };
-enum { MOST_TRIALS_BEFORE_AIMING = 24 }; /* by then, all that it could aim at is banned */
 /* What is preferred may have had no part in the failure. */
 static const double PRESSING_SHARE = 0.7;
 
@@ -74,12 +73,8 @@ bool search_has_aimed(const struct search *search)
 {
     if (!runner_can_perturb(search->runner))
         return true;
-    bool has_tried = false;
-    EACH (group, search->groups)
-        has_tried |= group->tries > 0;
     bool found_none = !search->conflicts && search->surveys_done >= search->surveys_wanted;
-    return search->surveys_done &&
-           (has_tried || found_none || search->completed >= MOST_TRIALS_BEFORE_AIMING);
+    return search->surveys_done && (search->aimed_trials || found_none);
 }
 
 bool search_has_phases(const struct search *search)

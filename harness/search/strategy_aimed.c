@@ -161,6 +161,7 @@ void aim(struct search *search, struct trial *trial, struct pause like)
 
 static void propose(struct search *search, struct trial *trial)
 {
+    search->aimed_trials++;
     aim(search, trial, pause_like(search));
     trace_if_cheap(search, trial);
 }

@@ -81,7 +81,7 @@ test_a_failure_that_needs_a_neighbour_is_a_warning() {
 }
 
 test_a_budget_that_is_too_small_is_announced_and_passes_nothing_untested() {
-    sweep 125 "$(echo slow.{1..400})" --suite-time 3s
+    sweep 125 "$(echo slow.{1..400})" --suite-time 3s --jobs 2
     shows stdout 'budget: 3 s cannot cover all tests'
     holds 'any(.cells[]; .trials == 0 and .verdict == "untested")'
     holds 'all(.cells[]; .verdict == "untested" or (.verdict == "pass" and .perturbed > 0))'

@@ -162,7 +162,7 @@ TEST(meets)
 TEST(intrudes)
 {
     mkdir(rest, 0777);
-    for (int i = 0; i < 2000 && access("seen", F_OK) != 0; i++)
+    for (int i = 0; i < 20000 && access("seen", F_OK) != 0; i++)
         usleep(1000);
     rmdir(rest);
 }
