@@ -86,7 +86,10 @@ static enum fate take_first_failure(struct session *session, const struct outcom
         const struct recognised *recognised = hmgetp_null(session->recognised, key);
         int alike = recognised ? recognised->finding : -1;
         const char *activity = session->activity;
-        session_settle(session);
+        /* A warning that comes often would otherwise cut short every other trial. */
+        bool was_borne = hmgeti(session->warned, key) >= 0 ||
+                         (alike >= 0 && session->result->findings[alike].accepted);
+        session_settle(session, session->keep_going || was_borne);
         enum fate fate = confirm(session, outcome, alike >= 0);
         if (fate == FATE_FINDING) {
             session_step_aside(session);

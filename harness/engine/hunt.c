@@ -49,7 +49,7 @@ void session_search(struct session *session, struct budget budget, bool keep_goi
     result->seconds = session_seconds(session);
     session->keep_going = false;
     if (!runner_interrupted(runner))
-        session_settle(session);
+        session_settle(session, false);
 }
 
 void engine_hunt(struct engine *engine, const struct cell *cell, struct cell_result *result)

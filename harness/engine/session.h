@@ -128,7 +128,7 @@ bool session_run(struct session *session, struct trial trial, struct outcome *ou
 bool session_count(struct session *session, struct outcome *outcome);
 
 /* Waits for the running trials if the search is to go on, and otherwise ends them. */
-void session_settle(struct session *session);
+void session_settle(struct session *session, bool goes_on);
 
 /* Ends the running trials. One that had gone on for too long becomes a warning, with its stacks. */
 void session_stop(struct session *session);

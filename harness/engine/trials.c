@@ -96,13 +96,13 @@ bool session_count(struct session *session, struct outcome *outcome)
     return session->result->verdict != VERDICT_ERROR;
 }
 
-void session_settle(struct session *session)
+void session_settle(struct session *session, bool goes_on)
 {
     /* A trial that is killed could leave a shared file half written. */
-    if (!session->keep_going && !session->runner.names.fixed)
+    if (!goes_on && !session->runner.names.fixed)
         runner_stop(&session->runner, false);
     for (struct outcome outcome; session_next(session, INFINITY, &outcome);) {
-        if (session->keep_going)
+        if (goes_on)
             session_count(session, &outcome);
         else
             outcome_release(&outcome);

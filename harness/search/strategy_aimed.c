@@ -161,7 +161,6 @@ void aim(struct search *search, struct trial *trial, struct pause like)
 
 static void propose(struct search *search, struct trial *trial)
 {
-    search->aimed_trials++;
     aim(search, trial, pause_like(search));
     trace_if_cheap(search, trial);
 }
@@ -185,6 +184,7 @@ static bool met(const struct log *log, int brink)
 
 static void learn(struct search *search, const struct outcome *outcome)
 {
+    search->aimed_trials += !outcome->spoiled;
     for (int i = 0; i < outcome->trial.aim_count; i++) {
         const struct aim *aimed = &outcome->trial.aims[i];
         struct conflict *conflict = &search->conflicts[aimed->conflict];
