@@ -28,7 +28,8 @@ static double shortest_failing_stall(const struct trial_source *source, struct q
     return unbearable;
 }
 
-/* Asks until there are enough failures or trials, or the deadline comes. The first few trials always run. */
+/* Asks until there are enough failures or trials, or the deadline comes. The first few trials
+ * always run. */
 static struct tally ask(const struct trial_source *source, struct question question, long trials)
 {
     double deadline = question.deadline;
