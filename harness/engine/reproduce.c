@@ -19,12 +19,12 @@ static struct pause *turns_of(const struct outcome *outcome)
     int running = -1;
     EACH (event, log->events) {
         struct pause *own = &held[event->thread];
-        if (event->kind == EVENT_PAUSE && event->site >= 0 && event->site < arrlen(plan->pauses) &&
-            event->size) {
-            *own = plan->pauses[event->site];
+        if (event->kind == EVENT_PAUSE && event->pause.index >= 0 &&
+            event->pause.index < arrlen(plan->pauses) && event->pause.visit) {
+            *own = plan->pauses[event->pause.index];
             own->who = WHO_THREAD;
             own->thread = log->threads[event->thread].name;
-            own->visit = event->size;
+            own->visit = event->pause.visit;
             own->until = UNTIL_QUIET;
         } else if (event->kind == EVENT_RESUME && own->visit) {
             if (event->thread != running) /* otherwise it was no turn for anybody else */

@@ -57,9 +57,11 @@ static struct plan latest_pauses(const struct shrinker *shrinker, int count)
     bool kept[PLAN_MAX_PAUSES] = {0};
     for (long i = arrlen(example->log.events); i-- && count;) {
         const struct event *event = &example->log.events[i];
-        if ((event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME) && event->site >= 0 &&
-            event->site < arrlen(plan.pauses) && !kept[event->site]) {
-            kept[event->site] = true;
+        int index = event->kind == EVENT_PAUSE    ? event->pause.index
+                    : event->kind == EVENT_RESUME ? event->resume.index
+                                                  : -1;
+        if (index >= 0 && index < arrlen(plan.pauses) && !kept[index]) {
+            kept[index] = true;
             count--;
         }
     }

@@ -30,7 +30,7 @@ static struct late_use check_touch(const struct inquiry *inquiry, const struct t
 /* The quarantine finds a stray write long after it happened. */
 static struct late_use find_stray_write(const struct inquiry *inquiry, const struct event *message)
 {
-    struct late_use late = {NULL, freed_before(inquiry, message, message->address)};
+    struct late_use late = {NULL, freed_before(inquiry, message, message->message.address)};
     EACH (touch, inquiry->touches)
         if (late.freed && touch > late.freed && !late.use && touch_changes(touch) &&
             touches_overlap(touch, late.freed))
@@ -44,8 +44,8 @@ static struct late_use find_in_registers(const struct inquiry *inquiry)
     const struct scene *scene = inquiry->scene;
     const struct event *registers = crash_detail(scene, EVENT_REGISTERS);
     struct late_use late = {scene->victim, NULL};
-    if (scene->victim->kind == EVENT_CRASH && scene->victim->flag)
-        late.freed = freed_before(inquiry, scene->victim, scene->victim->address);
+    if (scene->victim->kind == EVENT_CRASH && scene->victim->crash.is_fault)
+        late.freed = freed_before(inquiry, scene->victim, scene->victim->crash.address);
     if (!crashed_holding(scene, FREED_BYTE))
         return late;
     size_t count;
@@ -59,7 +59,7 @@ struct late_use late_use_find(const struct inquiry *inquiry)
 {
     const struct event *victim = inquiry->scene->victim;
     const struct event *message = crash_detail(inquiry->scene, EVENT_MESSAGE);
-    if (message && message->address)
+    if (message && message->message.address)
         return find_stray_write(inquiry, message);
     struct late_use late = {0};
     EACH (conflict, inquiry->conflicts)
@@ -80,10 +80,10 @@ static void tell_birth(struct inquiry *inquiry, const struct touch *freed)
     struct scene *scene = inquiry->scene;
     /* It is logged by the thread that frees the block, just before the free. */
     const struct event *birth = previous_of(scene, freed->event);
-    if (!birth || birth->kind != EVENT_BIRTH || birth->size >= arrlenu(scene->log->threads))
+    if (!birth || birth->kind != EVENT_BIRTH || birth->birth.thread >= arrlenu(scene->log->threads))
         return;
     const struct frame *stack = stack_of(scene, birth);
-    const char *thread = scene->log->threads[birth->size].name.text;
+    const char *thread = scene->log->threads[birth->birth.thread].name.text;
     tell(inquiry, "the block was allocated by thread %s in %s", thread, say_place(scene, stack));
     struct titled_stack shown = {string_format("allocated by thread %s", thread),
                                  stack_copy(stack)};

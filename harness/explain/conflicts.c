@@ -52,7 +52,7 @@ static const struct event **find_forks(const struct log *log)
         const struct log_thread *thread = &log->threads[event->thread];
         if (thread->forked && !forks[event->thread])
             forks[event->thread] = latest[thread->parent];
-        if (event->kind == EVENT_CALL && event->call == CALL_FORK)
+        if (event->kind == EVENT_CALL && event->call.kind == CALL_FORK)
             latest[event->thread] = event;
     }
     return forks;
@@ -221,7 +221,8 @@ static int cost_of_hold(const struct scene *scene, const struct hold *hold)
 static bool may_synchronise(const struct event *event)
 {
     return event->kind == EVENT_POINT ||
-           (event->kind == EVENT_CALL && event->call != CALL_MALLOC && event->call != CALL_FREE);
+           (event->kind == EVENT_CALL && event->call.kind != CALL_MALLOC &&
+            event->call.kind != CALL_FREE);
 }
 
 /*

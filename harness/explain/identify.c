@@ -15,10 +15,10 @@ static uint64_t assertion_of(struct scene *scene)
 static uint64_t crash_signature(struct scene *scene)
 {
     /* After a jump into unmapped code the stack is a guess, and may be in a module that is gone. */
-    if (jumped_wild(scene) && scene->victim->value >= NULL_PAGE_BYTES)
+    if (jumped_wild(scene) && scene->victim->crash.pc >= NULL_PAGE_BYTES)
         return SIGSEGV;
     /* The condition tells apart assertions that were inlined into one function. */
-    return hash_mix(hash_mix((uint64_t)scene->victim->site, assertion_of(scene)),
+    return hash_mix(hash_mix((uint64_t)scene->victim->crash.signal, assertion_of(scene)),
                     stack_signature(scene, scene->victim, SIGNATURE_DEPTH));
 }
 
@@ -26,11 +26,12 @@ static uint64_t crash_signature(struct scene *scene)
 static uint64_t deadlock_signature(const struct scene *scene)
 {
     uint64_t *seen = NULL, sum = 0;
-    int rank = stall_of(scene, scene->victim)->rank;
-    EACH (stall, scene->stalls) {
-        if (stall->rank != rank)
+    int rank = stuck_of(scene, scene->victim)->rank;
+    EACH (stuck, scene->stuck_threads) {
+        if (stuck->rank != rank)
             continue;
-        uint64_t place = hash_mix(stall->event->call, stack_signature(scene, stall->event, 1));
+        uint64_t place =
+            hash_mix(stuck->event->stuck.call, stack_signature(scene, stuck->event, 1));
         bool known = false;
         EACH (other, seen)
             known |= *other == place;
@@ -61,7 +62,7 @@ uint64_t scene_signature(struct scene *scene)
 static int fatal_signal(const struct scene *scene)
 {
     if (scene->victim)
-        return scene->victim->kind == EVENT_CRASH ? scene->victim->site : 0;
+        return scene->victim->kind == EVENT_CRASH ? scene->victim->crash.signal : 0;
     return scene->outcome->kind == FAILURE_CRASH ? scene->outcome->code : 0;
 }
 

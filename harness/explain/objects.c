@@ -50,7 +50,7 @@ const char *say_object(struct scene *scene, const struct event *event, uint64_t 
                : say_static(scene, place, size, frames_culprit(stack_of(scene, event)));
 }
 
-const char *say_wait(struct scene *scene, const struct event *stall)
+const char *say_wait(struct scene *scene, const struct event *stuck)
 {
     static const struct {
         const char *verb, *noun;
@@ -63,16 +63,16 @@ const char *say_wait(struct scene *scene, const struct event *stall)
         [CALL_FUTEX_WAIT] = {"waits on", "futex"},
         [CALL_BARRIER] = {"waits at", "barrier"},
     };
-    if (stall->call == CALL_JOIN) {
-        const struct stall *known = stall_of(scene, stall);
+    if (stuck->stuck.call == CALL_JOIN) {
+        const struct stuck *known = stuck_of(scene, stuck);
         return known && known->blocker
                    ? say(scene, "waits for thread %s to end", name_of(scene, known->blocker->event))
                    : "waits for a thread to end";
     }
-    if (stall->call >= CALL_KINDS || !waits[stall->call].verb)
+    if (stuck->stuck.call >= CALL_KINDS || !waits[stuck->stuck.call].verb)
         return scene->outcome->kind == FAILURE_DEADLOCK ? "is blocked" : "was still";
-    const char *variable = say_object(scene, stall, stall->address, 1);
-    const char *verb = waits[stall->call].verb, *noun = waits[stall->call].noun;
+    const char *variable = say_object(scene, stuck, stuck->stuck.object, 1);
+    const char *verb = waits[stuck->stuck.call].verb, *noun = waits[stuck->stuck.call].noun;
     return variable ? say(scene, "%s the %s %s", verb, noun, variable)
                     : say(scene, "%s a %s", verb, noun);
 }

@@ -18,14 +18,14 @@ struct hold *holds_find(const struct scene *scene)
     AUTO_FREE long *open = allocate((arrlenu(log->threads) + 1) * sizeof *open); /* from 1 */
     EACH (event, log->events) {
         const struct site *site =
-            event->kind == EVENT_PAUSE ? planned_site(scene, plan, event->site) : NULL;
+            event->kind == EVENT_PAUSE ? planned_site(scene, plan, event->pause.index) : NULL;
         if (event->kind == EVENT_RESUME && open[event->thread]) {
             holds[open[event->thread] - 1].end = event;
             holds[open[event->thread] - 1].resumed = true;
             open[event->thread] = 0;
         } else if (site) {
-            arrput(holds,
-                   ((struct hold){event->site, site, event, &arrlast(log->events) + 1, false}));
+            arrput(holds, ((struct hold){event->pause.index, site, event, &arrlast(log->events) + 1,
+                                         false}));
             open[event->thread] = arrlen(holds);
         }
     }
@@ -88,7 +88,8 @@ static const char *say_deed(struct scene *scene, const struct site *site, const 
                                          : hold->pause;
     const char *variable = NULL;
     if (access && (!after || site_of(scene, access) == site))
-        variable = say_object(scene, access, access->address, site->instruction.size);
+        variable = say_object(scene, access, after ? access->access.address : access->pause.address,
+                              site->instruction.size);
     variable = variable ? variable : say_operand(scene, site);
     int flags = site->instruction.flags;
     const char *verb = !(flags & INSTRUCTION_WRITES) ? "reading"
@@ -176,7 +177,7 @@ struct reported_pause explain_pause(struct program *program, const struct plan *
 /* In microseconds. One that never ended was in force as the trial failed, so it counts for most. */
 static uint32_t length_of(const struct hold *hold)
 {
-    return hold->resumed ? hold->end->size : UINT32_MAX;
+    return hold->resumed ? hold->end->resume.microseconds : UINT32_MAX;
 }
 
 struct reported_pause *explain_longest_hold(struct program *program, const struct outcome *outcome)

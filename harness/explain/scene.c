@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_STALLS = 1024 };
+enum { MOST_STUCK = 1024 };
 
 const char *scene_keep(struct scene *scene, char *text)
 {
@@ -48,7 +48,7 @@ const struct site *site_numbered(const struct scene *scene, int index)
 
 const struct site *site_of(const struct scene *scene, const struct event *event)
 {
-    return event->kind == EVENT_ACCESS ? site_numbered(scene, event->site) : NULL;
+    return event->kind == EVENT_ACCESS ? site_numbered(scene, event->access.site) : NULL;
 }
 
 const struct event *previous_of(const struct scene *scene, const struct event *event)
@@ -59,20 +59,20 @@ const struct event *previous_of(const struct scene *scene, const struct event *e
     return NULL;
 }
 
-const struct stall *stall_of(const struct scene *scene, const struct event *event)
+const struct stuck *stuck_of(const struct scene *scene, const struct event *event)
 {
-    EACH (stall, scene->stalls)
-        if (stall->event == event)
-            return stall;
+    EACH (stuck, scene->stuck_threads)
+        if (stuck->event == event)
+            return stuck;
     return NULL;
 }
 
-const struct event *stall_taking(const struct scene *scene, const struct stall *waiter)
+const struct event *stuck_taking(const struct scene *scene, const struct stuck *waiter)
 {
     const struct event *taken = NULL;
     EACH (event, scene->log->events)
-        if (event->kind == EVENT_CALL && is_lock(event->call) && event->thread == waiter->holder &&
-            event->address == waiter->event->address)
+        if (event->kind == EVENT_CALL && is_lock(event->call.kind) &&
+            event->thread == waiter->holder && event->call.object == waiter->event->stuck.object)
             taken = event;
     return taken;
 }
@@ -106,8 +106,8 @@ const struct event *crash_detail(const struct scene *scene, enum event_kind kind
 bool jumped_wild(const struct scene *scene)
 {
     const struct event *crash = scene->victim;
-    return crash && crash->kind == EVENT_CRASH && crash->flag && crash->site == SIGSEGV &&
-           crash->address == crash->value;
+    return crash && crash->kind == EVENT_CRASH && crash->crash.is_fault &&
+           crash->crash.signal == SIGSEGV && crash->crash.address == crash->crash.pc;
 }
 
 /* The top process's; else a descendant's, which explains why the top one failed in its turn. */
@@ -115,7 +115,7 @@ static const struct event *find_crash(const struct log *log)
 {
     const struct event *first = NULL;
     EACH (event, log->events) {
-        if (event->kind == EVENT_CRASH && (int)event->size == log->top_pid)
+        if (event->kind == EVENT_CRASH && event->crash.pid == log->top_pid)
             return event;
         if (event->kind == EVENT_CRASH && !first)
             first = event;
@@ -123,31 +123,31 @@ static const struct event *find_crash(const struct log *log)
     return first;
 }
 
-static void find_blocker(const struct scene *scene, struct stall *stall)
+static void find_blocker(const struct scene *scene, struct stuck *stuck)
 {
-    const struct event *event = stall->event;
-    if (is_lock(event->call) && event->size)
+    const struct event *event = stuck->event;
+    if (is_lock(event->stuck.call) && event->stuck.owner)
         EACH (thread, scene->log->threads)
-            if (thread->tid == (int)event->size)
-                stall->holder = (int)(thread - scene->log->threads);
-    EACH (other, scene->stalls) {
-        bool joined =
-            event->call == CALL_JOIN && thread_of(scene, other->event)->handle == event->address;
-        if ((joined || other->event->thread == stall->holder) &&
+            if (thread->tid == event->stuck.owner)
+                stuck->holder = (int)(thread - scene->log->threads);
+    EACH (other, scene->stuck_threads) {
+        bool joined = event->stuck.call == CALL_JOIN &&
+                      thread_of(scene, other->event)->handle == event->stuck.object;
+        if ((joined || other->event->thread == stuck->holder) &&
             same_process(scene, event, other->event))
-            stall->blocker = other;
+            stuck->blocker = other;
     }
 }
 
-static int rank_stall(const struct scene *scene, const struct stall *stall)
+static int rank_stuck(const struct scene *scene, const struct stuck *stuck)
 {
-    enum call call = stall->event->call;
-    if (stall->on_cycle)
+    enum call call = stuck->event->stuck.call;
+    if (stuck->on_cycle)
         return 9;
-    if (call == CALL_JOIN || stall->blocker)
+    if (call == CALL_JOIN || stuck->blocker)
         return is_lock(call);
     /* A parent is most likely waiting for its child. */
-    int forked = thread_of(scene, stall->event)->forked ? 4 : 0;
+    int forked = thread_of(scene, stuck->event)->forked ? 4 : 0;
     if (call == CALL_NONE)
         return forked + (scene->outcome->kind == FAILURE_TIMEOUT ? 4 : 2);
     return forked + (is_lock(call) ? 4 : 3);
@@ -155,41 +155,42 @@ static int rank_stall(const struct scene *scene, const struct stall *stall)
 
 static int by_thread(const void *a, const void *b)
 {
-    return ((const struct stall *)a)->event->thread - ((const struct stall *)b)->event->thread;
+    return ((const struct stuck *)a)->event->thread - ((const struct stuck *)b)->event->thread;
 }
 
-static void find_stalls(struct scene *scene)
+static void find_stuck(struct scene *scene)
 {
     EACH (event, scene->log->events)
-        if (event->kind == EVENT_STALL && arrlen(scene->stalls) < MOST_STALLS)
-            arrput(scene->stalls, ((struct stall){.event = event, .holder = -1}));
-    if (scene->stalls)
-        qsort(scene->stalls, arrlenu(scene->stalls), sizeof *scene->stalls, by_thread);
-    EACH (stall, scene->stalls)
-        find_blocker(scene, stall);
-    EACH (stall, scene->stalls) {
-        const struct stall *next = stall->blocker;
-        for (long left = arrlen(scene->stalls); left && next && next != stall; left--)
+        if (event->kind == EVENT_STUCK && arrlen(scene->stuck_threads) < MOST_STUCK)
+            arrput(scene->stuck_threads, ((struct stuck){.event = event, .holder = -1}));
+    if (scene->stuck_threads)
+        qsort(scene->stuck_threads, arrlenu(scene->stuck_threads), sizeof *scene->stuck_threads,
+              by_thread);
+    EACH (stuck, scene->stuck_threads)
+        find_blocker(scene, stuck);
+    EACH (stuck, scene->stuck_threads) {
+        const struct stuck *next = stuck->blocker;
+        for (long left = arrlen(scene->stuck_threads); left && next && next != stuck; left--)
             next = next->blocker;
-        stall->on_cycle = next == stall;
-        stall->rank = rank_stall(scene, stall);
+        stuck->on_cycle = next == stuck;
+        stuck->rank = rank_stuck(scene, stuck);
     }
 }
 
 /* Among equals a thread that was paused tells more, and after that one that main started. */
-static const struct event *choose_stall(const struct scene *scene)
+static const struct event *choose_stuck(const struct scene *scene)
 {
     AUTO_FREE bool *paused = allocate(arrlenu(scene->log->threads) + 1);
     EACH (event, scene->log->events)
         paused[event->thread] |= event->kind == EVENT_PAUSE;
     const struct event *best = NULL;
     int best_score = -1;
-    EACH (stall, scene->stalls) {
-        int thread = stall->event->thread;
+    EACH (stuck, scene->stuck_threads) {
+        int thread = stuck->event->thread;
         int score =
-            4 * stall->rank + 2 * paused[thread] + (scene->log->threads[thread].parent != thread);
+            4 * stuck->rank + 2 * paused[thread] + (scene->log->threads[thread].parent != thread);
         if (score > best_score) {
-            best = stall->event;
+            best = stuck->event;
             best_score = score;
         }
     }
@@ -200,8 +201,8 @@ struct scene scene_open(struct program *program, const struct outcome *outcome)
 {
     struct scene scene = {.program = program, .outcome = outcome, .log = &outcome->log};
     if (outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT) {
-        find_stalls(&scene);
-        scene.victim = choose_stall(&scene);
+        find_stuck(&scene);
+        scene.victim = choose_stuck(&scene);
     } else if (outcome->kind == FAILURE_CRASH || outcome->kind == FAILURE_EXIT) {
         scene.victim = find_crash(scene.log);
     }
@@ -214,5 +215,5 @@ void scene_close(struct scene *scene)
         frames_free(*stack);
     arrfree(scene->stacks);
     strings_free(scene->texts);
-    arrfree(scene->stalls);
+    arrfree(scene->stuck_threads);
 }

@@ -8,15 +8,15 @@ struct scene {
     struct program *program;
     const struct outcome *outcome;
     const struct log *log;
-    const struct event *victim; /* the crash or stall that tells the most, or NULL */
-    struct stall *stalls;       /* stb_ds arrays */
+    const struct event *victim;  /* the crash or stuck thread that tells the most, or NULL */
+    struct stuck *stuck_threads; /* stb_ds arrays */
     char **texts;
     struct frame **stacks;
 };
 
-struct stall {
+struct stuck {
     const struct event *event;
-    const struct stall *blocker; /* the stalled thread that holds its lock, or that it joins */
+    const struct stuck *blocker; /* the stuck thread that holds its lock, or that it joins */
     int holder;                  /* the thread that holds its lock, alive or not; or -1 */
     bool on_cycle;
     int rank; /* the higher, the more it tells */
@@ -36,10 +36,10 @@ const struct site *site_of(const struct scene *scene, const struct event *event)
 
 /* The event before it in its thread, or NULL. */
 const struct event *previous_of(const struct scene *scene, const struct event *event);
-const struct stall *stall_of(const struct scene *scene, const struct event *event);
+const struct stuck *stuck_of(const struct scene *scene, const struct event *event);
 
 /* Where the holder took the lock that a thread waits for, or NULL. */
-const struct event *stall_taking(const struct scene *scene, const struct stall *waiter);
+const struct event *stuck_taking(const struct scene *scene, const struct stuck *waiter);
 
 bool is_lock(enum call call);
 const char *signal_name(struct scene *scene, int number);
@@ -84,7 +84,7 @@ const char *say_object(struct scene *scene, const struct event *event, uint64_t 
                        uint64_t size);
 
 /* "waits for the mutex `ledger`" */
-const char *say_wait(struct scene *scene, const struct event *stall);
+const char *say_wait(struct scene *scene, const struct event *stuck);
 
 /* What an instruction touches, from the code alone; or NULL. */
 const char *say_operand(struct scene *scene, const struct site *site);
@@ -108,7 +108,7 @@ const char *scene_output(struct scene *scene);
 
 /* symptom.c */
 const char *say_failure(struct scene *scene);
-const char *say_stall(struct scene *scene, const struct event *stall);
+const char *say_stuck(struct scene *scene, const struct event *stuck);
 const char *crash_message(struct scene *scene); /* or NULL */
 
 /* pauses.c. One stay of one thread at a pause. */

@@ -129,12 +129,12 @@ const struct frame *stack_of(struct scene *scene, const struct event *event)
     size_t count;
     const uint64_t *addresses = addresses_of(scene, event, &count);
     if (!count && event->kind == EVENT_ACCESS)
-        return stack_at_site(scene, event->site);
+        return stack_at_site(scene, event->access.site);
     if (!count && event->kind == EVENT_CALL)
-        return stack_at(scene, event, event->value - 1);
+        return stack_at(scene, event, event->call.caller - 1);
     struct frame *frames = NULL;
-    if (event->kind == EVENT_CRASH && (!count || addresses[0] != event->value))
-        add_frames(scene, log_place(scene->log, event, event->value), &frames);
+    if (event->kind == EVENT_CRASH && (!count || addresses[0] != event->crash.pc))
+        add_frames(scene, log_place(scene->log, event, event->crash.pc), &frames);
     struct place inner = {NO_MODULE, 0};
     for (size_t i = 0; i < count; i++) {
         struct place place = log_place(scene->log, event, addresses[i]);

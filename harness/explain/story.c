@@ -87,12 +87,12 @@ static const struct event *origin_of(struct scene *scene, const struct event *ev
             earlier->kind == EVENT_RESUME)
             continue;
         if (!site || !(site->instruction.flags & INSTRUCTION_NAMED) ||
-            earlier->address != event->address)
+            earlier->access.address != event->call.object)
             break;
         bool jumps = site->instruction.flags & INSTRUCTION_JUMPS;
         if ((jumps || !origin->blob) && (earlier->blob || stack_has_user(stack_of(scene, earlier))))
             origin = earlier;
-        if (!jumps || stack_has_user(stack_at_site(scene, earlier->site)))
+        if (!jumps || stack_has_user(stack_at_site(scene, earlier->access.site)))
             break;
     }
     return origin;
@@ -121,8 +121,8 @@ const struct event *last_call(const struct scene *scene, enum call call, const s
 {
     for (const struct event *event = until; event != scene->log->events;) {
         event--;
-        if (event->kind == EVENT_CALL && event->call == call && same_process(scene, event, like) &&
-            !(by_another && event->thread == like->thread))
+        if (event->kind == EVENT_CALL && event->call.kind == call &&
+            same_process(scene, event, like) && !(by_another && event->thread == like->thread))
             return event;
     }
     return NULL;
@@ -245,7 +245,7 @@ static void tell_progress(struct inquiry *inquiry, const struct hold *hold)
     }
     for (const struct event *event = hold->end - 1;
          event > hold->pause && event > hold->end - LOOK_BACK; event--) {
-        if (event->kind == EVENT_POINT && event->call == SITE_THREAD_END) {
+        if (event->kind == EVENT_POINT && event->point.kind == SITE_THREAD_END) {
             tell(inquiry, "meanwhile thread %s ran to its end", name_of(scene, event));
             note(inquiry, event, STEP_ACTION, "ends");
             return;

@@ -21,26 +21,26 @@ static const char *say_crash(struct scene *scene)
     const struct frame *stack = stack_of(scene, crash);
     const char *place = say_place(scene, stack);
     const struct event *message = crash_detail(scene, EVENT_MESSAGE);
-    if (message && message->address && crash_message(scene))
+    if (message && message->message.address && crash_message(scene))
         return say(scene, "%s, caught %s, thread %s", crash_message(scene),
                    stack_has_user(stack) ? say(scene, "in %s", place) : "later",
                    name_of(scene, crash));
     /* A fault inside libc is best known by the function that the user's code called. */
     const struct frame *culprit = frames_culprit(stack);
-    if (crash->flag && culprit > stack && culprit[-1].function && !culprit[-1].inlined)
+    if (crash->crash.is_fault && culprit > stack && culprit[-1].function && !culprit[-1].inlined)
         place = say(scene, "%s, called from %s", culprit[-1].function, place);
     if (jumped_wild(scene) && !stack->module) {
-        const char *jump = crash->value ? "a jump to where there is no code" : "a call to NULL";
+        const char *jump = crash->crash.pc ? "a jump to where there is no code" : "a call to NULL";
         place = stack_has_user(stack) ? say(scene, "%s from %s", jump, place) : jump;
     }
-    return say(scene, "%s in %s, thread %s", signal_name(scene, crash->site), place,
+    return say(scene, "%s in %s, thread %s", signal_name(scene, crash->crash.signal), place,
                name_of(scene, crash));
 }
 
-const char *say_stall(struct scene *scene, const struct event *stall)
+const char *say_stuck(struct scene *scene, const struct event *stuck)
 {
-    return say(scene, "thread %s %s in %s", name_of(scene, stall), say_wait(scene, stall),
-               say_place(scene, stack_of(scene, stall)));
+    return say(scene, "thread %s %s in %s", name_of(scene, stuck), say_wait(scene, stuck),
+               say_place(scene, stack_of(scene, stuck)));
 }
 
 static const char *say_sanitizer(struct scene *scene)
@@ -65,9 +65,9 @@ const char *say_failure(struct scene *scene)
         return scene->victim ? say_crash(scene)
                              : say(scene, "killed by %s", signal_name(scene, outcome->code));
     case FAILURE_DEADLOCK:
-        return scene->victim ? say_stall(scene, scene->victim) : "every thread is blocked";
+        return scene->victim ? say_stuck(scene, scene->victim) : "every thread is blocked";
     case FAILURE_TIMEOUT:
-        return scene->victim ? say_stall(scene, scene->victim) : "it did not end in time";
+        return scene->victim ? say_stuck(scene, scene->victim) : "it did not end in time";
     case FAILURE_SANITIZER:
         return say_sanitizer(scene);
     case FAILURE_LEAK:
@@ -115,11 +115,11 @@ void explain_symptom(struct program *program, const struct outcome *outcome,
         finding->stack = stack_copy(stack_of(&scene, scene.victim));
         finding->message = string_copy(crash_message(&scene));
     }
-    EACH (stall, scene.stalls) {
-        if (stall->event == scene.victim || arrlen(finding->other_stacks) == MOST_THREAD_STACKS)
+    EACH (stuck, scene.stuck_threads) {
+        if (stuck->event == scene.victim || arrlen(finding->other_stacks) == MOST_THREAD_STACKS)
             continue;
-        struct titled_stack other = {string_copy(say_stall(&scene, stall->event)),
-                                     stack_copy(stack_of(&scene, stall->event))};
+        struct titled_stack other = {string_copy(say_stuck(&scene, stuck->event)),
+                                     stack_copy(stack_of(&scene, stuck->event))};
         arrput(finding->other_stacks, other);
     }
     scene_close(&scene);

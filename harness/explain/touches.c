@@ -59,11 +59,12 @@ static void look_up(struct scene *scene, const struct site *site, struct known_s
             known->import = &imports[i];
 }
 
-static struct touch touch_of_instruction(const struct event *event, const struct site *site)
+static struct touch touch_of_instruction(const struct event *event, const struct site *site,
+                                         uint64_t address)
 {
     int flags = site->instruction.flags;
     return (struct touch){.event = event,
-                          .address = event->address,
+                          .address = address,
                           .size = site->instruction.size ? site->instruction.size : 1,
                           .effect = !(flags & INSTRUCTION_WRITES) ? TOUCH_READ
                                     : flags & INSTRUCTION_READS   ? TOUCH_UPDATE
@@ -76,16 +77,16 @@ static void add_import(const struct event *event, const struct known_site *known
 {
     const struct import *import = known->import;
     struct touch touch = {.event = event,
-                          .address = event->address,
-                          .size = import->size ? (uint64_t)import->size : event->size,
+                          .address = event->access.address,
+                          .size = import->size ? (uint64_t)import->size : event->access.size,
                           .space = import->space,
                           .effect = import->effect,
                           .callee = known->callee};
     if (import->space != SPACE_MEMORY)
-        touch.address =
-            (uint32_t)(import->space == SPACE_HIDDEN ? hash_text(known->callee) : event->address);
+        touch.address = (uint32_t)(import->space == SPACE_HIDDEN ? hash_text(known->callee)
+                                                                 : event->access.address);
     arrput(*touches, touch);
-    touch.address = event->value;
+    touch.address = event->access.source;
     touch.effect = TOUCH_READ;
     if (import->reads_second)
         arrput(*touches, touch);
@@ -94,15 +95,15 @@ static void add_import(const struct event *event, const struct known_site *known
 static void add_call(const struct event *event, struct touch **touches)
 {
     struct touch touch = {.event = event,
-                          .address = event->address,
-                          .size = event->size ? event->size : 1,
+                          .address = event->call.object,
+                          .size = event->call.size ? event->call.size : 1,
                           .effect = TOUCH_LOCK};
-    if (event->call == CALL_MALLOC || event->call == CALL_FREE) {
-        touch.effect = event->call == CALL_FREE ? TOUCH_FREE : TOUCH_ALLOCATE;
-    } else if (event->call == CALL_CLOSE) {
+    if (event->call.kind == CALL_MALLOC || event->call.kind == CALL_FREE) {
+        touch.effect = event->call.kind == CALL_FREE ? TOUCH_FREE : TOUCH_ALLOCATE;
+    } else if (event->call.kind == CALL_CLOSE) {
         touch.space = SPACE_DESCRIPTORS;
         touch.effect = TOUCH_FREE;
-    } else if (!is_lock(event->call)) {
+    } else if (!is_lock(event->call.kind)) {
         return;
     }
     arrput(*touches, touch);
@@ -113,9 +114,9 @@ static void add_pending(const struct scene *scene, const struct hold *hold, stru
 {
     const struct pause *pause = &scene->outcome->trial.plan.pauses[hold->index];
     bool traced = hold->resumed && scene->outcome->trial.orders & ORDER_TRACE;
-    if (traced || pause->after || !hold->pause->address)
+    if (traced || pause->after || !hold->pause->pause.address)
         return;
-    arrput(*touches, touch_of_instruction(hold->pause, hold->site));
+    arrput(*touches, touch_of_instruction(hold->pause, hold->site, hold->pause->pause.address));
     arrlast(*touches).pending = hold;
 }
 
@@ -126,7 +127,7 @@ static void mark_locks(struct touch *touches, const struct known_site *sites)
         uint64_t key;
     } *words = NULL;
     EACH (touch, touches) {
-        if (touch->atomic && !touch->pending && sites[touch->event->site].in_lock)
+        if (touch->atomic && !touch->pending && sites[touch->event->access.site].in_lock)
             hmputs(words, (__typeof__(*words)){touch->address});
     }
     EACH (touch, touches)
@@ -146,16 +147,16 @@ struct touch *touches_find(struct scene *scene, const struct hold *holds)
         const struct site *site = site_of(scene, event);
         if (event == scene->victim && event->kind == EVENT_CRASH)
             break;
-        if (site && !sites[event->site].looked_up)
-            look_up(scene, site, &sites[event->site]);
+        if (site && !sites[event->access.site].looked_up)
+            look_up(scene, site, &sites[event->access.site]);
         if (event->kind == EVENT_CALL)
             add_call(event, &touches);
         else if (next_hold < arrlen(holds) && holds[next_hold].pause == event)
             add_pending(scene, &holds[next_hold++], &touches);
-        else if (site && sites[event->site].import)
-            add_import(event, &sites[event->site], &touches);
+        else if (site && sites[event->access.site].import)
+            add_import(event, &sites[event->access.site], &touches);
         else if (site && !(site->instruction.flags & INSTRUCTION_NAMED))
-            arrput(touches, touch_of_instruction(event, site));
+            arrput(touches, touch_of_instruction(event, site, event->access.address));
     }
     mark_locks(touches, sites);
     return touches;

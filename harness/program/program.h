@@ -1,9 +1,9 @@
 /* What is known of the code under test: its modules, and numbers for the sites in them. */
 #pragma once
 
+#include "harness/plan/sites.h"
 #include "harness/program/image.h"
 #include "harness/program/symbols.h"
-#include "harness/runtime/points.h"
 
 /* All programs that have a module share it, so that a suite's libraries are read once. */
 struct module {

@@ -3,8 +3,8 @@
 
 #include "harness/common/error.h"
 #include "harness/evidence/identity.h"
+#include "harness/plan/plan.h"
 #include "harness/scenario/cell.h"
-#include "harness/search/plan.h"
 
 struct anchor;
 struct json;

@@ -356,13 +356,13 @@ void breakpoints_leave_copy(ucontext_t *context)
 
 static void log_access(const struct probe *probe, uintptr_t pc, const ucontext_t *context)
 {
-    struct event event = {.site = probe->site};
+    struct event event = {.access.site = probe->site};
     if (probe->instruction.flags & INSTRUCTION_NAMED) {
-        event.address = machine_argument(context, 0);
-        event.value = machine_argument(context, 1);
-        event.size = (uint32_t)machine_argument(context, 2);
+        event.access.address = machine_argument(context, 0);
+        event.access.source = machine_argument(context, 1);
+        event.access.size = (uint32_t)machine_argument(context, 2);
     } else {
-        event.address = machine_address(context, &probe->instruction, pc);
+        event.access.address = machine_address(context, &probe->instruction, pc);
     }
     if (probe->needs_stack && log_has_room(ARENA_BLOB_WORDS / 2))
         event.blob = log_stack_if_detailed(context);
@@ -375,7 +375,7 @@ static void visit(struct patched_module *module, uint32_t index, ucontext_t *con
     struct breakpoint *breakpoint = &module->breakpoints[index];
     uintptr_t pc = (uintptr_t)code_of(module, index);
     if (probe->entry) {
-        log_event(EVENT_ENTRY, (struct event){.address = pc});
+        log_event(EVENT_ENTRY, (struct event){.entry.function = pc});
         lift_one(module, index, true);
         return;
     }

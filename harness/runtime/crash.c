@@ -31,12 +31,12 @@ static void log_crash(int number, const siginfo_t *info, ucontext_t *context, in
     /* The event goes first, so that it is there even if unwinding kills us. */
     uint32_t stack = log_reserve(STACK_DEPTH);
     log_fact(FACT_CRASHED);
-    log_event(EVENT_CRASH, (struct event){.site = number,
-                                          .address = fault ? (uintptr_t)info->si_addr : 0,
-                                          .value = pc,
-                                          .size = (uint32_t)pid,
-                                          .flag = fault,
-                                          .blob = stack});
+    log_event(EVENT_CRASH, (struct event){.blob = stack,
+                                          .crash = {.pc = pc,
+                                                    .address = fault ? (uintptr_t)info->si_addr : 0,
+                                                    .signal = number,
+                                                    .pid = pid,
+                                                    .is_fault = fault}});
     uint64_t registers[MACHINE_REGISTERS];
     machine_registers(context, registers);
     log_event(EVENT_REGISTERS, (struct event){.blob = log_words(registers, MACHINE_REGISTERS)});
@@ -93,25 +93,26 @@ void crash_report(int number, siginfo_t *info, ucontext_t *context)
         SYSTEM(tgkill, pid, system_tid(), number);
 }
 
-static uint32_t lock_owner(void)
+static int lock_owner(void)
 {
     if (self.waiting_in == CALL_LOCK)
-        return (uint32_t)((const pthread_mutex_t *)self.waiting_for)->__data.__owner;
+        return ((const pthread_mutex_t *)self.waiting_for)->__data.__owner;
     if (self.waiting_in == CALL_READ_LOCK || self.waiting_in == CALL_WRITE_LOCK)
-        return (uint32_t)((const pthread_rwlock_t *)self.waiting_for)->__data.__cur_writer;
+        return ((const pthread_rwlock_t *)self.waiting_for)->__data.__cur_writer;
     return 0;
 }
 
-void crash_report_stall(const ucontext_t *context)
+void crash_report_stuck(const ucontext_t *context)
 {
     static _Atomic int first;
     system_mask(SIG_SETMASK, ALL_SIGNALS);
     if (atomic_exchange(&first, process.pid) != process.pid)
         modules_log();
-    log_event(EVENT_STALL, (struct event){.call = self.waiting_in,
-                                          .address = self.waiting_in ? self.waiting_for : 0,
-                                          .size = lock_owner(),
-                                          .blob = log_stack(context)});
-    process.arena->state.stalls_logged++;
+    log_event(EVENT_STUCK,
+              (struct event){.blob = log_stack(context),
+                             .stuck = {.object = self.waiting_in ? self.waiting_for : 0,
+                                       .owner = lock_owner(),
+                                       .call = self.waiting_in}});
+    process.arena->state.stacks_logged++;
     system_sleep_forever();
 }

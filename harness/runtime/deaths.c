@@ -10,7 +10,7 @@ void deaths_note_status(pid_t child, int status)
     if (number == SIGTRAP)
         log_fact(FACT_TRAP_ASTRAY);
     if (number == SIGKILL && child)
-        log_event(EVENT_KILLED, (struct event){.site = child});
+        log_event(EVENT_KILLED, (struct event){.killed.pid = child});
 }
 
 static pid_t wait_for(pid_t wanted, int *status, int options, struct rusage *used)
@@ -58,7 +58,7 @@ void deaths_note_sending(int number, pid_t pid, bool to_another_thread)
     if (number == SIGTRAP && to_another_thread)
         log_fact(FACT_TRAP_ASTRAY);
     if (number == SIGKILL)
-        log_event(EVENT_KILL, (struct event){.site = pid, .flag = pid == process.pid});
+        log_event(EVENT_KILL, (struct event){.kill = {pid, pid == process.pid}});
 }
 
 #define SENDS(name, arguments, pid, to_another_thread, ...)                                        \

@@ -23,7 +23,7 @@ struct request {
 static void log_process(enum event_kind kind, pid_t pid, bool by_parent)
 {
     if (process.arena)
-        log_event(kind, (struct event){.site = pid, .flag = by_parent});
+        log_event(kind, (struct event){.exec = {pid, by_parent}});
 }
 
 static int forward(words envp, void *argument)

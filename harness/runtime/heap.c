@@ -89,8 +89,7 @@ static void log_death(void *block, size_t size, uintptr_t caller)
     const struct birth *birth = birth_of(block);
     if ((process.orders & ORDER_DETAIL) && process.concurrent && birth->block == block &&
         log_has_room_for_blocks())
-        log_event(EVENT_BIRTH, (struct event){.address = (uintptr_t)block,
-                                              .size = (uint32_t)birth->thread,
+        log_event(EVENT_BIRTH, (struct event){.birth = {(uintptr_t)block, (uint32_t)birth->thread},
                                               .blob = log_words(birth->frames + 1,
                                                                 birth->frames[0] % BIRTH_DEPTH)});
     point_log_call(CALL_FREE, caller, (uintptr_t)block, size);
@@ -100,7 +99,7 @@ static void log_death(void *block, size_t size, uintptr_t caller)
 static void refuse(const void *block, const char *why)
 {
     log_event(EVENT_MESSAGE,
-              (struct event){.address = (uintptr_t)block, .blob = log_text("", why)});
+              (struct event){.message.address = (uintptr_t)block, .blob = log_text("", why)});
     abort();
 }
 

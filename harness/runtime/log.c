@@ -37,7 +37,8 @@ void log_event(enum event_kind kind, struct event event)
 {
     OWN_WORK;
     struct arena *arena = process.arena;
-    if (arena->state.events >= ARENA_EVENTS - rooms_left_by(kind, event.call) * EVENTS_KEPT_BACK) {
+    if (arena->state.events >=
+        ARENA_EVENTS - rooms_left_by(kind, event.call.kind) * EVENTS_KEPT_BACK) {
         log_fact(FACT_LOG_FULL);
         return;
     }

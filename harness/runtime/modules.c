@@ -24,11 +24,12 @@ static const struct r_debug *loader(void)
 
 static void log_module(struct loaded_module *module)
 {
-    log_event(EVENT_MODULE, (struct event){.address = module->bias,
-                                           .value = module->key,
-                                           .size = (uint32_t)(module->end - module->bias),
-                                           .flag = !module->link->l_prev,
-                                           .blob = layout_log_path(module)});
+    log_event(EVENT_MODULE,
+              (struct event){.blob = layout_log_path(module),
+                             .module = {.key = module->key,
+                                        .bias = module->bias,
+                                        .extent = (uint32_t)(module->end - module->bias),
+                                        .is_main = !module->link->l_prev}});
     module->logged = true;
 }
 
@@ -158,8 +159,7 @@ static void log_pages(const struct loaded_module *module, struct code code, long
         bits[page / 64] |= (entries[page % 512] >> 63) << page % 64; /* bit 63: present */
     }
     process.arena->blobs[blob] = words;
-    log_event(EVENT_PAGES, (struct event){.address = first * PAGE_BYTES - module->bias,
-                                          .value = module->key,
+    log_event(EVENT_PAGES, (struct event){.pages = {module->key, first * PAGE_BYTES - module->bias},
                                           .blob = blob});
 }
 

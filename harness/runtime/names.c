@@ -24,8 +24,7 @@ static void log_name(uint64_t hash, const char *folder, const char *new_file)
     if (process.arena->state.names++ >= ARENA_NAMES)
         log_fact(FACT_LOG_FULL);
     else
-        log_event(EVENT_NAME, (struct event){.address = hash,
-                                             .flag = new_file != NULL,
+        log_event(EVENT_NAME, (struct event){.name = {hash, new_file != NULL},
                                              .blob = new_file ? log_text(folder, new_file) : 0});
 }
 

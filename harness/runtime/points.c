@@ -125,7 +125,7 @@ bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
 
 void point_of_life(enum site_kind kind, bool after)
 {
-    struct event event = {.call = kind, .flag = after};
+    struct event event = {.point = {kind, after}};
     if (process.active && !after)
         point(kind, CALL_NONE, 0, false, NULL);
     if (process.orders & (ORDER_TRACE | ORDER_DETAIL) && (process.active || kind == SITE_EXIT)) {
@@ -173,9 +173,10 @@ void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t s
     /* The functions on this stack were entered before there were breakpoints to tell of them. */
     bool first_thread = (call == CALL_CREATE || call == CALL_FORK) && *count == 1;
     uint32_t stack = first_thread ? log_stack(NULL) : explains ? log_stack_if_detailed(NULL) : 0;
-    log_event(EVENT_CALL, (struct event){.call = call,
-                                         .address = object,
-                                         .value = caller,
-                                         .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
-                                         .blob = stack});
+    log_event(EVENT_CALL,
+              (struct event){.blob = stack,
+                             .call = {.object = object,
+                                      .caller = caller,
+                                      .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
+                                      .kind = call}});
 }

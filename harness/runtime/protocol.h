@@ -5,9 +5,10 @@
  */
 #pragma once
 
+#include "harness/plan/plan.h"
+#include "harness/plan/sites.h"
+#include "harness/runtime/event.h"
 #include "harness/runtime/instruction.h"
-#include "harness/runtime/points.h"
-#include "harness/search/plan.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -139,39 +140,6 @@ struct probed_module {
     uint32_t first, count;
 };
 
-enum event_kind {
-    EVENT_NONE,
-    EVENT_MODULE, /* address: load bias; value: key; size: extent; flag: main; blob: path */
-    EVENT_PAGES, /* value: a module's key; address: offset of its code; blob: a bit for each page */
-    EVENT_ENTRY, /* address: a function that ran */
-    EVENT_ACCESS,  /* site; address; for a named call its arguments are address, value and size */
-    EVENT_CALL,    /* call; address: its object; value: return address; size; blob: stack */
-    EVENT_POINT,   /* call: a site_kind without an address; flag: after; blob: stack */
-    EVENT_PAUSE,   /* site: index in the plan; size: visit; address, if known; blob: stack */
-    EVENT_RESUME,  /* site: index in the plan; size: microseconds; flag: out of time */
-    EVENT_BIRTH,   /* address: a block being freed; size: its allocator's record; blob: stack */
-    EVENT_HANDLER, /* site: signal; address: old; value: new; flag: found later; blob: stack */
-    EVENT_KILL,    /* site: whom a SIGKILL is sent to, as kill takes it; flag: the sender itself */
-    EVENT_KILLED,  /* site: a child that died of SIGKILL */
-    EVENT_NAME,    /* address: a hash of a file or a port; flag: a new file; blob: its path */
-    EVENT_EXEC,    /* site: a process that starts another program; flag: logged by its parent */
-    EVENT_ARRIVAL, /* site: a process that has the runtime after an exec, or after a failed one */
-    EVENT_MESSAGE, /* blob: text; address: the block that it is about, if any */
-    EVENT_REGISTERS, /* blob: the crashing thread's */
-    EVENT_CRASH, /* site: signal; address: of the fault; size: pid; flag: a fault; blob: stack */
-    EVENT_STALL, /* call; address: what it waits for; size: the owner's tid; blob: stack */
-};
-
-struct event {
-    _Atomic uint8_t kind; /* written last */
-    uint8_t call : 7, flag : 1;
-    uint16_t thread;
-    int32_t site;
-    uint64_t address, value;
-    uint32_t size;
-    uint32_t blob; /* index of a count of words, which follow it; 0 for none */
-};
-
 /* Written by the driver before each trial. */
 struct orders {
     uint32_t flags;
@@ -194,7 +162,7 @@ struct trial_state {
     _Atomic int32_t top_pid;
     _Atomic int32_t parked_pid;
     _Atomic uint32_t threads, events, blob_words, traps;
-    _Atomic uint32_t stalls_wanted, stalls_logged;
+    _Atomic uint32_t stacks_wanted, stacks_logged;
     _Atomic uint32_t wakes, turns;
     _Atomic uint32_t paused;
     _Atomic uint64_t paused_since_ns, paused_ns, turn_began_ns;

@@ -226,7 +226,7 @@ void effects_note_draw(size_t bytes, unsigned flags); /* as getrandom takes them
 /* crash.c */
 bool crash_is_own(int number, const siginfo_t *info, const ucontext_t *context);
 void crash_report(int number, siginfo_t *info, ucontext_t *context);
-void crash_report_stall(const ucontext_t *context);
+void crash_report_stuck(const ucontext_t *context);
 void crash_wait_for_report(void);
 void crash_park(void);
 

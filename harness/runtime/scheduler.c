@@ -127,10 +127,9 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
         scheduler_reached(index);
         return;
     }
-    log_event(EVENT_PAUSE, (struct event){.site = index,
-                                          .address = self.touching,
-                                          .size = visit,
-                                          .blob = log_stack_if_detailed(interrupted)});
+    log_event(EVENT_PAUSE,
+              (struct event){.pause = {.address = self.touching, .index = index, .visit = visit},
+                             .blob = log_stack_if_detailed(interrupted)});
     log_fact(process.threaded ? FACT_THREAD_STOPPED : 0);
     self.pauses++;
     uint64_t began = system_nanoseconds();
@@ -157,9 +156,8 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
         state->paused_ns += ended - since;
     state->paused--;
     state->turn_began_ns = ended;
-    log_event(EVENT_RESUME, (struct event){.site = index,
-                                           .size = (uint32_t)((ended - began) / 1000),
-                                           .flag = out_of_time});
+    log_event(EVENT_RESUME,
+              (struct event){.resume = {index, (uint32_t)((ended - began) / 1000), out_of_time}});
     if (pause->visit != EVERY_VISIT)
         breakpoints_rearm();
 }

@@ -154,8 +154,8 @@ static void on_trap(int number, siginfo_t *info, void *context)
     (void)number;
     if (breakpoints_handle(info, context))
         return;
-    if (info->si_code == SI_TKILL && process.arena->state.stalls_wanted)
-        crash_report_stall(context);
+    if (info->si_code == SI_TKILL && process.arena->state.stacks_wanted)
+        crash_report_stuck(context);
     deliver_trap(info, context);
 }
 
@@ -197,10 +197,10 @@ void signals_notice_unseen(void)
         if (found.sa_handler == set.sa_handler || found.sa_handler == noticed[faults[i]])
             continue;
         noticed[faults[i]] = found.sa_handler;
-        log_event(EVENT_HANDLER, (struct event){.site = faults[i],
-                                                .flag = true,
-                                                .address = (uintptr_t)set.sa_handler,
-                                                .value = (uintptr_t)found.sa_handler});
+        log_event(EVENT_HANDLER, (struct event){.handler = {.before = (uintptr_t)set.sa_handler,
+                                                            .after = (uintptr_t)found.sa_handler,
+                                                            .signal = faults[i],
+                                                            .found_later = true}});
     }
 }
 
@@ -210,9 +210,9 @@ static void log_change(int number, const struct sigaction *wanted)
     struct sigaction found = {0};
     __sigaction(number, NULL, &found);
     disguise(&found, &actions[number]);
-    log_event(EVENT_HANDLER, (struct event){.site = number,
-                                            .address = (uintptr_t)found.sa_handler,
-                                            .value = (uintptr_t)wanted->sa_handler,
+    log_event(EVENT_HANDLER, (struct event){.handler = {.before = (uintptr_t)found.sa_handler,
+                                                        .after = (uintptr_t)wanted->sa_handler,
+                                                        .signal = number},
                                             .blob = log_stack(NULL)});
 }
 

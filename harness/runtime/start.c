@@ -160,5 +160,5 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
     process.may_serve = top && arena->orders.serve == LAUNCH_LATE_FORK;
     runtime_begin_trial();
     if (!first)
-        log_event(EVENT_ARRIVAL, (struct event){.site = process.pid});
+        log_event(EVENT_ARRIVAL, (struct event){.exec.pid = process.pid});
 }

@@ -58,7 +58,8 @@ static struct traced_step visit(struct reader *reader, const struct event *event
                                .thread = event->thread,
                                .phase = reader->phase,
                                .section = site,
-                               .address = event->address,
+                               .address = event->kind == EVENT_CALL ? event->call.object
+                                                                    : event->access.address,
                                .size = WORD};
     for (long i = thread->open_step; i >= 0 && i < arrlen(reader->steps); i++) {
         if (reader->steps[i].thread != step.thread || reader->steps[i].end.site != NO_SITE)
@@ -119,36 +120,36 @@ static void guess_at_lock(struct reader *reader, const struct traced_step *step,
 static void read_named_call(struct reader *reader, const struct event *event,
                             struct traced_step step)
 {
-    struct call_effect effect = hmget(reader->effects, event->site);
+    struct call_effect effect = hmget(reader->effects, event->access.site);
     if (!effect.known) {
         struct program *program = reader->search->program;
-        const struct site *site = &program->sites[event->site];
+        const struct site *site = &program->sites[event->access.site];
         effect =
             call_effect(image_callee(program_image(program, site->module), &site->instruction));
-        hmput(reader->effects, event->site, effect);
+        hmput(reader->effects, event->access.site, effect);
     }
     struct traced_step *guard = effect.once == ONCE_ENDS ? release_lock(reader, &step) : NULL;
     if (guard)
         guard->guards_once = true;
     if (effect.once == ONCE_BEGINS) {
         take_lock(reader, step.thread);
-        hmputs(reader->guards, (struct guard){event->address});
+        hmputs(reader->guards, (struct guard){event->access.address});
     }
-    step.size = effect.sized ? event->size : WORD;
+    step.size = effect.sized ? event->access.size : WORD;
     add(reader, step, effect.state ? TOUCH_WRITE : effect.first,
-        effect.state ? address_of_state(effect.state) : address_of_argument(event->address));
+        effect.state ? address_of_state(effect.state) : address_of_argument(event->access.address));
     if (effect.second)
-        add(reader, step, effect.second, event->value);
+        add(reader, step, effect.second, event->access.source);
 }
 
 static void read_access(struct reader *reader, const struct event *event)
 {
     const struct site *sites = reader->search->program->sites;
-    if (event->site < 0 || event->site >= arrlen(sites) ||
-        sites[event->site].kind != SITE_INSTRUCTION)
+    if (event->access.site < 0 || event->access.site >= arrlen(sites) ||
+        sites[event->access.site].kind != SITE_INSTRUCTION)
         return;
-    struct instruction instruction = sites[event->site].instruction;
-    struct traced_step step = visit(reader, event, event->site);
+    struct instruction instruction = sites[event->access.site].instruction;
+    struct traced_step step = visit(reader, event, event->access.site);
     if (instruction.flags & (INSTRUCTION_CALLS | INSTRUCTION_JUMPS)) {
         step.end.site = NO_SITE;
         reader->threads[event->thread].open_step = arrlen(reader->steps);
@@ -164,18 +165,19 @@ static void read_access(struct reader *reader, const struct event *event)
     if ((instruction.flags & INSTRUCTION_WRITES) && step.size <= LOCK_BYTES)
         guess_at_lock(reader, &step, instruction.flags & INSTRUCTION_EXCHANGES);
     add(reader, step, instruction.flags & INSTRUCTION_WRITES ? TOUCH_WRITE : TOUCH_READ,
-        event->address);
+        event->access.address);
 }
 
 static int call_site(struct reader *reader, const struct event *event)
 {
-    uint64_t key =
-        hash_mix(event->value, reader->log->threads[event->thread].image << 8 | event->call);
+    uint64_t key = hash_mix(event->call.caller,
+                            reader->log->threads[event->thread].image << 8 | event->call.kind);
     long known = hmgeti(reader->call_sites, key);
     if (known >= 0)
         return reader->call_sites[known].value;
-    struct place place = log_place(reader->log, event, event->value);
-    struct site site = {SITE_CALL, place.module, {.offset = (uint32_t)place.offset}, event->call};
+    struct place place = log_place(reader->log, event, event->call.caller);
+    struct site site = {
+        SITE_CALL, place.module, {.offset = (uint32_t)place.offset}, event->call.kind};
     int index = place.module == NO_MODULE ? NO_SITE : program_site(reader->search->program, site);
     hmput(reader->call_sites, key, index);
     return index;
@@ -185,9 +187,9 @@ static void follow_phases(struct reader *reader, const struct event *event)
 {
     if (!string_equal(reader->log->threads[event->thread].name.text, "0"))
         return;
-    reader->phase += event->call == CALL_CREATE && reader->main_has_joined;
-    if (event->call == CALL_CREATE || event->call == CALL_JOIN)
-        reader->main_has_joined = event->call == CALL_JOIN;
+    reader->phase += event->call.kind == CALL_CREATE && reader->main_has_joined;
+    if (event->call.kind == CALL_CREATE || event->call.kind == CALL_JOIN)
+        reader->main_has_joined = event->call.kind == CALL_JOIN;
     if (reader->phase >= reader->search->phases)
         reader->search->phases = reader->phase + 1;
 }
@@ -215,20 +217,22 @@ static void read_call(struct reader *reader, const struct event *event)
         [CALL_CLOSE] = TOUCH_WRITE,
         [CALL_SIGACTION] = TOUCH_EVERYTHING,
     };
-    int site = event->call && event->call < CALL_KINDS ? call_site(reader, event) : NO_SITE;
+    int site =
+        event->call.kind && event->call.kind < CALL_KINDS ? call_site(reader, event) : NO_SITE;
     if (site == NO_SITE)
         return;
     follow_phases(reader, event);
     struct traced_step step = visit(reader, event, site);
-    enum touch touch = touches[event->call];
+    enum touch touch = touches[event->call.kind];
     if (touch == TOUCH_ALLOCATE || touch == TOUCH_FREE)
-        step.size = event->size ? event->size : UNSIZED_BLOCK;
-    step.shared_lock = event->call == CALL_READ_LOCK;
-    if (event->call == CALL_LOCK || event->call == CALL_READ_LOCK || event->call == CALL_WRITE_LOCK)
+        step.size = event->call.size ? event->call.size : UNSIZED_BLOCK;
+    step.shared_lock = event->call.kind == CALL_READ_LOCK;
+    if (event->call.kind == CALL_LOCK || event->call.kind == CALL_READ_LOCK ||
+        event->call.kind == CALL_WRITE_LOCK)
         take_lock(reader, step.thread);
-    if (event->call == CALL_UNLOCK)
+    if (event->call.kind == CALL_UNLOCK)
         release_lock(reader, &step);
-    if (event->call == CALL_CLOSE) {
+    if (event->call.kind == CALL_CLOSE) {
         add(reader, step, TOUCH_GUESS, address_of_state("files"));
         step.address = address_of_argument(step.address);
     }
@@ -248,12 +252,13 @@ static void note_thread(struct search *search, const struct thread_name *name)
 
 static void read_point(struct reader *reader, const struct event *event)
 {
-    if (event->flag || event->call < SITE_THREAD_START || event->call > SITE_EXIT)
+    if (event->point.after || event->point.kind < SITE_THREAD_START ||
+        event->point.kind > SITE_EXIT)
         return;
-    struct traced_step step = visit(reader, event, site_of_life(reader->search, event->call));
-    if (event->call == SITE_THREAD_START)
+    struct traced_step step = visit(reader, event, site_of_life(reader->search, event->point.kind));
+    if (event->point.kind == SITE_THREAD_START)
         note_thread(reader->search, &reader->log->threads[event->thread].name);
-    add(reader, step, event->call == SITE_EXIT ? TOUCH_EVERYTHING : TOUCH_NOTHING, 0);
+    add(reader, step, event->point.kind == SITE_EXIT ? TOUCH_EVERYTHING : TOUCH_NOTHING, 0);
 }
 
 struct traced_step *steps_read(struct search *search, const struct log *log)

@@ -170,13 +170,15 @@ static bool met(const struct log *log, int brink)
 {
     const struct event *first = NULL;
     EACH (event, log->events) {
-        if (first && event->kind == EVENT_RESUME && event->thread == first->thread && event->flag)
+        if (first && event->kind == EVENT_RESUME && event->thread == first->thread &&
+            event->resume.out_of_time)
             return false;
-        if (event->kind != EVENT_PAUSE || event->site < brink || event->site > brink + 1)
+        if (event->kind != EVENT_PAUSE || event->pause.index < brink ||
+            event->pause.index > brink + 1)
             continue;
-        if (first && event->site != first->site)
-            return !first->address || !event->address ||
-                   llabs((long long)(first->address - event->address)) < NEAR_BYTES;
+        if (first && event->pause.index != first->pause.index)
+            return !first->pause.address || !event->pause.address ||
+                   llabs((long long)(first->pause.address - event->pause.address)) < NEAR_BYTES;
         first = event;
     }
     return false;

@@ -64,9 +64,9 @@ static const struct event *last_join(const struct log *log)
     AUTO_FREE bool *joined = allocate(arrlenu(log->threads));
     const struct event *last = NULL;
     EACH (event, log->events) {
-        if (event->kind == EVENT_CALL && event->call == CALL_JOIN &&
-            event->address < arrlenu(log->threads)) {
-            joined[event->address] = true;
+        if (event->kind == EVENT_CALL && event->call.kind == CALL_JOIN &&
+            event->call.object < arrlenu(log->threads)) {
+            joined[event->call.object] = true;
             last = event;
         }
     }
@@ -89,9 +89,9 @@ void watching_learn(struct search *search, const struct outcome *outcome)
         if (alone && event > alone && event->thread == alone->thread)
             continue;
         if (event->kind == EVENT_ENTRY)
-            decode_at(search, log_place(log, event, event->address));
-        if (event->kind == EVENT_CALL && event->value != last_caller)
-            decode_at(search, log_place(log, event, (last_caller = event->value) - 1));
+            decode_at(search, log_place(log, event, event->entry.function));
+        if (event->kind == EVENT_CALL && event->call.caller != last_caller)
+            decode_at(search, log_place(log, event, (last_caller = event->call.caller) - 1));
         size_t depth = 0;
         const uint64_t *stack = event->kind == EVENT_CALL ? log_words(log, event, &depth) : NULL;
         for (size_t i = 0; i < depth && i < STACK_DEPTH; i++)
@@ -109,7 +109,7 @@ void watching_note_pages(struct search *search, const struct log *log)
         const uint64_t *bits = event->kind == EVENT_PAGES ? log_words(log, event, &count) : NULL;
         if (!bits || arrlen(search->used_pages) == ARENA_MODULES)
             continue;
-        struct used_pages pages = {event->value, event->address, NULL};
+        struct used_pages pages = {event->pages.module, event->pages.offset, NULL};
         memcpy(arraddnptr(pages.bits, count), bits, count * sizeof *bits);
         arrput(search->used_pages, pages);
     }

@@ -10,8 +10,8 @@ enum { EXIT_SKIP = 77 }; /* as Automake, Meson and GLib have it */
 static const struct event *crash_in(const struct log *log, int pid, int signal)
 {
     EACH (event, log->events)
-        if (event->kind == EVENT_CRASH && event->site > 0 && event->site < NSIG &&
-            (!pid || (int)event->size == pid) && (!signal || event->site == signal))
+        if (event->kind == EVENT_CRASH && event->crash.signal > 0 && event->crash.signal < NSIG &&
+            (!pid || event->crash.pid == pid) && (!signal || event->crash.signal == signal))
             return event;
     return NULL;
 }
@@ -26,8 +26,8 @@ static bool ended_as_by_sigkill(const struct reply *reply)
 static bool was_killed_from_within(const struct outcome *outcome, int pid)
 {
     EACH (event, outcome->log.events)
-        if (event->kind == EVENT_KILL && (event->site <= 0 || event->site == pid) &&
-            !(event->flag && ended_as_by_sigkill(&outcome->reply)))
+        if (event->kind == EVENT_KILL && (event->kill.pid <= 0 || event->kill.pid == pid) &&
+            !(event->kill.is_own && ended_as_by_sigkill(&outcome->reply)))
             return true;
     return false;
 }
@@ -41,7 +41,7 @@ static bool was_killed_from_outside(const struct outcome *outcome)
     int victim = 0;
     EACH (event, outcome->log.events)
         if (event->kind == EVENT_KILLED)
-            victim = event->site;
+            victim = event->killed.pid;
     bool failed = reply->ending != ENDED_EXITED || reply->code;
     return failed && victim && !crash_in(&outcome->log, 0, 0) &&
            !was_killed_from_within(outcome, victim);
@@ -98,7 +98,7 @@ void outcome_judge_descendants(struct runner *runner, struct outcome *outcome)
     const struct event *crash = crash_in(&outcome->log, 0, 0);
     outcome->only_descendant = crash != NULL;
     outcome->kind = crash ? FAILURE_CRASH : FAILURE_NONE;
-    outcome->code = crash ? crash->site : 0;
+    outcome->code = crash ? crash->crash.signal : 0;
     if (runner->knows_death_tests)
         apply_filters(runner->cell, outcome);
 }
@@ -134,7 +134,7 @@ void outcome_classify(struct runner *runner, const struct capture *capture, bool
         return;
     } else if (crash) {
         outcome->kind = FAILURE_CRASH;
-        outcome->code = crash->site;
+        outcome->code = crash->crash.signal;
     } else if (was_killed_from_outside(outcome)) {
         outcome->trouble = string_copy("a trial was killed from outside by SIGKILL, as happens "
                                        "when the machine runs out of memory");

@@ -10,13 +10,13 @@ enum { TELLING_FRAMES = 8 };
 
 static bool is_descendants_crash(const struct log *log, const struct event *event)
 {
-    return event->kind == EVENT_CRASH && (int)event->size != log->top_pid;
+    return event->kind == EVENT_CRASH && event->crash.pid != log->top_pid;
 }
 
 /* The program does not change during a hunt, so offsets tell its crashes apart. */
 static struct death_test describe(const struct log *log, const struct event *crash)
 {
-    struct death_test test = {.signal = crash->site};
+    struct death_test test = {.signal = crash->crash.signal};
     size_t depth;
     const uint64_t *stack = log_words(log, crash, &depth);
     for (size_t i = 0; i < depth && i < TELLING_FRAMES; i++) {

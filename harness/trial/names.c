@@ -39,9 +39,9 @@ static void learn_fixed(struct runner *runner, const struct log *log)
     EACH (event, log->events) {
         if (event->kind != EVENT_NAME)
             continue;
-        if (has_name(&names->latest, event->address) && hmlen(names->fixed) < MOST_NAMES)
-            hmputs(names->fixed, (struct name_hash){event->address});
-        hmputs(used, (struct name_hash){event->address});
+        if (has_name(&names->latest, event->name.hash) && hmlen(names->fixed) < MOST_NAMES)
+            hmputs(names->fixed, (struct name_hash){event->name.hash});
+        hmputs(used, (struct name_hash){event->name.hash});
     }
     names->undecided = used && runner->finished == 1;
     if (used) {
@@ -64,12 +64,12 @@ static char **leftovers_of(struct names *names, const struct outcome *outcome)
     char **paths = NULL;
     EACH (event, outcome->log.events) {
         AUTO_FREE char *path = event->kind == EVENT_NAME ? log_text(&outcome->log, event) : NULL;
-        if (has_name(&names->lasting, event->address) || !exists_since_start(path, outcome))
+        if (has_name(&names->lasting, event->name.hash) || !exists_since_start(path, outcome))
             continue;
         if (!ran_its_course(outcome))
             arrput(paths, string_copy(path));
         else if (hmlen(names->lasting) < MOST_NAMES)
-            hmputs(names->lasting, (struct name_hash){event->address});
+            hmputs(names->lasting, (struct name_hash){event->name.hash});
     }
     return paths;
 }

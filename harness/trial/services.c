@@ -9,7 +9,7 @@
 static void strike_crash_of_client(struct outcome *outcome)
 {
     EACH (event, outcome->log.events)
-        if (event->kind == EVENT_CRASH && (int)event->size == outcome->reply.services.client_pid)
+        if (event->kind == EVENT_CRASH && event->crash.pid == outcome->reply.services.client_pid)
             event->kind = EVENT_NONE;
 }
 

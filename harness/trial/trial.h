@@ -3,7 +3,7 @@
 
 #include "harness/evidence/identity.h"
 #include "harness/supervise/channel.h"
-#include "harness/trial/log.h"
+#include "harness/trace/log.h"
 
 struct watched {
     int module;

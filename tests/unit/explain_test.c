@@ -124,10 +124,10 @@ static struct finding cause_of(const struct event *events, size_t count, bool tr
 static struct finding race_of(uint64_t written, uint64_t read, struct circumstances circumstances)
 {
     const struct event events[] = {
-        {.kind = EVENT_ACCESS, .thread = 1, .site = 0, .address = BIAS + written},
+        {.kind = EVENT_ACCESS, .thread = 1, .access = {BIAS + written, .site = 0}},
         {.kind = EVENT_PAUSE, .thread = 1},
-        {.kind = EVENT_ACCESS, .thread = 2, .site = 1, .address = BIAS + read},
-        {.kind = EVENT_CRASH, .thread = 2, .site = SIGSEGV},
+        {.kind = EVENT_ACCESS, .thread = 2, .access = {BIAS + read, .site = 1}},
+        {.kind = EVENT_CRASH, .thread = 2, .crash.signal = SIGSEGV},
     };
     return cause_of(events, COUNT_OF(events), true, circumstances);
 }
@@ -135,14 +135,12 @@ static struct finding race_of(uint64_t written, uint64_t read, struct circumstan
 static void without_a_trace_only_a_free_during_the_pause_counts(void **state)
 {
     (void)state;
-    const struct event pause = {.kind = EVENT_PAUSE, .thread = 1, .address = 72},
+    const struct event pause = {.kind = EVENT_PAUSE, .thread = 1, .pause.address = 72},
                        freeing = {.kind = EVENT_CALL,
-                                  .call = CALL_FREE,
                                   .thread = 2,
-                                  .address = 64,
-                                  .size = 16},
+                                  .call = {.object = 64, .size = 16, .kind = CALL_FREE}},
                        resume = {.kind = EVENT_RESUME, .thread = 1},
-                       crash = {.kind = EVENT_CRASH, .thread = 1, .site = SIGABRT};
+                       crash = {.kind = EVENT_CRASH, .thread = 1, .crash.signal = SIGABRT};
     const struct event orders[][4] = {{pause, freeing, resume, crash},
                                       {freeing, pause, resume, crash}};
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
@@ -215,6 +213,28 @@ static struct program garbage_program(struct random *random)
     return program;
 }
 
+static struct event garbage_event(struct random *random)
+{
+    struct event event = {.kind = random_chance(random, 0.4)
+                                      ? EVENT_ACCESS + random_below(random, 2)
+                                      : 1 + random_below(random, EVENT_STUCK + 1),
+                          .thread = random_below(random, THREADS),
+                          .blob = random_below(random, BLOB_WORDS + 8)};
+    for (char *at = (char *)&event.access; at < (char *)(&event + 1); at += sizeof(uint64_t)) {
+        uint64_t word = random_chance(random, 0.3)
+                            ? garbage(random) << 32 | (uint32_t)garbage(random)
+                            : garbage(random);
+        memcpy(at, &word, sizeof word);
+    }
+    if (event.kind == EVENT_CRASH) {
+        event.crash.pc = random_chance(random, 0.3) ? event.crash.address : event.crash.pc;
+        event.crash.is_fault = random_chance(random, 0.5);
+    }
+    if (event.kind == EVENT_CALL && random_chance(random, 0.9))
+        event.call.kind = random_below(random, CALL_KINDS);
+    return event;
+}
+
 static struct log garbage_log(struct random *random, long events)
 {
     struct log log = {.top_pid = 1};
@@ -230,17 +250,7 @@ static struct log garbage_log(struct random *random, long events)
     for (int i = 0; i < 3; i++)
         arrput(log.mappings, ((struct mapping){0, i, BIAS + (uint64_t)i * EXTENT, EXTENT, 0}));
     for (long i = 0; i < events; i++) {
-        struct event event = {
-            .kind = random_chance(random, 0.4) ? EVENT_ACCESS + random_below(random, 2)
-                                               : 1 + random_below(random, EVENT_STALL + 1),
-            .call = random_chance(random, 0.9) ? random_below(random, CALL_KINDS) : 127,
-            .flag = random_chance(random, 0.5),
-            .thread = random_below(random, THREADS),
-            .site = (int32_t)garbage(random),
-            .address = garbage(random),
-            .size = (uint32_t)garbage(random),
-            .blob = random_below(random, BLOB_WORDS + 8)};
-        event.value = random_chance(random, 0.3) ? event.address : garbage(random);
+        struct event event = garbage_event(random);
         /* Nothing after a crash is read, so a long log must not have an early one. */
         if (event.kind != EVENT_CRASH || i > events - 50)
             arrput(log.events, event);

@@ -4,13 +4,13 @@
 bool diagnose_abandoned_lock(struct inquiry *inquiry)
 {
     struct scene *scene = inquiry->scene;
-    const struct stall *stall = stall_of(scene, scene->victim);
-    if (!stall || stall->holder < 0 || stall->blocker || scene->outcome->kind != FAILURE_DEADLOCK)
+    const struct stuck *stuck = stuck_of(scene, scene->victim);
+    if (!stuck || stuck->holder < 0 || stuck->blocker || scene->outcome->kind != FAILURE_DEADLOCK)
         return false;
-    const struct event *taken = stall_taking(scene, stall);
-    const char *holder = scene->log->threads[stall->holder].name.text;
+    const struct event *taken = stuck_taking(scene, stuck);
+    const char *holder = scene->log->threads[stuck->holder].name.text;
     tell_pauses(inquiry);
-    tell(inquiry, "%s", say_stall(scene, stall->event));
+    tell(inquiry, "%s", say_stuck(scene, stuck->event));
     if (taken) {
         const char *place = say_doer(scene, taken);
         tell(inquiry, "thread %s locked it in %s, and has ended without unlocking it", holder,
@@ -19,6 +19,6 @@ bool diagnose_abandoned_lock(struct inquiry *inquiry)
     } else {
         tell(inquiry, "thread %s has ended without unlocking it", holder);
     }
-    add_code_key(inquiry, "abandoned", doer_of(scene, taken ? taken : stall->event));
+    add_code_key(inquiry, "abandoned", doer_of(scene, taken ? taken : stuck->event));
     return true;
 }

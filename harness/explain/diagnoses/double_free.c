@@ -6,12 +6,12 @@
 /* Two threads that free at once may log in either order. */
 static const struct touch *other_free(const struct inquiry *inquiry, const struct event *again)
 {
-    const struct touch *earlier = block_history(inquiry, again, again->address, false);
+    const struct touch *earlier = block_history(inquiry, again, again->call.object, false);
     if (earlier && earlier->effect == TOUCH_FREE)
         return earlier;
     EACH (touch, inquiry->touches)
         if (touch->event > again && touch->effect == TOUCH_FREE &&
-            touch_covers(touch, again->address))
+            touch_covers(touch, again->call.object))
             return touch;
     return NULL;
 }

@@ -39,8 +39,9 @@ bool diagnose_exit_race(struct inquiry *inquiry)
     if (!victim || victim->kind != EVENT_CRASH)
         return false;
     EACH (event, scene->log->events)
-        if (!leaving && event < victim && event->kind == EVENT_POINT && event->call == SITE_EXIT &&
-            !event->flag && same_process(scene, event, victim))
+        if (!leaving && event < victim && event->kind == EVENT_POINT &&
+            event->point.kind == SITE_EXIT && !event->point.after &&
+            same_process(scene, event, victim))
             leaving = event;
     if (!leaving)
         return false;

@@ -21,19 +21,19 @@ bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
     static const char *const internal_locks[] = {"*lll_lock_wait*", NULL};
     static const char *const public_names[] = {"[!_]*", NULL};
     struct scene *scene = inquiry->scene;
-    const struct stall *stall = stall_of(scene, scene->victim);
-    if (!stall || !thread_of(scene, stall->event)->forked)
+    const struct stuck *stuck = stuck_of(scene, scene->victim);
+    if (!stuck || !thread_of(scene, stuck->event)->forked)
         return false;
-    const struct log_thread *threads = scene->log->threads, *child = thread_of(scene, stall->event);
-    const struct frame *stack = stack_of(scene, stall->event), *culprit = frames_culprit(stack);
-    bool internal = stack_inside(stack, internal_locks) && stall->event->call == CALL_NONE;
-    if (!internal && (!is_lock(stall->event->call) ||
-                      (stall->holder >= 0 && threads[stall->holder].pid == child->pid)))
+    const struct log_thread *threads = scene->log->threads, *child = thread_of(scene, stuck->event);
+    const struct frame *stack = stack_of(scene, stuck->event), *culprit = frames_culprit(stack);
+    bool internal = stack_inside(stack, internal_locks) && stuck->event->stuck.call == CALL_NONE;
+    if (!internal && (!is_lock(stuck->event->stuck.call) ||
+                      (stuck->holder >= 0 && threads[stuck->holder].pid == child->pid)))
         return false;
     const struct event *forking = NULL;
     EACH (event, scene->log->events)
-        if (event->kind == EVENT_CALL && event->call == CALL_FORK &&
-            event->thread == child->parent && event < stall->event)
+        if (event->kind == EVENT_CALL && event->call.kind == CALL_FORK &&
+            event->thread == child->parent && event < stuck->event)
             forking = event;
     const struct frame *entry = internal ? stack_inside(stack, public_names) : NULL;
     const struct hold *insider = forking && entry ? find_insider(inquiry, forking, entry) : NULL;
@@ -43,8 +43,8 @@ bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
     else
         tell_pauses(inquiry);
     const char *meanwhile = "";
-    if (stall->holder >= 0)
-        meanwhile = say(scene, " while thread %s held the lock", threads[stall->holder].name.text);
+    if (stuck->holder >= 0)
+        meanwhile = say(scene, " while thread %s held the lock", threads[stuck->holder].name.text);
     else if (insider)
         meanwhile = say(scene, " while thread %s was inside %s", name_of(scene, insider->pause),
                         entry->function);
@@ -56,7 +56,7 @@ bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
     }
     tell(inquiry, "the child %s in %s, and has no other thread to release it",
          internal ? say(scene, "waits for the lock inside %s", entry ? entry->function : "libc")
-                  : say_wait(scene, stall->event),
+                  : say_wait(scene, stuck->event),
          say_place(scene, stack));
     add_code_key(inquiry, "fork", culprit);
     return true;

@@ -12,21 +12,21 @@ static enum call waker_of(enum call wait)
 bool diagnose_lost_wakeup(struct inquiry *inquiry)
 {
     struct scene *scene = inquiry->scene;
-    const struct event *stall = scene->victim, *wait = NULL, *wake = NULL;
-    if (scene->outcome->kind != FAILURE_DEADLOCK || !stall || !waker_of(stall->call))
+    const struct event *stuck = scene->victim, *wait = NULL, *wake = NULL;
+    if (scene->outcome->kind != FAILURE_DEADLOCK || !stuck || !waker_of(stuck->stuck.call))
         return false;
     EACH (event, scene->log->events) {
-        if (event->kind != EVENT_CALL || event->address != stall->address ||
-            !same_process(scene, event, stall))
+        if (event->kind != EVENT_CALL || event->call.object != stuck->stuck.object ||
+            !same_process(scene, event, stuck))
             continue;
-        if (event->call == waker_of(stall->call))
+        if (event->call.kind == waker_of(stuck->stuck.call))
             wake = event;
-        else if (event->call == stall->call && event->thread == stall->thread)
+        else if (event->call.kind == stuck->stuck.call && event->thread == stuck->thread)
             wait = event;
     }
-    add_code_key(inquiry, "waiter", frames_culprit(stack_of(scene, stall)));
+    add_code_key(inquiry, "waiter", frames_culprit(stack_of(scene, stuck)));
     tell_conflicts(inquiry);
-    tell(inquiry, "%s, and no thread is left to wake it", say_stall(scene, stall));
+    tell(inquiry, "%s, and no thread is left to wake it", say_stuck(scene, stuck));
     if (wake) {
         const char *place = say_doer(scene, wake);
         tell(inquiry, "the last wake-up came from thread %s in %s%s", name_of(scene, wake), place,

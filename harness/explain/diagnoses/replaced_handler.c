@@ -23,8 +23,9 @@ static bool is_in_handler(struct scene *scene, const struct event *event, uint64
 /* A change that was only found later has no stack, so the new handler must stand for its author. */
 static const struct frame *thief_of(struct scene *scene, const struct event *change)
 {
-    return frames_culprit(change->flag ? stack_at(scene, change, change->value)
-                                       : stack_of(scene, change));
+    return frames_culprit(change->handler.found_later
+                              ? stack_at(scene, change, change->handler.after)
+                              : stack_of(scene, change));
 }
 
 static const struct event *find_theft(struct scene *scene, int number)
@@ -32,16 +33,16 @@ static const struct event *find_theft(struct scene *scene, int number)
     const struct event *theft = NULL, *crash = scene->victim;
     int left = 256;
     EACH (event, scene->log->events) {
-        if (event->kind != EVENT_HANDLER || event->site != number ||
+        if (event->kind != EVENT_HANDLER || event->handler.signal != number ||
             (crash && (event > crash || !same_process(scene, event, crash))) || left-- <= 0)
             continue;
-        int owner = log_place(scene->log, event, event->address).module;
+        int owner = log_place(scene->log, event, event->handler.before).module;
         if (theft) {
-            if (event->value == theft->address && !theft->flag &&
-                !is_in_handler(scene, event, theft->value))
+            if (event->handler.after == theft->handler.before && !theft->handler.found_later &&
+                !is_in_handler(scene, event, theft->handler.after))
                 theft = NULL;
         } else if (owner != NO_MODULE &&
-                   owner != log_place(scene->log, event, event->value).module) {
+                   owner != log_place(scene->log, event, event->handler.after).module) {
             const struct frame *thief = thief_of(scene, event);
             if (thief && !string_equal(thief->module, scene->program->modules[owner]->name))
                 theft = event;
@@ -66,19 +67,21 @@ bool diagnose_replaced_handler(struct inquiry *inquiry)
     struct scene *scene = inquiry->scene;
     const struct event *crash = scene->victim;
     /* A library that goes round our wrappers can end the process without our seeing the crash. */
-    int number = crash ? crash->site : scene->outcome->code;
+    int number = crash ? crash->crash.signal : scene->outcome->code;
     /* An abort or a null pointer is a failure whoever handles it. */
     if ((!crash && scene->outcome->kind != FAILURE_CRASH) || number == SIGABRT ||
-        (crash && (crash->kind != EVENT_CRASH || (crash->flag && crash->address < FIRST_FUNCTION))))
+        (crash && (crash->kind != EVENT_CRASH ||
+                   (crash->crash.is_fault && crash->crash.address < FIRST_FUNCTION))))
         return false;
     const struct event *theft = find_theft(scene, number);
     if (!theft)
         return false;
     const char *signal = signal_name(scene, number);
-    const char *successor = say_handler(scene, theft, theft->value);
+    const char *successor = say_handler(scene, theft, theft->handler.after);
     tell_pauses(inquiry);
-    tell(inquiry, "the handler of %s was %s", signal, say_handler(scene, theft, theft->address));
-    if (theft->flag) {
+    tell(inquiry, "the handler of %s was %s", signal,
+         say_handler(scene, theft, theft->handler.before));
+    if (theft->handler.found_later) {
         tell(inquiry, "it was replaced with %s", successor);
     } else {
         const char *place = say_doer(scene, theft);

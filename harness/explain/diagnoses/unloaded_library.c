@@ -13,9 +13,10 @@ bool diagnose_unloaded_library(struct inquiry *inquiry)
 {
     struct scene *scene = inquiry->scene;
     const struct event *crash = scene->victim;
-    if (!crash || crash->kind != EVENT_CRASH || crash->site != SIGSEGV || !crash->flag)
+    if (!crash || crash->kind != EVENT_CRASH || crash->crash.signal != SIGSEGV ||
+        !crash->crash.is_fault)
         return false;
-    struct place place = log_place(scene->log, crash, crash->address);
+    struct place place = log_place(scene->log, crash, crash->crash.address);
     const struct event *closing = last_call(scene, CALL_DLCLOSE, crash, crash, false);
     if (place.module == NO_MODULE || !closing)
         return false;
@@ -29,7 +30,7 @@ bool diagnose_unloaded_library(struct inquiry *inquiry)
     tell(inquiry, "thread %s called dlclose in %s", name_of(scene, closing), closer);
     tell(inquiry, "then thread %s %s %s, where %s was no longer loaded", name_of(scene, crash),
          jumped_wild(scene) ? "went to run" : "touched",
-         jumped_wild(scene) ? say_place(scene, stack_at(scene, crash, crash->address))
+         jumped_wild(scene) ? say_place(scene, stack_at(scene, crash, crash->crash.address))
                             : say_variable(scene, place),
          library->name);
     note(inquiry, closing, STEP_ACTION, say(scene, "calls dlclose in %s", closer));

@@ -141,14 +141,14 @@ void watch_collect_stacks(struct arena *arena, pid_t server, pid_t group)
 {
     struct task *tasks = tree_list(server);
     uint32_t asked = 0;
-    arena->state.stalls_logged = 0;
-    arena->state.stalls_wanted = 1;
+    arena->state.stacks_logged = 0;
+    arena->state.stacks_wanted = 1;
     EACH (task, tasks)
         if ((!group || getpgid(task->pid) == group) && watch_has_runtime(arena, task->pid) &&
             takes_trap(*task) && task_wait(*task) != WAIT_SIGNAL)
             asked += tgkill(task->pid, task->tid, SIGTRAP) == 0;
     arrfree(tasks);
     double deadline = clock_seconds() + STACKS_PATIENCE;
-    while (arena->state.stalls_logged < asked && clock_seconds() < deadline)
+    while (arena->state.stacks_logged < asked && clock_seconds() < deadline)
         usleep(50);
 }

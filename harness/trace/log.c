@@ -1,4 +1,4 @@
-#include "harness/trial/log.h"
+#include "harness/trace/log.h"
 
 #include "harness/common/memory.h"
 
@@ -61,9 +61,9 @@ static void follow_processes(struct log *log)
     EACH (event, log->events) {
         if (event->kind != EVENT_EXEC && event->kind != EVENT_ARRIVAL)
             continue;
-        struct process_state *process = process_with(&processes, event->site);
+        struct process_state *process = process_with(&processes, event->exec.pid);
         /* A parent hears of its child's start so late that the child may have arrived. */
-        if (event->kind == EVENT_ARRIVAL || !event->flag || !process->arrived)
+        if (event->kind == EVENT_ARRIVAL || !event->exec.logged_by_parent || !process->arrived)
             process->starting = event->kind == EVENT_EXEC;
         process->arrived |= event->kind == EVENT_ARRIVAL;
     }
@@ -83,11 +83,12 @@ static void add_mapping(struct log *log, const struct event *event, struct progr
     /* Opening a pipe or a device could block. */
     if (!path || *path != '/' || full || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return;
-    struct mapping mapping = {.image = log->threads[event->thread].image,
-                              .module = program_module(program, event->value, path, event->flag),
-                              .bias = event->address,
-                              .size = event->size,
-                              .event = event - log->events};
+    struct mapping mapping = {
+        .image = log->threads[event->thread].image,
+        .module = program_module(program, event->module.key, path, event->module.is_main),
+        .bias = event->module.bias,
+        .size = event->module.extent,
+        .event = event - log->events};
     arrput(log->mappings, mapping);
 }
 

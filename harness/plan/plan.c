@@ -1,4 +1,4 @@
-#include "harness/search/plan.h"
+#include "harness/plan/plan.h"
 
 #include "harness/common/memory.h"
 
