@@ -108,11 +108,9 @@ static void learn_death_tests(struct session *session, struct outcome *trials)
 
 static void skip(struct session *session, const struct outcome *outcome)
 {
-    struct telling_line line = telling_line_find(outcome->output);
+    AUTO_FREE char *why = transcript_skip_reason(outcome->output);
     session->result->verdict = VERDICT_SKIP;
-    session->result->reason =
-        string_format("it skipped itself%s%s", line.text ? ": " : "", line.text ?: "");
-    free(line.text);
+    session->result->reason = string_format("it skipped itself%s%s", why ? ": " : "", why ?: "");
 }
 
 /* Gives the error for a trial with services, with the output of them all. */

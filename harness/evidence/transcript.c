@@ -12,6 +12,7 @@ enum says {
     FAILS = 2,
     ENDS = 4,
     HEADS = 8, /* the lines that follow are about it */
+    PASSES = 16,
 };
 
 /* The name follows `prefix` up to the first of `stops`, in a line that has the whole `shape`. */
@@ -21,16 +22,16 @@ static const struct mark {
 } marks[] = {
     /* GoogleTest and cmocka, whose tallies start with a number */
     {"[ RUN      ] ", "*", {0}, BEGINS | HEADS},
-    {"[       OK ] ", "*", {" ("}, ENDS},
+    {"[       OK ] ", "*", {" ("}, PASSES | ENDS},
     {"[  SKIPPED ] ", "[!0-9]*", {" ("}, ENDS},
     {"[  FAILED  ] ", "[!0-9]*", {", where ", " ("}, FAILS | ENDS},
     /* Go */
     {"=== RUN   ", "*", {0}, BEGINS | HEADS},
-    {"--- PASS: ", "*", {" ("}, ENDS},
+    {"--- PASS: ", "*", {" ("}, PASSES | ENDS},
     {"--- FAIL: ", "* (*s)", {" ("}, FAILS | ENDS | HEADS},
     /* Rust */
     {"test ", "* ... FAILED", {" ... "}, FAILS | ENDS},
-    {"test ", "* ... ok", {" ... "}, ENDS},
+    {"test ", "* ... ok", {" ... "}, PASSES | ENDS},
     {"---- ", "* stdout ----", {" stdout ----"}, HEADS},
     /* pytest and unittest */
     {"FAILED ", "*.py::*", {" - "}, FAILS | ENDS},
@@ -42,13 +43,15 @@ static const struct mark {
     /* TAP, where a failure that is marked as to do is expected */
     {"not ok ", "*# [Tt][Oo][Dd][Oo]*", {" #"}, ENDS},
     {"not ok ", "*", {" - ", " #"}, FAILS | ENDS},
-    {"ok ", "[0-9]*", {" #"}, ENDS},
+    {"ok ", "[0-9]*", {" #"}, PASSES | ENDS},
 };
 
 /* Catch2 puts a test's name between two rules, and then each failed check. */
 #define CATCH_RULE "-------------------------------------------------------------------------------"
 #define CATCH_FAILURE "*: FAILED:"
 #define CLOSING_RULE "[[=]=====*"
+
+#define TAP_PLAN "1.."
 
 struct reader {
     char *heading; /* the test that the lines are about just now, or NULL */
@@ -143,6 +146,46 @@ void transcript_release(struct transcript *transcript)
 {
     strings_free(transcript->failed);
     free(transcript->running);
+}
+
+bool transcript_ends_in_pass(const char *output)
+{
+    AUTO_FREE char *clean = text_clean(output);
+    long passed = 0, planned = 1;
+    bool complains = false;
+    for (char *rest = clean, *line; (line = strsep(&rest, "\n"));) {
+        struct reading reading = read_mark(line);
+        struct telling_line telling = telling_line_find(line);
+        free(reading.name);
+        free(telling.text);
+        if (reading.says & FAILS)
+            return false;
+        if (!strncmp(line, TAP_PLAN, strlen(TAP_PLAN)))
+            planned = strtol(line + strlen(TAP_PLAN), NULL, 10);
+        passed += (reading.says & PASSES) != 0;
+        complains = !(reading.says & PASSES) &&
+                    (complains || (reading.says & BEGINS) || (telling.words && *line != '#'));
+    }
+    return passed && passed >= planned && !complains;
+}
+
+char *transcript_skip_reason(const char *output)
+{
+    AUTO_FREE char *clean = text_clean(output);
+    for (char *rest = clean, *line; (line = strsep(&rest, "\n"));) {
+        bool is_tap =
+            !strncmp(line, "ok ", strlen("ok ")) || !strncmp(line, TAP_PLAN, strlen(TAP_PLAN));
+        const char *directive = is_tap ? strchr(line, '#') : NULL;
+        if (!directive)
+            continue;
+        directive += strspn(directive, "# ");
+        if (strncasecmp(directive, "skip", strlen("skip")) != 0)
+            continue;
+        const char *reason = directive + strcspn(directive, " :");
+        reason += strspn(reason, " :");
+        return *reason ? text_clean_line(reason) : NULL;
+    }
+    return telling_line_find(output).text;
 }
 
 /* pytest heads the lines of "file.py::Class::test" with "Class.test". */

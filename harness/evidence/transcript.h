@@ -15,6 +15,12 @@ struct transcript {
 struct transcript transcript_read(const char *output);
 void transcript_release(struct transcript *transcript);
 
+/* Whether it says that every test passed, and has no complaint after the last. */
+bool transcript_ends_in_pass(const char *output);
+
+/* For a test that skipped itself: the reason that TAP gives, or else its telling line; or NULL. */
+char *transcript_skip_reason(const char *output);
+
 /* The output without the lines that belong to other tests. */
 char *transcript_of_test(const char *output, const char *test);
 

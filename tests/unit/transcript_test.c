@@ -115,6 +115,35 @@ static void words_leave_out_what_differs_between_runs_and_builds(void **state)
     assert_int_equal(words_of("all done, goodbye"), 0);
 }
 
+static void a_pass_must_be_the_last_word(void **state)
+{
+    (void)state;
+    assert_true(transcript_ends_in_pass("ok 1 - connect_error\n"));
+    assert_true(transcript_ends_in_pass("1..2\nok 1 /a\nok 2 /b\n# End of error tests\n"));
+    assert_true(transcript_ends_in_pass("[ RUN      ] A.B\n[       OK ] A.B (0 ms)\n"
+                                        "[  PASSED  ] 1 test.\n"));
+    assert_false(transcript_ends_in_pass(NULL));
+    assert_false(transcript_ends_in_pass("1..2\nok 1 /a\n"));
+    assert_false(transcript_ends_in_pass("not ok 1 /a\nok 2 /b\n"));
+    assert_false(transcript_ends_in_pass("ok 1 /a\nt: t.c:3: f: Assertion `x' failed.\n"));
+    assert_false(transcript_ends_in_pass("[       OK ] A.B (0 ms)\n[ RUN      ] A.C\n"));
+}
+
+static void a_skip_has_the_reason_that_the_test_gave(void **state)
+{
+    (void)state;
+    static const char *const skips[][2] = {
+        {"TAP version 13\nok 1 a # SKIP no bus\n1..1\n", "no bus"},
+        {"1..0 # Skipped: no bus\n# the end\n", "no bus"},
+        {"looking\nno GPU\n", "no GPU"},
+        {"ok 1 a # SKIP\n1..1\n", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(skips); i++) {
+        AUTO_FREE char *reason = transcript_skip_reason(skips[i][0]);
+        assert_true(string_equal(reason, skips[i][1]));
+    }
+}
+
 static void any_mix_of_pieces_is_read_safely(void **state)
 {
     (void)state;
@@ -146,6 +175,8 @@ int main(void)
         cmocka_unit_test(each_failed_test_has_its_name_and_its_own_line),
         cmocka_unit_test(a_test_that_never_ended_is_the_one_running),
         cmocka_unit_test(words_leave_out_what_differs_between_runs_and_builds),
+        cmocka_unit_test(a_pass_must_be_the_last_word),
+        cmocka_unit_test(a_skip_has_the_reason_that_the_test_gave),
         cmocka_unit_test(any_mix_of_pieces_is_read_safely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
