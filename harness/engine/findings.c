@@ -68,7 +68,8 @@ static enum fate confirm(struct session *session, const struct outcome *outcome,
     explain_symptom(&session->runner.program, outcome, &symptom);
     bool wanted = expectation_fits_symptom(&session->cell->expect, &symptom) ||
                   sought_match(&session->asked, outcome->failures);
-    bool is_warning = !wanted && (session_warn_of_timing(session, outcome) ||
+    bool is_warning = !wanted && (session_warn_of_child(session, outcome) ||
+                                  session_warn_of_timing(session, outcome) ||
                                   (!seen_before && session_blames_neighbours(session, outcome)));
     enum fate fate = is_warning ? FATE_WARNING : FATE_FINDING;
     if (fate == FATE_FINDING && !seen_before && !wanted && !session->replayed &&

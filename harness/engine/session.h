@@ -186,6 +186,8 @@ void session_save(struct session *session, const struct plan *plan, const struct
 
 /* warnings.c. Whether the first failure came of too long a stall; it is then a warning. */
 bool session_warn_of_timing(struct session *session, const struct outcome *outcome);
+/* The same for the abort of a child, in a suite's test that says that it passed. */
+bool session_warn_of_child(struct session *session, const struct outcome *outcome);
 void session_warn_of_neighbours(struct session *session, const struct outcome *outcome,
                                 struct tally alone);
 void session_advise_if_server(struct session *session);

@@ -4,8 +4,10 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/evidence/stall.h"
+#include "harness/evidence/transcript.h"
 
 #include <math.h>
+#include <signal.h>
 
 #define SERVER_ADVICE                                                                              \
     "To test a server, list it under \"services\" in a scenario, with a client as the command"
@@ -21,6 +23,24 @@ static char *id_of(const struct session *session, enum failure_kind kind,
         hash_mix(kind, explain_key_of_symptom(outcome->failures, symptom, session->cell->test)));
 }
 
+static void save(struct session *session, const struct outcome *outcome, struct finding *warning)
+{
+    struct plan plan = outcome->trial.plan; /* it borrows the pauses */
+    plan.variables = outcome->reply.variables;
+    session_save(session, &plan, outcome, warning);
+}
+
+/* Where the failure is to be counted. One past the last warning means a new one. */
+static long take_index(struct session *session, uint64_t key)
+{
+    long known = hmgeti(session->warned, key), count = arrlen(session->result->warnings);
+    long index = known >= 0              ? session->warned[known].finding
+                 : count < MOST_WARNINGS ? count
+                                         : count - 1;
+    hmputs(session->warned, ((struct recognised){key, (int)index, 0}));
+    return index;
+}
+
 static void warn_of_timing(struct session *session, const struct outcome *outcome,
                            const struct stall_verdict *verdict)
 {
@@ -29,9 +49,7 @@ static void warn_of_timing(struct session *session, const struct outcome *outcom
     explain_symptom(program, outcome, &warning);
     warning.pauses = explain_longest_hold(program, outcome);
     warning.id = id_of(session, WARNING_TIMING, outcome, &warning);
-    struct plan plan = outcome->trial.plan; /* it borrows the pauses */
-    plan.variables = outcome->reply.variables;
-    session_save(session, &plan, outcome, &warning);
+    save(session, outcome, &warning);
 
     AUTO_FREE char *symptom = warning.summary;
     warning.kind = WARNING_TIMING;
@@ -51,24 +69,55 @@ bool session_warn_of_timing(struct session *session, const struct outcome *outco
     if (!stall_is_suspect(outcome, max_stall))
         return false;
     uint64_t key = identity_key(outcome->failures);
-    long known = hmgeti(session->warned, key), count = arrlen(session->result->warnings);
     const struct cell *cell = session->cell;
     double left = cell->time_is_default ? INFINITY : session_time_left(session, budget_of(cell));
     struct stall_case doubt = {.outcome = outcome,
                                .max_stall = max_stall,
-                               .known = known >= 0,
+                               .known = hmgeti(session->warned, key) >= 0,
                                .deadline = clock_seconds() +
                                            fmin(left, MEASURING_TRIALS * outcome->reply.seconds)};
     session_set_activity(session, "confirming");
     struct stall_verdict verdict = stall_judge(&session->source, &doubt);
     if (!verdict.to_blame)
         return false;
-    long index = known >= 0              ? session->warned[known].finding
-                 : count < MOST_WARNINGS ? count
-                                         : count - 1;
-    if (index == count)
+    long index = take_index(session, key);
+    if (index == arrlen(session->result->warnings))
         warn_of_timing(session, outcome, &verdict);
-    hmputs(session->warned, ((struct recognised){key, (int)index, 0}));
+    session->result->warnings[index].count++;
+    return true;
+}
+
+/*
+ * A helper, such as an echo server, may give up when its test leaves without a goodbye. Only the
+ * test's word tells that from its own abort behind a wrapper that drops the status.
+ */
+static bool is_disregarded_abort(const struct cell *cell, const struct outcome *outcome)
+{
+    if (!cell->test || outcome->services || !outcome->only_descendant ||
+        outcome->failures->memory_error)
+        return false;
+    EACH (event, outcome->log.events)
+        if (event->kind == EVENT_CRASH && event->site != SIGABRT)
+            return false;
+    return transcript_ends_in_pass(outcome->output);
+}
+
+bool session_warn_of_child(struct session *session, const struct outcome *outcome)
+{
+    if (!is_disregarded_abort(session->cell, outcome))
+        return false;
+    long index = take_index(session, identity_key(outcome->failures));
+    if (index == arrlen(session->result->warnings)) {
+        struct finding warning = {0};
+        explain_symptom(&session->runner.program, outcome, &warning);
+        warning.id = id_of(session, WARNING_CHILD, outcome, &warning);
+        save(session, outcome, &warning);
+        warning.kind = WARNING_CHILD;
+        warning.accepted = session_accepts(session, warning.id);
+        arrput(warning.cause, string_copy("the test said that it passed, so its runner would not "
+                                          "notice this. With --strict, it fails the test"));
+        arrput(session->result->warnings, warning);
+    }
     session->result->warnings[index].count++;
     return true;
 }

@@ -31,6 +31,7 @@ enum failure_kind {
     WARNING_TIMING,
     WARNING_UNFINISHED,
     WARNING_NEIGHBOURS,
+    WARNING_CHILD,
 };
 
 /* The names that files use, indexed by the enums and ended by NULL. */

@@ -80,6 +80,25 @@ test_a_failure_that_needs_a_neighbour_is_a_warning() {
     of minds.spot '.findings == [] and [.warnings[].kind] == ["neighbours"]'
 }
 
+# with_helper STATUS SIGNAL OUTPUT OPTION...: a test that exits 0, and whose child gets the signal in
+# the second run.
+with_helper() {
+    rm -f runs
+    jostle "$1" suite --trials 4 --no-shrink "${@:4}" --list 'echo a' -- \
+        sh -c '"$0" thread count only=2 "crash=$1" 2>/dev/null; printf "$2"; : {test}' "$PROGRAMS/habits" "$2" "$3"
+}
+
+test_a_helper_that_aborts_in_a_test_that_says_it_passed_is_a_warning() {
+    with_helper 0 6 'ok 1 - a\n'
+    of a '.failed == 0 and .findings == [] and [.warnings[].kind] == ["child"]'
+    shows stdout '^child warning: .*SIGABRT'
+    rm runs
+    jostle 1 replay --trials 4 "out/$(jq -r '.cells[0].warnings[0].recipe' out/result.json)"
+    with_helper 1 6 'ok 1 - a\n' --strict
+    with_helper 1 11 'ok 1 - a\n'
+    with_helper 1 6 'done\n'
+}
+
 test_a_budget_that_is_too_small_is_announced_and_passes_nothing_untested() {
     sweep 125 "$(echo slow.{1..400})" --suite-time 3s --jobs 2
     shows stdout 'budget: 3 s cannot cover all tests'
