@@ -6,6 +6,8 @@
 #include <math.h>
 
 static const double ROUNDING = 1e-6;
+/* In CPUs. Without it, one test that sleeps would keep every busy one off its CPU. */
+static const double OVERBOOKING = 0.5;
 
 static bool goes_before(const struct entrant *a, const struct entrant *b)
 {
@@ -85,7 +87,7 @@ struct entrant *queues_take(struct sweep *sweep)
         return NULL;
     struct entrant *next = (*queue)[index];
     next->load = load_wanted(sweep, next, room);
-    if (next->load > room + ROUNDING)
+    if (next->load > room + OVERBOOKING * sweep->lane + ROUNDING)
         return NULL;
     arrdel(*queue, index);
     return next;

@@ -56,6 +56,19 @@ test_cells_run_side_by_side() {
     sweep 0 'meets.a meets.b' --timeout 1m
 }
 
+test_a_sleeping_test_leaves_its_cpu_to_a_busy_one() {
+    needs_two_cpus
+    need python3
+    local two
+    two=$(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2], sep=",")')
+    echo 'until [ -e begun ]; do :; done' >a-spins
+    echo 'until [ -e begun ]; do sleep 0.5; done' >b-sleeps
+    echo ': >begun' >c-begins
+    exits 0 taskset -c "$two" "$JOSTLE" suite --out out --perturb none --trials 1 --timeout 20s \
+        --list 'ls ?-*' -- sh './{test}'
+    holds 'all(.cells[]; .trials == 1 and .failed == 0 and .warnings == [])'
+}
+
 test_tests_that_share_a_name_do_not() {
     needs_two_cpus
     sweep 0 'holds.1 holds.2 holds.3 holds.4' --trials 8
