@@ -39,6 +39,7 @@ struct request {
     int padding;
     int home_cpu; /* for the guardian and its server, but not the trials; or -1 */
     double timeout, pause_budget;
+    double stop_patience; /* seconds of sleep before a stopping service is in doubt; 0 for never */
 };
 
 /* New arguments for a dismissed guardian, each ended by a NUL. The packet ends with the last. */
@@ -64,6 +65,7 @@ struct service_report {
     enum service_phase phase; /* of that service */
     int pids[MOST_SERVICES], client_pid;
     bool knocked;
+    double stop_sleep; /* the longest that the trial slept while one of them stopped */
 };
 
 struct reply {

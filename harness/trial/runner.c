@@ -223,20 +223,22 @@ static void start_in(struct runner *runner, struct slot *slot, struct trial tria
     if (renew)
         slot->home_cpu = home_cpu(runner, slot - runner->slots);
     bool is_guess = !runner->knows_length && !runner->cell->timeout;
-    worker_start(slot->worker,
-                 &(struct request){.launch = slot->asked,
-                                   .new_server = renew,
-                                   .census = trial.census,
-                                   .home_cpu = slot->home_cpu,
-                                   .has_pauses = arrlen(trial.plan.pauses) > 0,
-                                   .may_knock = !runner->minds_knocks,
-                                   .limits_services = is_guess,
-                                   .park = trial.orders & ORDER_PARK,
-                                   .variables = trial.plan.variables,
-                                   /* One more variable can hide a bug, and so can ours. */
-                                   .padding = (int)((runner->started - 1) % PADDINGS),
-                                   .timeout = timeout_of(runner, &trial),
-                                   .pause_budget = pause_budget});
+    worker_start(
+        slot->worker,
+        &(struct request){.launch = slot->asked,
+                          .new_server = renew,
+                          .census = trial.census,
+                          .home_cpu = slot->home_cpu,
+                          .has_pauses = arrlen(trial.plan.pauses) > 0,
+                          .may_knock = !runner->minds_knocks,
+                          .limits_services = is_guess,
+                          .stop_patience = runner->cell->timeout ? 0 : runner->stop_patience,
+                          .park = trial.orders & ORDER_PARK,
+                          .variables = trial.plan.variables,
+                          /* One more variable can hide a bug, and so can ours. */
+                          .padding = (int)((runner->started - 1) % PADDINGS),
+                          .timeout = timeout_of(runner, &trial),
+                          .pause_budget = pause_budget});
 }
 
 void runner_start(struct runner *runner, struct trial trial)

@@ -49,6 +49,7 @@ struct runner {
     double concurrent_seconds; /* the part of that from the first thread on */
     double start_seconds;      /* that a late server took to reach its first thread */
     double spent_seconds, own_start_seconds; /* by all trials, and by those not forked late */
+    double stop_patience;                    /* as in a request; 0 until a trial has passed */
     char **notes;                            /* for the cell's result */
     struct slot *slots;
     struct worker *resetter;

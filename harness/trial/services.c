@@ -3,7 +3,11 @@
 
 #include "harness/common/memory.h"
 
+#include <math.h>
 #include <string.h>
+
+/* In seconds, and in lengths of the longest stop that ended well. */
+static const double LEAST_STOP_PATIENCE = 1, PATIENCE_IN_PLAIN_STOPS = 10, PATIENCE_IN_STOPS = 2;
 
 /* A client that crashes once its server is gone tells nothing more. */
 static void strike_crash_of_client(struct outcome *outcome)
@@ -44,6 +48,16 @@ static bool may_object_to_knock(const struct outcome *outcome)
              (outcome->code == SIGABRT || outcome->code == SIGPIPE)));
 }
 
+static void learn_stop_patience(struct runner *runner, const struct outcome *outcome)
+{
+    bool is_plain = outcome_is_plain(outcome);
+    if (!outcome->services || !outcome_passed(outcome) || (!is_plain && !runner->stop_patience))
+        return;
+    double stops = is_plain ? PATIENCE_IN_PLAIN_STOPS : PATIENCE_IN_STOPS;
+    runner->stop_patience = fmax(fmax(runner->stop_patience, LEAST_STOP_PATIENCE),
+                                 stops * outcome->reply.services.stop_sleep);
+}
+
 void services_judge(struct runner *runner, const struct capture *capture, struct outcome *outcome)
 {
     const struct service_report *report = &outcome->reply.services;
@@ -52,6 +66,7 @@ void services_judge(struct runner *runner, const struct capture *capture, struct
         strike_crash_of_client(outcome);
     if (outcome->services && outcome->output)
         sort_output(capture, outcome);
+    learn_stop_patience(runner, outcome);
     bool objects = may_object_to_knock(outcome);
     if (objects)
         runner_note(runner, "a service failed after an empty connection had woken it to stop; that "

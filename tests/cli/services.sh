@@ -108,6 +108,24 @@ test_a_server_with_a_timer_that_will_not_stop_times_out() {
     summary_has '^service sh did not stop on SIGTERM'
 }
 
+test_a_stop_that_is_stuck_beside_a_timer_gets_less_than_the_timeout() {
+    serving later-ticks
+    jostle 1 run --no-shrink --trials 2 --perturb none
+    holds '.cells[0] | .findings[0].kind == "timeout" and .first_failure_seconds < 9'
+    summary_has '^service server did not stop on SIGTERM'
+}
+
+test_a_stop_that_is_only_slower_than_the_first_is_waited_for() {
+    local habit runs=()
+    for habit in later-naps later-drains; do
+        mkdir $habit
+        (cd $habit && serving $habit && jostle 0 run --trials 2 --perturb none) &
+        runs+=($!)
+    done
+    wait "${runs[0]}"
+    wait "${runs[1]}"
+}
+
 test_a_server_that_deadlocks_under_its_client_is_named() {
     serving locks-twice
     jostle 1 run --no-shrink --timeout 2s --trials 1

@@ -3,6 +3,7 @@
  * plants a fault, or an oddity that is none. It sets no SO_REUSEADDR, and hangs up first.
  */
 #include <arpa/inet.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -49,6 +51,33 @@ static __attribute__((noinline)) void *keep_house_carelessly(void *unused)
     pthread_cond_wait(&closed, &lock);
     pthread_mutex_unlock(&lock);
     return unused;
+}
+
+static void *tick(void *times)
+{
+    for (long i = 0; i < (long)times; i++)
+        usleep(100000);
+    return NULL;
+}
+
+static void *nap(void *unused)
+{
+    sleep(3);
+    return unused;
+}
+
+/* These habits stop at once the first time that they are run in a folder. */
+static void linger(void)
+{
+    if (strncmp(habit, "later-", strlen("later-")) != 0 || mkdir("stopped", 0777) == 0)
+        return;
+    pthread_t other;
+    if (is("later-drains")) {
+        tick((void *)30);
+        return;
+    }
+    pthread_create(&other, NULL, is("later-naps") ? nap : tick, (void *)LONG_MAX);
+    pthread_join(other, NULL);
 }
 
 static __attribute__((noinline)) void answer(int connection)
@@ -139,6 +168,7 @@ int main(int argc, char **argv)
     int connections = serve(listener, &open_mask);
     if (is("stops-slowly"))
         usleep(700000);
+    linger();
     pthread_mutex_lock(&lock);
     closing = true;
     pthread_cond_broadcast(&closed);

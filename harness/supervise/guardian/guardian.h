@@ -50,6 +50,9 @@ bool tree_has_children_besides(pid_t server);
 const char *task_read(struct task task, const char *name);
 char task_state(struct task task);
 
+/* A number that changes whenever the task has run; 0 if it is gone. */
+uint64_t task_turns(struct task task);
+
 /* waits.c */
 enum wait {
     WAIT_UNKNOWN, /* may end by itself, or by something outside the trial */

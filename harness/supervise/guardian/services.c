@@ -32,6 +32,7 @@ static struct {
     bool settling;
     int client_status;
     double since, idle_before; /* the present wait */
+    double marked_at;          /* how long that had slept at the last stuck_mark; or 0 */
 } run;
 
 static const struct next_step WAIT = {.kind = STEP_WAIT}, ACTED = {.kind = STEP_ACTED};
@@ -57,11 +58,17 @@ static struct next_step finish_with(int status)
     return (struct next_step){.kind = STEP_FINISH, .status = status};
 }
 
+static double slept(void)
+{
+    return run.trial.reply->idle_seconds - run.idle_before;
+}
+
 static void enter(enum service_phase phase, int current)
 {
     run.report->phase = phase;
     run.current = current;
     run.has_knocked = false;
+    run.marked_at = 0;
     run.since = clock_seconds();
     run.idle_before = run.trial.reply->idle_seconds;
 }
@@ -88,6 +95,8 @@ static struct next_step start(int index)
 
 static struct next_step stop(int index)
 {
+    if (run.report->phase == SERVICE_STOPPING)
+        run.report->stop_sleep = fmax(run.report->stop_sleep, slept());
     if (index < 0)
         return finish_with(0);
     enter(SERVICE_STOPPING, index);
@@ -168,8 +177,21 @@ static bool has_child_to_reap(void)
 
 static bool is_out_of_patience(double waited)
 {
-    return run.trial.request->limits_services &&
-           (waited > PATIENCE || run.trial.reply->idle_seconds - run.idle_before > PATIENCE_ASLEEP);
+    return run.trial.request->limits_services && (waited > PATIENCE || slept() > PATIENCE_ASLEEP);
+}
+
+/* Only sleep counts, of which a loaded machine gives less, not more. */
+static bool is_stuck(void)
+{
+    const struct request *request = run.trial.request;
+    double allowed = request->stop_patience + (run.marked_at ?: request->pause_budget);
+    if (run.report->phase != SERVICE_STOPPING || !request->stop_patience || slept() < allowed)
+        return false;
+    if (run.marked_at && stuck_since_mark(services_awaited(), run.trial.arena))
+        return true;
+    stuck_mark(services_awaited());
+    run.marked_at = slept();
+    return false;
 }
 
 static struct next_step go_on_once_settled(double waited)
@@ -200,7 +222,8 @@ struct next_step services_look(void)
         run.report->knocked = run.has_knocked = true;
         return ACTED;
     }
-    return is_out_of_patience(waited) ? (struct next_step){.kind = STEP_GIVE_UP} : WAIT;
+    return is_out_of_patience(waited) || is_stuck() ? (struct next_step){.kind = STEP_GIVE_UP}
+                                                    : WAIT;
 }
 
 pid_t services_awaited(void)

@@ -44,6 +44,11 @@ bool readiness_is_shown(const struct service *service, int index);
 /* knock.c. Wakes a service that sleeps on after its stop signal. True if it connected. */
 bool knock_if_dozing(pid_t group);
 
+/* stuck.c. Whether the group has got nowhere since the mark, though each of its timers has fired.
+ */
+void stuck_mark(pid_t group);
+bool stuck_since_mark(pid_t group, const struct arena *arena);
+
 /* listening.c. Whether a process of the trial has a socket that listens. */
 bool trial_is_listening(pid_t server);
 

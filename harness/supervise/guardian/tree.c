@@ -2,6 +2,7 @@
 #include "harness/supervise/guardian/guardian.h"
 
 #include "harness/common/memory.h"
+#include "harness/common/random.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -87,4 +88,10 @@ struct task *tree_list(pid_t server)
     }
     arrfree(pids);
     return tasks;
+}
+
+uint64_t task_turns(struct task task)
+{
+    const char *switches = strstr(task_read(task, "status"), "voluntary_ctxt_switches");
+    return switches ? hash_bytes(switches, strlen(switches)) | 1 : 0;
 }

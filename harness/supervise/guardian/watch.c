@@ -108,11 +108,9 @@ struct stillness watch_stillness(struct arena *arena, pid_t server, bool awaited
                   task_expects_timer(task, arena,
                                      task.pid == arena->state.top_pid ||
                                          (!arena->state.top_pid && task.pid == tasks[0].pid));
-        const char *switches = strstr(task_read(task, "status"), "voluntary_ctxt_switches");
-        way_out |= !switches;
-        if (switches)
-            signature =
-                hash_mix(signature + (uint64_t)task.tid, hash_bytes(switches, strlen(switches)));
+        uint64_t turns = task_turns(task);
+        way_out |= !turns;
+        signature = hash_mix(signature + (uint64_t)task.tid, turns);
     }
     way_out = way_out || (endless && tasks_wait_for_outsider(tasks, arena));
     arrfree(tasks);
