@@ -57,7 +57,7 @@ static bool could_collide(const struct session *session, const struct outcome *o
 {
     const struct runner *runner = &session->runner;
     return outcome->accompanied && !session->cell->jobs &&
-           (runner->names.latest || runner_is_out_of_sight(runner) ||
+           (runner->names.latest || facts_lack_runtime(runner->facts) ||
             outcome->kind == FAILURE_TIMEOUT);
 }
 

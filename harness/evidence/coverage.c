@@ -72,14 +72,9 @@ void coverage_add_obstacle(struct coverage_record *record, const char *format, .
     va_end(values);
 }
 
-static bool lacks_runtime(const struct coverage_record *record)
-{
-    return !(record->facts & FACT_LOADED) || (record->facts & FACT_OUT_OF_REACH);
-}
-
 bool coverage_needs_census(const struct coverage_record *record, const struct cell *cell)
 {
-    return cell->perturb != PERTURB_NONE && record->tested && lacks_runtime(record) &&
+    return cell->perturb != PERTURB_NONE && record->tested && facts_lack_runtime(record->facts) &&
            !record->has_census;
 }
 
@@ -157,7 +152,7 @@ char *coverage_why_less(const struct coverage_record *old, const struct coverage
         new->threads < old->threads - old->threads / 4)
         return string_format("it ran %d thread%s where the old one ran %d", new->threads,
                              new->threads == 1 ? "" : "s", old->threads);
-    if (lacks_runtime(new) && !lacks_runtime(old))
+    if (facts_lack_runtime(new->facts) && !facts_lack_runtime(old->facts))
         return string_copy("one of its programs is out of reach");
     for (const struct loss *loss = losses; loss < losses + COUNT_OF(losses); loss++)
         if (!loss->minor && (new->facts & ~old->facts & loss->fact))
@@ -200,10 +195,10 @@ void coverage_report(const struct coverage_record *record, const struct cell *ce
     for (const struct loss *loss = losses; loss < losses + COUNT_OF(losses); loss++)
         if ((record->facts & loss->fact) && (disturbs || loss->fact == FACT_WAITS_HIDDEN))
             report_gap(result, string_copy(loss->gap), loss->minor);
-    if (!disturbs && cell->placement != PLACEMENT_FREE && lacks_runtime(record))
+    if (!disturbs && cell->placement != PLACEMENT_FREE && facts_lack_runtime(record->facts))
         report_gap(result, string_copy("a program was not pinned: " WHY_UNREACHED), false);
     if (disturbs && record->processes > 1 && !(record->facts & FACT_THREADS) &&
-        !lacks_runtime(record))
+        !facts_lack_runtime(record->facts))
         report_gap(result,
                    string_copy("a program that is started by exec is not paused unless it has "
                                "threads or forks"),

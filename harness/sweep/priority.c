@@ -91,7 +91,7 @@ static struct claim claim_of(const struct entrant *entrant)
     const struct runner *runner = &session->runner;
     const struct names *names = &runner->names;
     claim.machine |= session->minds_neighbours;
-    claim.any_name |= runner->collides || runner_is_out_of_sight(runner);
+    claim.any_name |= runner->collides || facts_lack_runtime(runner->facts);
     for (long i = 0; (names->fixed || names->undecided) && i < hmlen(names->latest); i++)
         claim_add_name(&claim, names->latest[i].key);
     for (long i = 0; i < hmlen(names->fixed); i++)

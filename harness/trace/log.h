@@ -41,6 +41,12 @@ struct place {
 void log_read(struct log *log, struct arena *arena, struct program *program);
 void log_release(struct log *log);
 
+/* Whether some program ran without the runtime, which would have told what it did. */
+static inline bool facts_lack_runtime(uint32_t facts)
+{
+    return !(facts & FACT_LOADED) || (facts & FACT_OUT_OF_REACH);
+}
+
 bool log_fired(const struct log *log, int pause);
 bool log_any_fired(const struct log *log);
 

@@ -113,11 +113,6 @@ double runner_first_trial_busyness(const struct runner *runner)
     return pace_busyness(worker_idle_seconds(first->worker), clock_seconds() - first->began);
 }
 
-bool runner_is_out_of_sight(const struct runner *runner)
-{
-    return !(runner->facts & FACT_LOADED) || (runner->facts & FACT_OUT_OF_REACH);
-}
-
 bool runner_seems_to_serve(const struct runner *runner)
 {
     return !runner->finished && runner->slots && runner->slots->worker &&

@@ -118,9 +118,6 @@ double runner_max_stall(const struct runner *runner);
 /* Whether its threads run for so long that each trial counts. */
 bool runner_is_long(const struct runner *runner);
 
-/* Whether some program ran without the runtime, which would have told what it did. */
-bool runner_is_out_of_sight(const struct runner *runner);
-
 /* Whether it may be perturbed, and has shown threads or children to perturb. */
 bool runner_can_perturb(const struct runner *runner);
 
