@@ -52,6 +52,3 @@ double worker_idle_seconds(const struct worker *worker);
 /* The worker is busy until the reply has come, which a cancelled trial sends too. */
 void worker_start(struct worker *worker, const struct request *request);
 void worker_cancel(struct worker *worker, bool with_stacks);
-
-/* Runs its command once and waits. True if that exits 0; after an interruption it stays busy. */
-bool worker_run(struct supervisor *supervisor, struct worker *worker, double timeout);

@@ -252,12 +252,3 @@ void worker_cancel(struct worker *worker, bool with_stacks)
     if (worker->busy)
         worker_start(worker, &(struct request){.cancel = true, .stacks = with_stacks});
 }
-
-bool worker_run(struct supervisor *supervisor, struct worker *worker, double timeout)
-{
-    if (!worker->busy)
-        worker_start(worker, &(struct request){.timeout = timeout});
-    while (worker->busy && !supervisor->interruption)
-        supervisor_wait(supervisor, INFINITY);
-    return !worker->busy && worker->reply.ending == ENDED_EXITED && worker->reply.code == 0;
-}

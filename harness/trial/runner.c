@@ -4,6 +4,7 @@
 #include "harness/common/memory.h"
 #include "harness/common/text.h"
 #include "harness/evidence/transcript.h"
+#include "harness/supervise/chore.h"
 #include "harness/supervise/topology.h"
 
 #include <math.h>
@@ -52,9 +53,6 @@ void runner_close_workers(struct runner *runner)
         plan_release(&slot->trial.plan);
         free(slot->trouble);
     }
-    if (runner->resetter)
-        worker_close(runner->resetter);
-    runner->resetter = NULL;
     arrfree(runner->slots);
 }
 
@@ -185,17 +183,15 @@ static bool reset(struct runner *runner, struct slot *slot)
     const struct workload *own = &runner->cell->workload;
     struct workload step = {
         .command = runner->cell->reset, .env = own->env, .directory = own->directory};
-    struct error error;
-    if (!runner->resetter &&
-        !(runner->resetter = worker_open(runner->supervisor, &step, false, NULL, NULL, &error))) {
-        slot->trouble = string_copy(error.text);
-    } else if (!worker_run(runner->supervisor, runner->resetter, RESET_TIMEOUT)) {
+    struct chore_end end =
+        chore_run(runner->supervisor, &(struct chore){.workload = step, .timeout = RESET_TIMEOUT});
+    if (!end.ok) {
         AUTO_FREE char *command = text_quote_command(step.command);
-        struct telling_line line = telling_line_find(runner->resetter->capture->output);
-        slot->trouble = string_format("the reset step failed: %s%s%s", command,
-                                      line.text ? ": " : "", line.text ?: "");
-        free(line.text);
+        AUTO_FREE char *line = telling_line_find(end.output).text;
+        slot->trouble =
+            string_format("the reset step failed: %s%s%s", command, line ? ": " : "", line ?: "");
     }
+    free(end.output);
     return !slot->trouble;
 }
 

@@ -52,7 +52,6 @@ struct runner {
     double stop_patience;                    /* as in a request; 0 until a trial has passed */
     char **notes;                            /* for the cell's result */
     struct slot *slots;
-    struct worker *resetter;
     struct names names;
     bool knows_death_tests;
     struct death_test *death_tests; /* an stb_ds array */
