@@ -3,14 +3,6 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
-#include "harness/common/text.h"
-
-/* A result holds its names cleaned. */
-static char *key_of(const char *scenario, const char *variant, const char *test)
-{
-    AUTO_FREE char *key = string_format("%s\n%s\n%s", scenario ?: "", variant ?: "", test ?: "");
-    return text_clean(key);
-}
 
 struct namesakes {
     char *key;
@@ -20,7 +12,7 @@ struct namesakes {
 static struct cell **look_up(struct namesakes **index, const char *scenario, const char *variant,
                              const char *test)
 {
-    AUTO_FREE char *key = key_of(scenario, variant, test);
+    AUTO_FREE char *key = result_key(scenario, variant, test);
     return shget(*index, key);
 }
 
@@ -42,7 +34,7 @@ void past_recall(struct flow *flow, struct cell *const *cells)
     struct namesakes *index = NULL;
     sh_new_arena(index);
     EACH (cell, cells) {
-        AUTO_FREE char *key = key_of((*cell)->scenario, (*cell)->variant, (*cell)->test);
+        AUTO_FREE char *key = result_key((*cell)->scenario, (*cell)->variant, (*cell)->test);
         struct cell **known = shget(index, key);
         arrput(known, *cell);
         shput(index, key, known);

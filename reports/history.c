@@ -14,7 +14,7 @@ enum {
 
 static char *key_of(const struct past_finding *past)
 {
-    return finding_key(past->scenario, past->variant, past->id, past->summary);
+    return result_key(past->scenario, past->variant, past->id ?: past->summary);
 }
 
 struct history_place *history_index(const struct past_finding *history)
@@ -31,8 +31,8 @@ struct history_place *history_index(const struct past_finding *history)
 
 long history_find(struct history_place *places, struct instance instance)
 {
-    AUTO_FREE char *key = finding_key(instance.cell->scenario, instance.cell->variant,
-                                      instance.finding->id, instance.finding->summary);
+    AUTO_FREE char *key = result_key(instance.cell->scenario, instance.cell->variant,
+                                     instance.finding->id ?: instance.finding->summary);
     return shget(places, key);
 }
 
@@ -105,12 +105,12 @@ static void add_absences(struct result *result)
     struct history_place *searched = NULL;
     sh_new_arena(searched);
     EACH (cell, result->history ? result->cells : NULL) {
-        AUTO_FREE char *key = finding_key(cell->scenario, cell->variant, cell->test, NULL);
+        AUTO_FREE char *key = result_key(cell->scenario, cell->variant, cell->test);
         if (cell_was_searched(cell))
             shput(searched, key, 0);
     }
     EACH (past, result->history) {
-        AUTO_FREE char *key = finding_key(past->scenario, past->variant, past->test, NULL);
+        AUTO_FREE char *key = result_key(past->scenario, past->variant, past->test);
         if (!past->in_this_run && shgeti(searched, key) >= 0)
             add_night(past, result, 0);
     }

@@ -8,7 +8,7 @@
 #include "harness/common/error.h"
 #include "reports/topics.h"
 
-/* The entries of a history by their finding_key: an stb_ds map to each one's index. */
+/* The entries of a history by their result_key: an stb_ds map to each one's index. */
 struct history_place {
     char *key;
     long value;

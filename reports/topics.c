@@ -19,13 +19,6 @@ struct gathering {
     } * places; /* in `list` */
 };
 
-char *finding_key(const char *scenario, const char *variant, const char *id, const char *summary)
-{
-    AUTO_FREE char *key =
-        string_format("%s\n%s\n%s", scenario ?: "", variant ?: "", id ?: summary ?: "");
-    return text_clean(key);
-}
-
 static double replay_rate(const struct finding *finding)
 {
     return finding->recipe ? (double)finding->replay.failed / (double)(finding->replay.trials + 1)
@@ -97,7 +90,7 @@ static void add_findings(struct gathering *gathering, struct cell_result *cell,
 {
     EACH (finding, findings) {
         AUTO_FREE char *key =
-            finding_key(cell->scenario, cell->variant, finding->id, finding->summary);
+            result_key(cell->scenario, cell->variant, finding->id ?: finding->summary);
         enum topic_kind kind = list != TOPIC_FAILURE                  ? list
                                : finding->accepted                    ? TOPIC_ACCEPTED
                                : verdict_is_unexpected(cell->verdict) ? TOPIC_FAILURE

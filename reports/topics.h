@@ -49,12 +49,6 @@ const struct topic *topics_find(const struct topics *topics, const struct findin
 /* Whether it is a finding of this run, rather than a warning, a gone finding or a reason. */
 bool topic_is_finding(const struct topic *topic);
 
-/*
- * Equal for the same finding, in any test and at any thread count or placement, and whether or not
- * its names have been cleaned for storing. The caller frees it.
- */
-char *finding_key(const char *scenario, const char *variant, const char *id, const char *summary);
-
 /* By having a diagnosis, then by how well its recipe replays. */
 bool finding_explains_better(const struct finding *one, const struct finding *other);
 

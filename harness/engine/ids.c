@@ -5,15 +5,13 @@
 #include "harness/engine/session.h"
 
 #include "harness/common/memory.h"
-#include "harness/common/text.h"
 
 #include <string.h>
 
 static uint64_t alias_key(const char *scenario, const char *variant, const char *id)
 {
-    AUTO_FREE char *name = string_format("%s\n%s\n%s", scenario ?: "", variant ?: "", id);
-    AUTO_FREE char *clean = text_clean(name); /* as a baseline has it */
-    return hash_bytes(clean, strlen(clean));
+    AUTO_FREE char *name = result_key(scenario, variant, id);
+    return hash_bytes(name, strlen(name));
 }
 
 static void add_alias(struct engine *engine, uint64_t key, const char *id)

@@ -1,6 +1,7 @@
 #include "harness/result/result.h"
 
 #include "harness/common/memory.h"
+#include "harness/common/text.h"
 #include "harness/result/schema.h"
 
 #include <inttypes.h>
@@ -96,4 +97,10 @@ int result_exit_status(const struct result *result)
         return status == 0 && trouble ? 125 : status;
     }
     return failed ? 1 : trouble || !tested ? 125 : 0;
+}
+
+char *result_key(const char *scenario, const char *variant, const char *name)
+{
+    AUTO_FREE char *key = string_format("%s\n%s\n%s", scenario ?: "", variant ?: "", name ?: "");
+    return text_clean(key);
 }

@@ -229,5 +229,11 @@ const struct frame *frames_culprit(const struct frame *frames);
 char *frame_describe(const struct frame *frame);
 bool frame_is_known(const struct frame *frame);
 
+/*
+ * Names a test or a finding within a scenario and variant, alike before and after a result has been
+ * stored. Any part may be NULL. The caller frees it.
+ */
+char *result_key(const char *scenario, const char *variant, const char *name);
+
 /* 0, 1 or 125. */
 int result_exit_status(const struct result *result);
