@@ -32,14 +32,6 @@ static long share_of_trials(long trials, long cells, struct shard_option shard)
     return trials ? (trials / sharers + (rank < trials % sharers)) ?: 1 : 0;
 }
 
-static bool same_words(char *const *a, char *const *b)
-{
-    bool same = arrlen(a) == arrlen(b);
-    for (long i = 0; same && i < arrlen(a); i++)
-        same = !strcmp(a[i], b[i]);
-    return same;
-}
-
 static bool is_swept(const struct options *options, const struct cell *cell)
 {
     return options->suite_time || cell->test;
@@ -48,13 +40,11 @@ static bool is_swept(const struct options *options, const struct cell *cell)
 /* A build step may replace what earlier cells run, so a new one ends the sweep before it. */
 static long count_swept(const struct options *options, struct cell *const *cells, long count)
 {
-    const struct cell *first = *cells;
+    AUTO_FREE char *first = cell_build_key(*cells);
     long swept = 0;
     while (swept < count && is_swept(options, cells[swept])) {
-        const struct cell *cell = cells[swept];
-        if (cell->build && !(same_words(cell->build, first->build) &&
-                             same_words(cell->workload.env, first->workload.env) &&
-                             string_equal(cell->workload.directory, first->workload.directory)))
+        AUTO_FREE char *build = cell_build_key(cells[swept]);
+        if (build && !string_equal(build, first))
             break;
         swept++;
     }

@@ -1,6 +1,7 @@
 #include "harness/scenario/cell.h"
 
 #include "harness/common/memory.h"
+#include "harness/common/text.h"
 #include "harness/scenario/services.h"
 
 const char *const placement_names[] = {"free", "spread", "packed", "single", "cross-numa", NULL};
@@ -131,4 +132,13 @@ void cell_release(struct cell *cell)
     commands_free(cell->setups);
     commands_free(cell->cleanups);
     *cell = (struct cell){0};
+}
+
+char *cell_build_key(const struct cell *cell)
+{
+    if (!cell->build)
+        return NULL;
+    AUTO_FREE char *command = text_quote_command(cell->build);
+    AUTO_FREE char *variables = text_quote_command(cell->workload.env);
+    return string_format("%s\n%s\n%s", cell->workload.directory ?: "", variables, command);
 }

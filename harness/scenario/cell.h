@@ -120,5 +120,8 @@ void requirements_free(struct requirement *requirements);
 char **command_for_shell(const char *line); /* sh -c LINE */
 char ***commands_copy(char **const *commands);
 void commands_free(char ***commands);
+
+/* Equal for build steps that are one and the same; NULL if it has none. The caller frees it. */
+char *cell_build_key(const struct cell *cell);
 struct cell cell_copy(const struct cell *cell);
 void cell_release(struct cell *cell);

@@ -157,16 +157,15 @@ const char *chore_find_lack(struct supervisor *supervisor, const struct cell *ce
 bool chore_build(struct supervisor *supervisor, const struct cell *cell, char ***done,
                  char **output, struct error *error)
 {
-    if (!cell->build)
+    AUTO_FREE char *key = cell_build_key(cell);
+    if (!key)
         return true;
-    AUTO_FREE char *command = text_quote_command(cell->build);
-    AUTO_FREE char *variables = text_quote_command(cell->workload.env);
-    AUTO_FREE char *key = string_format("%s\n%s\n%s", cell->workload.directory, variables, command);
     EACH (earlier, *done)
         if (string_equal(*earlier, key))
             return true;
     struct chore_end end = run_for_cell(supervisor, cell, cell->build, CHORE_BUILD_TIMEOUT);
     if (!end.ok) {
+        AUTO_FREE char *command = text_quote_command(cell->build);
         *output = end.output;
         return fail(error, "the build step failed: %s", command);
     }
