@@ -88,6 +88,7 @@ bool session_await(struct session *session, struct budget budget, double deadlin
     while (!session_next(session, fmin(deadline, next_look(session, budget)), outcome)) {
         if (!runner_busy(&session->runner) || runner_interrupted(&session->runner))
             return false;
+        session_advise_if_server(session);
         if (clock_seconds() >= cutoff(session, budget)) {
             session->coverage.out_of_time = true;
             session_stop(session);

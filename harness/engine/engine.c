@@ -13,8 +13,6 @@ static void report_progress(void *context)
 {
     const struct engine *engine = context;
     const struct session *session = engine->current;
-    if (session)
-        session_advise_if_server(engine->current);
     if (!session || !engine->options.on_progress)
         return;
     struct progress progress = {

@@ -265,3 +265,14 @@ test_hunting_a_server_gets_advice_and_goes_on() {
     wait $! || true
     holds '.cells[0].warnings[0].cause[0] | test("services")'
 }
+
+test_each_server_in_a_suite_gets_the_advice() {
+    ln -s "$PROGRAMS/server" first
+    ln -s "$PROGRAMS/server" second
+    "$JOSTLE" suite --out out --jobs 2 --list 'echo first; echo second' -- './{test}' counts '{port}' \
+        >stdout 2>stderr &
+    eventually grep -q 'first listens on a socket' stderr
+    eventually grep -q 'second listens on a socket' stderr
+    kill -TERM $!
+    wait $! || true
+}
