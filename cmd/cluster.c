@@ -7,12 +7,17 @@
 #include "harness/common/text.h"
 #include "harness/supervise/slurm.h"
 #include "harness/supervise/supervisor.h"
+#include "reports/disposable.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
+
+#define FOLDER_STEM "slurm"
 
 enum {
     LONGEST_POLL_SECONDS = 30, /* well within the time for which Slurm remembers a task's end */
@@ -168,16 +173,36 @@ static void gather(const struct cluster_run *run, bool interrupted, struct resul
     strings_free(folders);
 }
 
+/* Only those of jobs that were over and merged have a mark. */
+static void remove_earlier_folders(const struct cluster_run *run)
+{
+    DIR *listing = opendir(run->out);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        AUTO_FREE char *path = path_join(run->out, entry->d_name);
+        if (fnmatch(FOLDER_STEM "?(-+([0-9]))", entry->d_name, FNM_EXTMATCH) == 0 &&
+            !string_equal(path, run->folder))
+            disposable_remove(path);
+    }
+    closedir(listing);
+}
+
 static int conclude(struct cluster_run *run, struct result *result, const struct result *baseline,
                     struct error *error)
 {
     char *problem = see_job_through(run);
+    bool is_over = !problem;
     progress_line_clear(&run->line);
     if (problem)
         arrput(result->problems, problem);
     int interruption = supervisor_interruption(run->supervisor);
     gather(run, interruption, result);
     int status = result_store(run->options, result, baseline, run->out, interruption, error);
+    if (is_over)
+        disposable_mark(run->folder);
+    if (!interruption && !result->problems)
+        remove_earlier_folders(run);
     result_print(run->options, result, run->out);
     return status;
 }
@@ -190,7 +215,7 @@ static bool prepare(struct cluster_run *run, struct error *error)
     if (!input_prepare(options, run->out, &run->input, error))
         return false;
     /* A new one each time, or an earlier run's result could stand in for a task that died. */
-    AUTO_FREE char *stem = path_join(run->out, "slurm");
+    AUTO_FREE char *stem = path_join(run->out, FOLDER_STEM);
     run->folder = folder_create_numbered(stem, error);
     run->supervisor = run->folder ? supervisor_open(show_progress, run, error) : NULL;
     return run->supervisor;

@@ -3,6 +3,7 @@
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
 #include "harness/common/random.h"
+#include "reports/disposable.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define KEPT_FOLDER "history"
+#define PARTS_FOLDER "parts"
 
 enum { MAX_ATTACHMENT_BYTES = 256 << 20 };
 
@@ -83,16 +85,21 @@ static bool copy_all(const struct transfer *transfer, struct cell_result *cell,
     return true;
 }
 
-bool attachments_copy(struct result *result, const char *from, const char *out, const char *prefix,
+bool attachments_copy(struct result *result, const char *from, const char *out, const char *part,
                       struct error *error)
 {
     if (attachments_same_folder(from, out))
         return true;
+    AUTO_FREE char *prefix = part ? string_format(PARTS_FOLDER "/%s/", part) : string_copy("");
     const struct transfer transfer = {from, out, prefix, error};
     EACH (cell, result->cells)
         if (!copy_all(&transfer, cell, cell->findings) ||
             !copy_all(&transfer, cell, cell->warnings))
             return false;
+    if (part) {
+        AUTO_FREE char *folder = string_format("%s/" PARTS_FOLDER "/%s", out, part);
+        disposable_mark(folder);
+    }
     return true;
 }
 
@@ -123,7 +130,7 @@ bool attachments_keep(struct past_finding *past, const char *from, const char *o
            write_inside(out, past->recipe, content, length, error);
 }
 
-void attachments_prune(const struct past_finding *history, const char *out)
+static void prune_history(const struct past_finding *history, const char *out)
 {
     AUTO_FREE char *folder = path_join(out, KEPT_FOLDER), *sample = kept_name("", 0);
     DIR *listing = opendir(folder);
@@ -146,4 +153,51 @@ void attachments_prune(const struct past_finding *history, const char *out)
     shfree(used);
     if (removed)
         rmdir(folder); /* if that left it empty */
+}
+
+static bool lies_in(const char *name, const char *prefix)
+{
+    return name && !strncmp(name, prefix, strlen(prefix));
+}
+
+static bool any_lies_in(const struct finding *findings, const char *prefix)
+{
+    EACH (finding, findings)
+        if (lies_in(finding->recipe, prefix) || lies_in(finding->log, prefix))
+            return true;
+    return false;
+}
+
+static bool points_into(const struct result *result, const char *prefix)
+{
+    EACH (cell, result->cells)
+        if (any_lies_in(cell->findings, prefix) || any_lies_in(cell->warnings, prefix) ||
+            any_lies_in(cell->gone, prefix))
+            return true;
+    EACH (past, result->history)
+        if (lies_in(past->recipe, prefix))
+            return true;
+    return false;
+}
+
+static void prune_parts(const struct result *result, const char *out)
+{
+    AUTO_FREE char *folder = path_join(out, PARTS_FOLDER);
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *part; (part = readdir(listing));) {
+        AUTO_FREE char *prefix = string_format(PARTS_FOLDER "/%s/", part->d_name);
+        AUTO_FREE char *path = path_join(folder, part->d_name);
+        if (*part->d_name != '.' && !points_into(result, prefix))
+            disposable_remove(path);
+    }
+    closedir(listing);
+    rmdir(folder); /* if that left it empty */
+}
+
+void attachments_prune(const struct result *result, const char *out)
+{
+    prune_history(result->history, out);
+    prune_parts(result, out);
 }

@@ -8,10 +8,11 @@
 char *attachments_folder(const char *path);
 
 /*
- * Copies them from the folder `from` to `out`/`prefix`, and points the findings there. One that
- * cannot be read is replaced by a note on its cell. Fails only if `out` cannot be written.
+ * Copies them from the folder `from` to `out`, or to `out`/parts/`part`, and points the findings
+ * there. One that cannot be read is replaced by a note on its cell. Fails only if `out` cannot be
+ * written.
  */
-bool attachments_copy(struct result *result, const char *from, const char *out, const char *prefix,
+bool attachments_copy(struct result *result, const char *from, const char *out, const char *part,
                       struct error *error);
 
 /*
@@ -21,7 +22,7 @@ bool attachments_copy(struct result *result, const char *from, const char *out, 
 bool attachments_keep(struct past_finding *past, const char *from, const char *out,
                       struct error *error);
 
-/* Removes the copies in `out`/history that no entry points to, unless someone has changed them. */
-void attachments_prune(const struct past_finding *history, const char *out);
+/* Removes the copies in history/ and parts/ that it does not point to, unless they were changed. */
+void attachments_prune(const struct result *result, const char *out);
 
 bool attachments_same_folder(const char *one, const char *other);

@@ -254,8 +254,7 @@ static bool add_part(struct merge *merge, struct result *part, const char *folde
     shput(merge->runs, print, folder);
 
     AUTO_FREE char *from = attachments_folder(folder);
-    AUTO_FREE char *prefix = merge->several ? string_format("parts/%s/", print) : string_copy("");
-    if (!attachments_copy(part, from, out, prefix, error) ||
+    if (!attachments_copy(part, from, out, merge->several ? print : NULL, error) ||
         !history_merge(merge->result, part, from, out, error))
         return false;
     add_run_details(merge, part, folder);

@@ -53,7 +53,7 @@ bool reports_store(struct result *result, const char *folder, struct error *erro
     bool kept = !nightly || history_keep_recipes(result, folder, folder, error);
     if (!reports_write(result, folder, error) || !kept)
         return false;
-    attachments_prune(result->history, folder);
+    attachments_prune(result, folder);
     return true;
 }
 

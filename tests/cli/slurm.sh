@@ -101,6 +101,32 @@ keeps_text_and_allocation() {
     shows stderr 'sbatch failed.*invalid partition'
 }
 
+# Four tests in two tasks, against the night before. The last crashes.
+night() {
+    printf '%s\n' a b c d >names
+    local baseline=()
+    [[ ! -e out ]] || baseline=(--baseline out)
+    # shellcheck disable=SC2016 # the trial's shell expands these
+    jostle 1 suite --slurm 2 "${baseline[@]}" --no-shrink --jobs 1 --trials 20 --list 'cat names' -- \
+        sh -c 'echo {test} >>"order-$SLURM_ARRAY_TASK_ID"; [ {test} != d ] || kill -SEGV $$'
+}
+
+runs_night_after_night() {
+    night
+    [[ $(head -n 1 order-2) == b ]] || die "the first night began with $(head -n 1 order-2)"
+    echo mine >out/slurm/notes
+    rm order-*
+    night
+    [[ $(head -n 1 order-2) == d ]] || die "the task did not put the test that had failed first"
+    holds '.cells[3].findings[0].novelty == "known" and [.history[].nights | length] == [2]'
+    night
+    [[ $(cd out && echo slurm* slurm/*) == 'slurm slurm-3 slurm/notes' ]] || die "$(ls -R out)"
+}
+
+test_tasks_get_the_baseline_and_earlier_nights_are_cleared() {
+    on_cluster runs_night_after_night
+}
+
 test_a_run_is_spread_and_merged() {
     on_cluster spreads_a_suite
 }

@@ -146,6 +146,26 @@ test_shards_divide_a_suite() {
     holds '[.cells[].test] == ["plain.1", "plain.2", "plain.3"]'
 }
 
+test_a_merge_clears_the_parts_of_the_last_but_for_what_was_changed() {
+    local night shard first second
+    for night in 1 2; do
+        for shard in 1 2; do
+            exits 1 "$JOSTLE" suite --out "shard$shard" --shard "$shard/2" --no-shrink --trials 3 \
+                --list 'echo a; echo b' -- sh -c 'echo {test}; kill -SEGV $$'
+        done
+        jostle 1 report shard1 shard2
+        ((night == 1)) || break
+        { read -r first && read -r second; } < <(jq -r '.cells[].findings[0].recipe' out/result.json)
+        echo >>"out/$second"
+        cp "out/$second" "out/$second.mine.json"
+    done
+    [[ ! -e out/${first%/recipes/*} ]] || die "the first part is still there"
+    diff <(cd out && find parts -type f ! -name .disposable | sort) <({
+        jq -r '.cells[].findings[0] | .recipe, .log' out/result.json
+        printf '%s\n' "$second" "$second.mine.json"
+    } | sort)
+}
+
 test_an_interrupted_sweep_keeps_what_it_has() {
     "$JOSTLE" suite --out out --jobs 1 --list 'echo correct; echo endless; echo plain' \
         -- "$SHELF" '{test}' >stdout 2>stderr &
