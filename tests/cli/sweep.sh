@@ -112,6 +112,23 @@ test_a_helper_that_aborts_in_a_test_that_says_it_passed_is_a_warning() {
     with_helper 1 6 'done\n'
 }
 
+test_a_known_warning_cuts_no_other_trial_short() {
+    # Names under /proc are taken for private, so these trials do not seem to share any.
+    cat >steps <<'END'
+run=1
+until mkdir "/proc/self/cwd/$run" 2>/dev/null; do run=$((run + 1)); done
+case $run in
+1) "$1" crash=6 ;;
+3 | 5) sleep 0.1; "$1" crash=6 ;;
+4) sleep 1; mkdir /proc/self/cwd/finished ;;
+esac 2>/dev/null
+echo 'ok 1'
+END
+    jostle 0 suite --perturb none --jobs 2 --trials 5 --list 'echo a' -- sh steps "$PROGRAMS/habits" '{test}'
+    of a '.warnings[0].count == 3'
+    [[ -e finished ]] || die "the fourth trial was cut short"
+}
+
 test_a_budget_that_is_too_small_is_announced_and_passes_nothing_untested() {
     sweep 125 "$(echo slow.{1..400})" --suite-time 3s --jobs 2
     shows stdout 'budget: 3 s cannot cover all tests'
