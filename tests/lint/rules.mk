@@ -36,8 +36,7 @@ lint-tidy: $(LINT_SOURCES:%=$(LINT)/%.tidy)
 
 tidy_flags.c := -std=gnu11 -DJOSTLE_VERSION='"$(VERSION)"'
 tidy_flags.cpp := -std=c++17
-$(LINT)/%.tidy: % $(LINT_HEADERS) $(filter %/.clang-tidy,$(LINTED)) .clang-tidy
+$(LINT)/%.tidy: % $(LINT_HEADERS) $(filter %/.clang-tidy,$(LINTED)) .clang-tidy tests/lint/tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(tidy_flags$(suffix $<)) -D_GNU_SOURCE -I. -Iinclude \
-		-fno-caret-diagnostics
+	@tests/lint/tidy $< $(tidy_flags$(suffix $<)) -D_GNU_SOURCE -I. -Iinclude
 	@touch $@
