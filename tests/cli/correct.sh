@@ -35,7 +35,11 @@ test_every_case_is_in_the_scenario_file() {
 
 test_small_programs_pass() {
     passes_perturbed scenarios.json '[!q]*' 12
-    holds 'all(.cells[]; .verdict == "pass" or .scenario == "registers")' first.json
+    # Only the programs that are written for x86-64 may be skipped, and only elsewhere.
+    local optional='[]'
+    [[ $(uname -m) == x86_64 ]] ||
+        optional=$(jq -c '[.scenarios[] | select(.requires) | .name]' "$CORRECT/scenarios.json")
+    holds "[.cells[] | select(.verdict != \"pass\") | .scenario] - $optional == []" first.json
 }
 
 test_quiet_waits_are_not_deadlocks() {

@@ -1,13 +1,5 @@
 /* Programs that depend on the exact machine state. x86-64 only. */
-#include "correct.h"
-
-enum { TRAP_FLAG = 0x100 };
-
-/* These have unwind entries, as compiled functions do, so that they count as places to pause. */
-#define ROUTINE(name, body)                                                                        \
-    __asm__(".pushsection .text\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n" body    \
-            "\nret\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
-#define LOCAL extern __attribute__((visibility("hidden")))
+#include "assembly.h"
 
 LOCAL long load(const long *address), break_here(long *counter), undefined(void);
 LOCAL long step_through(long *counter), keep_state(long *counter, long value);
@@ -27,11 +19,6 @@ ROUTINE(keep_state, "mov %rsi, -8(%rsp); mov %rsi, -128(%rsp); movq %rsi, %xmm15
 
 static long counter;
 static __thread volatile int steps;
-
-static greg_t *registers_of(void *context)
-{
-    return ((ucontext_t *)context)->uc_mcontext.gregs;
-}
 
 /* For signal handlers: the thread stopped at `from`; it goes on at `to`, returning `number`. */
 static void redirect(void *context, const char *from, const char *to, int number)

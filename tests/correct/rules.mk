@@ -4,9 +4,10 @@ SOFTWARE := $(CORRECT)/software
 CORRECT_TIME ?= 10s
 SOFTWARE_TIME ?= 30s
 
-CORRECT_PROGRAMS := $(addprefix $(CORRECT)/,calls cxx early faults heap heap-linked heap-shared \
-	loading locks openmp processes quiet signals threads \
-	$(if $(filter x86_64,$(shell uname -m)),registers))
+CORRECT_X86_64 := entries entries-fixed instructions interrupts live precise registers unwinding
+CORRECT_PROGRAMS := $(addprefix $(CORRECT)/,calls cxx early edges faults heap heap-linked \
+	heap-shared loading locks mappings openmp processes quiet signals stacks threads \
+	$(if $(filter x86_64,$(shell uname -m)),$(CORRECT_X86_64)))
 CORRECT_HEADERS := $(wildcard tests/correct/*.h)
 
 define build_correct
@@ -31,16 +32,27 @@ $(CORRECT)/openmp: tests/correct/openmp.c $(CORRECT_HEADERS)
 $(CORRECT)/heap-linked $(CORRECT)/heap-shared: tests/correct/heap.c $(CORRECT_HEADERS)
 	$(call build_correct,$(CC) -DOWN_ALLOCATOR -fno-builtin)
 
+$(CORRECT)/entries-fixed: tests/correct/entries.c $(CORRECT_HEADERS)
+	$(call build_correct,$(CC) -fno-pie -no-pie)
+
 CORRECT_RUNPATH := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/libraries'
 $(CORRECT)/heap-linked: tests/correct/allocator.c
 $(CORRECT)/heap-shared: $(CORRECT)/libraries/liballocator.so
 $(CORRECT)/heap-shared: private CORRECT_FLAGS = -L$(@D)/libraries -lallocator $(CORRECT_RUNPATH)
 $(CORRECT)/loading: $(CORRECT)/libraries/libplugin.so
 $(CORRECT)/loading: private CORRECT_FLAGS = $(CORRECT_RUNPATH)
+$(CORRECT)/entries: CORRECT_FLAGS = -fPIE -pie
+$(CORRECT)/instructions: $(CORRECT)/libraries/librelocated.so
+$(CORRECT)/libraries/librelocated.so: CORRECT_FLAGS = -Wl,-z,notext
+$(CORRECT)/unwinding: CORRECT_FLAGS = -fnon-call-exceptions
+# The calls have to reach libc as they are written.
+$(CORRECT)/edges: CORRECT_FLAGS = -fno-builtin -U_FORTIFY_SOURCE
 # The compiler would otherwise remove allocations, and assume what they return.
 $(CORRECT)/heap: CORRECT_FLAGS = -fno-builtin
 # Lazy binding needs more room than the small stacks have.
 $(CORRECT)/faults $(CORRECT)/threads: CORRECT_FLAGS = -Wl,-z,now
+# A fortified longjmp refuses to change stacks.
+$(CORRECT)/stacks: CORRECT_FLAGS = -Wl,-z,now -U_FORTIFY_SOURCE
 
 SOFTWARE_COPIES := $(SOFTWARE)/pool.py $(SOFTWARE)/worker.js
 $(CORRECT)/scenarios.json $(CORRECT)/software.json $(SOFTWARE_COPIES): $(BUILD)/%: %
