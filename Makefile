@@ -50,8 +50,10 @@ all: $(PRODUCT)
 OBJECT_FLAGS = $(DRIVER_FLAGS)
 $(call objects,$(HOST_SOURCES)): OBJECT_FLAGS =
 # Cancellation and C++ exceptions unwind through the wrappers, which hold nothing to clean up.
+# A probe saves no vector registers.
 $(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
-	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto -fdata-sections
+	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto -fdata-sections \
+	-mgeneral-regs-only
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

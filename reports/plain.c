@@ -220,9 +220,12 @@ void plain_evidence(const struct pen *pen, const struct finding *finding)
 void plain_finding(const struct pen *pen, const struct finding *finding, bool full)
 {
     bool is_warning = finding->kind >= WARNING_TIMING;
-    AUTO_FREE char *kind = string_format(
-        "%s%s: ", finding_kind_names[finding->kind],
-        finding->kind == WARNING_TIMING || finding->kind == WARNING_CHILD ? " warning" : "");
+    AUTO_FREE char *kind =
+        string_format("%s%s: ", finding_kind_names[finding->kind],
+                      finding->kind == WARNING_TIMING || finding->kind == WARNING_CHILD ||
+                              finding->kind == WARNING_LATE_USE
+                          ? " warning"
+                          : "");
     AUTO_FREE char *tags = say_tags(finding);
     AUTO_FREE char *headline = say_summary(finding);
     if (*tags)

@@ -69,6 +69,9 @@ static enum fate confirm(struct session *session, const struct outcome *outcome,
     bool wanted = expectation_fits_symptom(&session->cell->expect, &symptom) ||
                   sought_match(&session->asked, outcome->failures);
     bool is_warning = !wanted && (session_warn_of_child(session, outcome) ||
+                                  (!seen_before && (session_warn_of_late_use(session, outcome) ||
+                                                    session_blames_poison(session, outcome) ||
+                                                    session_warn_of_tracing(session, outcome))) ||
                                   session_warn_of_timing(session, outcome) ||
                                   (!seen_before && session_blames_neighbours(session, outcome)));
     enum fate fate = is_warning ? FATE_WARNING : FATE_FINDING;

@@ -43,7 +43,10 @@ static bool observe(struct session *session, const struct question *question,
             break;
         /* Logging alone can bring the failure about, and then no pause points to its cause. */
         bool held = !plan_length(plan) || outcome.log.facts & FACT_PAUSED;
-        bool kept = outcome_shows(&outcome, question->sought) && (held || !observed->kind);
+        enum match match = outcome_shows(&outcome, question->sought);
+        if (match == MATCH_STAND_IN && session_warn_of_late_use(session, &outcome))
+            match = MATCH_NONE;
+        bool kept = match && (held || !observed->kind);
         outcome_release(kept ? observed : &outcome);
         if (kept)
             *observed = outcome;

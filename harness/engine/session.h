@@ -184,14 +184,25 @@ bool session_accepts(const struct session *session, const char *id);
 void session_save(struct session *session, const struct plan *plan, const struct outcome *shown,
                   struct finding *finding);
 
-/* warnings.c. Whether the first failure came of too long a stall; it is then a warning. */
+/* warnings.c. Takes over a warning that has its symptom. With a plan, it gets a recipe. */
+void session_add_warning(struct session *session, enum failure_kind kind, const struct plan *plan,
+                         const struct outcome *outcome, struct finding warning);
+/* Whether the first failure came of too long a stall; it is then a warning. */
 bool session_warn_of_timing(struct session *session, const struct outcome *outcome);
+/* The same for the slowness of a traced trial. */
+bool session_warn_of_tracing(struct session *session, const struct outcome *outcome);
 /* The same for the abort of a child, in a suite's test that says that it passed. */
 bool session_warn_of_child(struct session *session, const struct outcome *outcome);
 void session_warn_of_neighbours(struct session *session, const struct outcome *outcome,
                                 struct tally alone);
 void session_advise_if_server(struct session *session);
 void session_warn_unfinished(struct session *session, struct outcome *cancelled);
+
+/* late_use.c. Whether a probe stopped the trial at a use that every run has; it is then a warning.
+ */
+bool session_warn_of_late_use(struct session *session, const struct outcome *outcome);
+/* Whether it only failed because such a use, which no probe saw, met with poison. */
+bool session_blames_poison(struct session *session, const struct outcome *outcome);
 
 /* controls.c: whether the first failure comes of forking, or of running copies side by side. */
 bool session_is_to_blame(struct session *session, const struct outcome *outcome);

@@ -86,7 +86,7 @@ bool session_count(struct session *session, struct outcome *outcome)
     session->spoiled_in_a_row = outcome->spoiled ? session->spoiled_in_a_row + 1 : 0;
     if (session->spoiled_in_a_row == MOST_SPOILED)
         session_fail(session, NULL,
-                     "every trial dies at one of jostle's breakpoints, or in its runtime");
+                     "every trial dies at one of jostle's probes, or in its runtime");
     if (!outcome->spoiled && !outcome->trouble)
         count(session, outcome);
     if (outcome->kind)

@@ -12,7 +12,9 @@
 #define SERVER_ADVICE                                                                              \
     "To test a server, list it under \"services\" in a scenario, with a client as the command"
 
-enum { MOST_WARNINGS = 100 };
+/* Four failures in four trials, against none in four, is the smallest sample with a p below 0.05.
+ */
+enum { MOST_WARNINGS = 100, TRACED_WITNESSES = 4 };
 /* For measuring the stall, in lengths of the trial that failed. */
 static const double MEASURING_TRIALS = 8;
 
@@ -23,11 +25,20 @@ static char *id_of(const struct session *session, enum failure_kind kind,
         hash_mix(kind, explain_key_of_symptom(outcome->failures, symptom, session->cell->test)));
 }
 
-static void save(struct session *session, const struct outcome *outcome, struct finding *warning)
+void session_add_warning(struct session *session, enum failure_kind kind, const struct plan *plan,
+                         const struct outcome *outcome, struct finding warning)
 {
-    struct plan plan = outcome->trial.plan; /* it borrows the pauses */
-    plan.variables = outcome->reply.variables;
-    session_save(session, &plan, outcome, warning);
+    char *id = id_of(session, kind, outcome, &warning);
+    free(warning.id);
+    warning.id = id;
+    if (plan) {
+        struct plan saved = *plan; /* it borrows the pauses */
+        saved.variables = outcome->reply.variables;
+        session_save(session, &saved, outcome, &warning);
+    }
+    warning.kind = kind;
+    warning.accepted = session_accepts(session, warning.id);
+    arrput(session->result->warnings, warning);
 }
 
 /* Where the failure is to be counted. One past the last warning means a new one. */
@@ -41,6 +52,16 @@ static long take_index(struct session *session, uint64_t key)
     return index;
 }
 
+static void add_timing_warning(struct session *session, const struct plan *plan,
+                               const struct outcome *outcome, struct finding warning)
+{
+    session_add_warning(session, WARNING_TIMING, plan, outcome, warning);
+    struct finding *added = &arrlast(session->result->warnings);
+    AUTO_FREE char *symptom = added->summary;
+    added->summary =
+        string_format("it cannot bear a stall of %.0f ms: %s", added->stall * 1e3, symptom);
+}
+
 static void warn_of_timing(struct session *session, const struct outcome *outcome,
                            const struct stall_verdict *verdict)
 {
@@ -48,19 +69,55 @@ static void warn_of_timing(struct session *session, const struct outcome *outcom
     struct finding warning = {.stall = verdict->unbearable, .replay = verdict->replay};
     explain_symptom(program, outcome, &warning);
     warning.pauses = explain_longest_hold(program, outcome);
-    warning.id = id_of(session, WARNING_TIMING, outcome, &warning);
-    save(session, outcome, &warning);
-
-    AUTO_FREE char *symptom = warning.summary;
-    warning.kind = WARNING_TIMING;
-    warning.accepted = session_accepts(session, warning.id);
-    warning.summary =
-        string_format("it cannot bear a stall of %.0f ms: %s", warning.stall * 1e3, symptom);
     arrput(warning.cause,
            string_format("one of its own sleeps or time limits ran out while a thread was held. It "
                          "did not fail when its clock stood still after --max-stall (%g ms)",
                          runner_max_stall(&session->runner) * 1e3));
-    arrput(session->result->warnings, warning);
+    add_timing_warning(session, &outcome->trial.plan, outcome, warning);
+}
+
+/* The same failure comes whenever it is traced, and never under the same pauses alone. */
+static bool fails_of_tracing(struct session *session, const struct outcome *outcome)
+{
+    struct sought sought = {0};
+    sought_add(&sought, outcome->failures);
+    struct question untraced = {
+        .plan = &outcome->trial.plan, .sought = &sought, .failures = 1, .trials = TRACED_WITNESSES};
+    bool fails = !estimate(&session->source, &untraced).failed;
+    for (int i = 0; fails && i < TRACED_WITNESSES; i++) {
+        struct trial trial = {0};
+        search_trace(session->search, &trial);
+        struct outcome traced = {0};
+        fails = session_run(session, trial, &traced) && outcome_shows(&traced, &sought);
+        outcome_release(&traced);
+    }
+    sought_release(&sought);
+    return fails;
+}
+
+bool session_warn_of_tracing(struct session *session, const struct outcome *outcome)
+{
+    struct runner *runner = &session->runner;
+    /* A failed run ends early, so it may have been slowed by as much as its whole length. */
+    double slowed = outcome_concurrent_seconds(outcome) - outcome->held;
+    if (!(outcome->trial.orders & ORDER_TRACE) || slowed <= runner_max_stall(runner) ||
+        outcome->failures->memory_error)
+        return false;
+    uint64_t key = hash_mix(identity_key(outcome->failures), ORDER_TRACE);
+    if (hmgeti(session->warned, key) < 0 && !fails_of_tracing(session, outcome))
+        return false;
+    long index = take_index(session, key);
+    if (index == arrlen(session->result->warnings)) {
+        struct finding warning = {.stall = outcome_slowdown(outcome, runner->concurrent_seconds)};
+        explain_symptom(&runner->program, outcome, &warning);
+        arrput(warning.cause,
+               string_copy("it fails whenever it is slowed down by being traced, and "
+                           "not under the same pauses alone"));
+        add_timing_warning(session, NULL, outcome, warning);
+        search_stop_tracing(session->search);
+    }
+    session->result->warnings[index].count++;
+    return true;
 }
 
 bool session_warn_of_timing(struct session *session, const struct outcome *outcome)
@@ -97,7 +154,7 @@ static bool is_disregarded_abort(const struct cell *cell, const struct outcome *
         outcome->failures->memory_error)
         return false;
     EACH (event, outcome->log.events)
-        if (event->kind == EVENT_CRASH && event->site != SIGABRT)
+        if (event->kind == EVENT_CRASH && event->crash.signal != SIGABRT)
             return false;
     return transcript_ends_in_pass(outcome->output);
 }
@@ -110,13 +167,9 @@ bool session_warn_of_child(struct session *session, const struct outcome *outcom
     if (index == arrlen(session->result->warnings)) {
         struct finding warning = {0};
         explain_symptom(&session->runner.program, outcome, &warning);
-        warning.id = id_of(session, WARNING_CHILD, outcome, &warning);
-        save(session, outcome, &warning);
-        warning.kind = WARNING_CHILD;
-        warning.accepted = session_accepts(session, warning.id);
         arrput(warning.cause, string_copy("the test said that it passed, so its runner would not "
                                           "notice this. With --strict, it fails the test"));
-        arrput(session->result->warnings, warning);
+        session_add_warning(session, WARNING_CHILD, &outcome->trial.plan, outcome, warning);
     }
     session->result->warnings[index].count++;
     return true;
@@ -127,14 +180,11 @@ void session_warn_of_neighbours(struct session *session, const struct outcome *o
 {
     struct finding warning = {.count = 1, .control = alone};
     explain_symptom(&session->runner.program, outcome, &warning);
-    warning.kind = WARNING_NEIGHBOURS;
-    warning.id = id_of(session, WARNING_NEIGHBOURS, outcome, &warning);
-    warning.accepted = session_accepts(session, warning.id);
     arrput(warning.cause,
            string_format("it failed beside other tests, and in none of %ld trials of the same plan "
                          "alone. They may share a file or a port. It ran alone from then on",
                          alone.trials));
-    arrput(session->result->warnings, warning);
+    session_add_warning(session, WARNING_NEIGHBOURS, NULL, outcome, warning);
 }
 
 void session_advise_if_server(struct session *session)

@@ -10,7 +10,7 @@ static const struct loss {
     {FACT_CONFINED, false, "a process was not paused once it had confined itself with seccomp"},
     {FACT_CANNOT_PATCH, false, "some code was paused only at calls: it could not be patched"},
     {FACT_RETIRED, false,
-     "a process was paused only at calls once it had done something that breakpoints could "
+     "a process was paused only at calls once it had done something that probes could "
      "disturb"},
     {FACT_OWN_FAULT, false, "trials in which jostle's own runtime crashed were thrown away"},
     {FACT_WAITS_HIDDEN, false,
@@ -19,7 +19,8 @@ static const struct loss {
     {FACT_PROBES_FULL, false, "some code was not watched: the table of modules or probes was full"},
     {FACT_LIBC_SPARED, true,
      "getenv and strtok_r were not watched once the C library ran them with signals blocked"},
-    {FACT_PROBE_SPENT, true, "hot code was watched only for its first visits"},
+    {FACT_HOT_TRAP, true,
+     "a few hot instructions had no room for a jump, and were watched only at first"},
     {FACT_BUDGET_SPENT, true, "some trials used up their time for pauses before they ended"},
     {FACT_LOG_FULL, true, "some trials did more than their log could hold"},
 };
@@ -197,12 +198,6 @@ void coverage_report(const struct coverage_record *record, const struct cell *ce
             report_gap(result, string_copy(loss->gap), loss->minor);
     if (!disturbs && cell->placement != PLACEMENT_FREE && facts_lack_runtime(record->facts))
         report_gap(result, string_copy("a program was not pinned: " WHY_UNREACHED), false);
-    if (disturbs && record->processes > 1 && !(record->facts & FACT_THREADS) &&
-        !facts_lack_runtime(record->facts))
-        report_gap(result,
-                   string_copy("a program that is started by exec is not paused unless it has "
-                               "threads or forks"),
-                   true);
     if (record->unmatched + record->ignored)
         report_gap(result,
                    string_format("failed trials that `failure` or `ignore` left out: %ld",

@@ -12,8 +12,11 @@ uint64_t identity_key(const struct identity *identity)
 static enum match match_one(const struct sought *sought, const struct identity *known,
                             const struct identity *seen)
 {
+    bool is_same_test = known->test == seen->test && identity_key(seen) != sought->unrelated;
+    /* With more probes, a run stops before whatever the use of the block had led to. */
+    bool came_first = seen->caught_early && !known->caught_early && is_same_test;
     if (known->kind != seen->kind)
-        return MATCH_NONE;
+        return came_first ? MATCH_STAND_IN : MATCH_NONE;
     /* A recipe need not say more of its failure than the kind. */
     if (!known->place || identity_key(known) == identity_key(seen))
         return MATCH_SAME;
@@ -21,10 +24,8 @@ static enum match match_one(const struct sought *sought, const struct identity *
                       known->line == seen->line && known->assertion == seen->assertion &&
                       known->memory_error == seen->memory_error;
     bool stands_in = same_words || (known->memory_error && seen->memory_error);
-    return sought->takes_stand_ins && stands_in && known->test == seen->test &&
-                   identity_key(seen) != sought->unrelated
-               ? MATCH_STAND_IN
-               : MATCH_NONE;
+    return came_first || (sought->takes_stand_ins && stands_in && is_same_test) ? MATCH_STAND_IN
+                                                                                : MATCH_NONE;
 }
 
 enum match sought_match(const struct sought *sought, const struct identity *seen)

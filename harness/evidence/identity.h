@@ -14,6 +14,7 @@ struct identity {
     uint64_t line;  /* of the words of the telling line; 0 if there is none, or a test's name */
     uint64_t assertion; /* of the condition of a C assertion, which `place` includes; or 0 */
     bool memory_error;  /* a fault or an allocator's complaint, whose place is partly chance */
+    bool caught_early;  /* by a probe, at the use of a freed block; recipes do not store it */
 };
 
 /* Equal for the same failure, and for no other. */

@@ -12,7 +12,7 @@ static const struct touch *freed_before(const struct inquiry *inquiry, const str
 
 static struct late_use check_touch(const struct inquiry *inquiry, const struct touch *touch)
 {
-    const struct hold *hold = touch ? touch->pending : NULL;
+    const struct hold *hold = touch ? touch_hold(inquiry, touch) : NULL;
     if (!touch || touch->space != SPACE_MEMORY || touch->effect == TOUCH_ALLOCATE ||
         (hold && !hold->resumed))
         return (struct late_use){0};
@@ -55,12 +55,27 @@ static struct late_use find_in_registers(const struct inquiry *inquiry)
     return late;
 }
 
+/* The access itself was logged just before, if the trial was traced. */
+static struct late_use find_caught(const struct inquiry *inquiry, const struct event *caught)
+{
+    const struct scene *scene = inquiry->scene;
+    const struct event *use = previous_of(scene, caught);
+    while (use && use->kind == EVENT_HAND_OVER)
+        use = previous_of(scene, use);
+    bool is_logged = use && use->kind == EVENT_ACCESS && use->access.site == caught->late_use.site;
+    return (struct late_use){is_logged ? use : scene->victim,
+                             freed_before(inquiry, caught, caught->late_use.address)};
+}
+
 struct late_use late_use_find(const struct inquiry *inquiry)
 {
     const struct event *victim = inquiry->scene->victim;
     const struct event *message = crash_detail(inquiry->scene, EVENT_MESSAGE);
     if (message && message->message.address)
         return find_stray_write(inquiry, message);
+    const struct event *caught = crash_detail(inquiry->scene, EVENT_LATE_USE);
+    if (caught)
+        return find_caught(inquiry, caught);
     struct late_use late = {0};
     EACH (conflict, inquiry->conflicts)
         if (!late.freed)

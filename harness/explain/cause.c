@@ -67,8 +67,11 @@ uint64_t *explain_cause(struct program *program, const struct outcome *outcome,
 {
     struct scene scene = scene_open(program, outcome);
     struct inquiry inquiry = {.scene = &scene, .circumstances = circumstances, .finding = finding};
+    /* First, since it adds sites, and holds point at those. */
+    struct trace trace = trace_read(program, &outcome->log);
     inquiry.holds = holds_find(&scene);
-    inquiry.touches = touches_find(&scene, inquiry.holds);
+    inquiry.touches = touches_choose(&scene, &trace, inquiry.holds);
+    trace_release(&trace);
     inquiry.conflicts = conflicts_find(&inquiry);
     for (size_t i = 0; i < COUNT_OF(diagnoses) && !finding->diagnosis; i++)
         if (diagnoses[i].fits(&inquiry))

@@ -69,7 +69,7 @@ static bool can_clash(const struct sweep *sweep, const struct hold *hold, const 
 {
     const struct scene *scene = sweep->inquiry->scene;
     const struct event *forking = sweep->forks[other->event->thread];
-    if (same_process(scene, own->event, other->event))
+    if (space_is_common(own->space) || same_process(scene, own->event, other->event))
         return other < own || other < sweep->woken;
     return is_during(forking, hold) && same_process(scene, own->event, forking) &&
            touch_changes(own) && other->effect == TOUCH_READ && own->event <= hold->pause;
@@ -96,12 +96,13 @@ static struct clash find_clash(struct sweep *sweep, const struct hold *hold,
                                const struct touch *to, int distance)
 {
     struct clash best = {.cost = COST_NONE};
-    bool forwards = own < from || own->pending;
+    bool forwards = own < from || own->sighting == SEEN_PENDING;
     long count = to - from < sweep->comparisons_left ? to - from : sweep->comparisons_left;
     for (long i = 0; i < count; i++) {
         const struct touch *other = forwards ? from + i : to - 1 - i;
         sweep->comparisons_left--;
-        if (!touches_overlap(own, other) || other->pending || !can_clash(sweep, hold, own, other))
+        if (!touches_overlap(own, other) || other->sighting == SEEN_PENDING ||
+            !can_clash(sweep, hold, own, other))
             continue;
         if (other->effect == TOUCH_ALLOCATE)
             break;
@@ -127,7 +128,8 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
     const struct touch *first = sweep->inquiry->touches;
     const struct touch *from = touch_from(sweep->inquiry, hold->pause), *to = from;
     /* Others go on for a moment while the held thread wakes up. */
-    while (to < sweep->end && (to->pending || to->event->thread != hold->pause->thread))
+    while (to < sweep->end &&
+           (to->sighting == SEEN_PENDING || to->event->thread != hold->pause->thread))
         to++;
     sweep->woken = to;
     for (long i = 0; i < arrlen(sweep->inquiry->scene->log->threads); i++)
@@ -149,7 +151,8 @@ static void find_sides(struct sweep *sweep, const struct hold *hold, struct clas
         if (!is_own(hold, own) || (seen >= NEAR_PAUSE && !is_last_word(sweep, own)))
             continue;
         int nearest = is_last_word(sweep, own) && distance > NEAR_FAILURE ? NEAR_FAILURE : distance;
-        arrput(*after, find_clash(sweep, hold, own, from, own->pending ? to : own, nearest));
+        arrput(*after, find_clash(sweep, hold, own, from, own->sighting == SEEN_PENDING ? to : own,
+                                  nearest));
         seen++;
         distance += own->effect != TOUCH_LOCK;
     }
@@ -245,7 +248,8 @@ static struct clash last_data_race(const struct sweep *sweep)
                 synchronised[event->thread] = event - events;
         if (touch->atomic)
             synchronised[touch->event->thread] = touch->event - events;
-        if (touch->atomic || touch->pending || touch->callee || touch->effect > TOUCH_UPDATE)
+        if (touch->atomic || touch->sighting == SEEN_PENDING || touch->callee ||
+            touch->effect > TOUCH_UPDATE)
             continue;
         const struct touch *last = hmget(writes, touch->address);
         if (last && last->event->thread != touch->event->thread &&

@@ -76,6 +76,7 @@ static struct identity identify(struct scene *scene, const char *test)
         .place = scene_signature(scene),
         .test = hash_text(test),
         .assertion = assertion_of(scene),
+        .caught_early = crash_detail(scene, EVENT_LATE_USE) != NULL,
     };
     identity.memory_error =
         signal == SIGSEGV || signal == SIGBUS || (message && !identity.assertion);

@@ -2,22 +2,7 @@
 #pragma once
 
 #include "harness/explain/scene.h"
-
-enum effect { TOUCH_READ, TOUCH_WRITE, TOUCH_UPDATE, TOUCH_FREE, TOUCH_ALLOCATE, TOUCH_LOCK };
-
-/* Addresses in different spaces never overlap. Hidden state is what libc keeps for a function. */
-enum space { SPACE_MEMORY, SPACE_DESCRIPTORS, SPACE_HIDDEN };
-
-/* Something that a thread did to an object that others may share. */
-struct touch {
-    const struct event *event;
-    uint64_t address, size;
-    enum space space;
-    enum effect effect;
-    const char *callee; /* the imported function that did it, if any */
-    bool atomic;
-    const struct hold *pending; /* the thread was held just before it, and the log has no more */
-};
+#include "harness/trace/trace.h"
 
 /* Two touches of one object by two threads, of which at least one changes it. */
 struct clash {
@@ -46,9 +31,11 @@ struct inquiry {
 };
 
 /* touches.c */
-struct touch *touches_find(struct scene *scene, const struct hold *holds);
-bool touch_changes(const struct touch *touch);
-bool touches_overlap(const struct touch *a, const struct touch *b);
+struct touch *touches_choose(struct scene *scene, const struct trace *trace,
+                             const struct hold *holds);
+
+/* The hold that a thread was in just before a touch that the log has no more of; else NULL. */
+const struct hold *touch_hold(const struct inquiry *inquiry, const struct touch *touch);
 bool touch_covers(const struct touch *touch, uint64_t address);
 
 /* "`table`" for any part of that static variable; else NULL. */

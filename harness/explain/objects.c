@@ -50,6 +50,18 @@ const char *say_object(struct scene *scene, const struct event *event, uint64_t 
                : say_static(scene, place, size, frames_culprit(stack_of(scene, event)));
 }
 
+const char *say_file(struct scene *scene, uint64_t hash)
+{
+    EACH (event, scene->log->events) {
+        char *name = event->kind == EVENT_FILE && event->file.hash == hash
+                         ? log_text(scene->log, event)
+                         : NULL;
+        if (name)
+            return say(scene, "the file `%s`", scene_keep(scene, name));
+    }
+    return "a file";
+}
+
 const char *say_wait(struct scene *scene, const struct event *stuck)
 {
     static const struct {

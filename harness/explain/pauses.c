@@ -78,7 +78,7 @@ static const char *say_deed(struct scene *scene, const struct site *site, const 
                             bool after)
 {
     static const char *const calls[] = {CALLS(CALL_NAME)};
-    const char *callee = site_callee(scene->program, site);
+    const char *callee = program_callee(scene->program, site);
     if (callee)
         return say(scene, "calling %s", scene_keep(scene, demangle_function(callee)));
     if (site->kind == SITE_CALL)

@@ -71,15 +71,10 @@ const struct event *stuck_taking(const struct scene *scene, const struct stuck *
 {
     const struct event *taken = NULL;
     EACH (event, scene->log->events)
-        if (event->kind == EVENT_CALL && is_lock(event->call.kind) &&
+        if (event->kind == EVENT_CALL && call_takes_lock(event->call.kind) &&
             event->thread == waiter->holder && event->call.object == waiter->event->stuck.object)
             taken = event;
     return taken;
-}
-
-bool is_lock(enum call call)
-{
-    return call == CALL_LOCK || call == CALL_READ_LOCK || call == CALL_WRITE_LOCK;
 }
 
 const char *signal_name(struct scene *scene, int number)
@@ -126,7 +121,7 @@ static const struct event *find_crash(const struct log *log)
 static void find_blocker(const struct scene *scene, struct stuck *stuck)
 {
     const struct event *event = stuck->event;
-    if (is_lock(event->stuck.call) && event->stuck.owner)
+    if (call_takes_lock(event->stuck.call) && event->stuck.owner)
         EACH (thread, scene->log->threads)
             if (thread->tid == event->stuck.owner)
                 stuck->holder = (int)(thread - scene->log->threads);
@@ -145,12 +140,12 @@ static int rank_stuck(const struct scene *scene, const struct stuck *stuck)
     if (stuck->on_cycle)
         return 9;
     if (call == CALL_JOIN || stuck->blocker)
-        return is_lock(call);
+        return call_takes_lock(call);
     /* A parent is most likely waiting for its child. */
     int forked = thread_of(scene, stuck->event)->forked ? 4 : 0;
     if (call == CALL_NONE)
         return forked + (scene->outcome->kind == FAILURE_TIMEOUT ? 4 : 2);
-    return forked + (is_lock(call) ? 4 : 3);
+    return forked + (call_takes_lock(call) ? 4 : 3);
 }
 
 static int by_thread(const void *a, const void *b)

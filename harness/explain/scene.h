@@ -41,7 +41,6 @@ const struct stuck *stuck_of(const struct scene *scene, const struct event *even
 /* Where the holder took the lock that a thread waits for, or NULL. */
 const struct event *stuck_taking(const struct scene *scene, const struct stuck *waiter);
 
-bool is_lock(enum call call);
 const char *signal_name(struct scene *scene, int number);
 uint64_t hash_text(const char *text);
 
@@ -67,9 +66,6 @@ const char *say_place(struct scene *scene, const struct frame *stack);
 /* " of libz.so.1" for a library's frame whose description does not name it; else "". */
 const char *say_module(struct scene *scene, const struct frame *frame);
 
-/* The imported function that a site calls, as the file spells it; or NULL. */
-const char *site_callee(struct program *program, const struct site *site);
-
 /* Of the user's innermost few functions, from symbol tables alone. */
 uint64_t stack_signature(const struct scene *scene, const struct event *event, int depth);
 
@@ -82,6 +78,9 @@ const char *say_variable(struct scene *scene, struct place place);
 /* What an event touched, as finely as is known: "`table[2].lock`", "`job->name`"; or NULL. */
 const char *say_object(struct scene *scene, const struct event *event, uint64_t address,
                        uint64_t size);
+
+/* "the file `db`", for the hash by which calls know it. */
+const char *say_file(struct scene *scene, uint64_t hash);
 
 /* "waits for the mutex `ledger`" */
 const char *say_wait(struct scene *scene, const struct event *stuck);

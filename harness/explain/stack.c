@@ -56,17 +56,6 @@ static const char *import_called(struct program *program, int module, uint64_t r
     return import;
 }
 
-const char *site_callee(struct program *program, const struct site *site)
-{
-    if (site->module == NO_MODULE)
-        return NULL;
-    if (site->kind == SITE_CALL)
-        return import_called(program, site->module, site->instruction.offset);
-    bool named = site->instruction.flags & INSTRUCTION_NAMED;
-    struct image *image = named ? program_image(program, site->module) : NULL;
-    return image ? image_callee(image, &site->instruction) : NULL;
-}
-
 /* Our wrapper's frame may go by a helper's name, so the caller's code is asked what it called. */
 static void add_wrapped(struct scene *scene, struct place wrapper, struct place caller,
                         struct frame **frames)

@@ -135,9 +135,13 @@ static const char *say_touched(struct inquiry *inquiry, const struct touch *touc
         return say(scene, "descriptor %d", (int)touch->address);
     if (touch->space == SPACE_HIDDEN)
         return say(scene, "the static state of %s", touch->callee);
+    if (touch->space == SPACE_FILES)
+        return say_file(scene, touch->address);
+    if (touch->space == SPACE_FILE_LOCKS)
+        return say(scene, "the locks on %s", say_file(scene, touch->address));
     const char *variable = say_object(scene, touch->event, touch->address, touch->size);
-    if (!variable && touch->pending)
-        variable = say_operand(scene, touch->pending->site);
+    if (!variable && touch->sighting == SEEN_PENDING)
+        variable = say_operand(scene, site_numbered(scene, touch->begin.site));
     if (variable)
         return variable;
     if (touch->effect == TOUCH_LOCK)
@@ -159,6 +163,7 @@ static const char *say_verb(const struct touch *touch, enum tense tense)
         [TOUCH_UPDATE] = {"updated", "updates", "updating"},
         [TOUCH_FREE] = {"freed", "frees", "freeing"},
         [TOUCH_LOCK] = {"used", "uses", "using"},
+        [TOUCH_USE] = {"used", "uses", "using"},
     };
     static const char *const closing[] = {"closed", "closes", "closing"};
     if (touch->space == SPACE_DESCRIPTORS)
@@ -181,7 +186,7 @@ static const char *say_touch(struct inquiry *inquiry, const struct touch *touch,
     struct scene *scene = inquiry->scene;
     const char *name = say_touched(inquiry, touch), *place = say_doer(scene, touch->event);
     const char *deed = say(scene, "%s %s", say_verb(touch, tense), object ? object : name);
-    if (!touch->pending)
+    if (touch->sighting == SEEN_DONE)
         note(inquiry, touch->event, STEP_ACTION,
              say(scene, "%s %s in %s", say_verb(touch, PRESENT), name, place));
     const struct frame *frame = doer_of(scene, touch->event);
@@ -189,8 +194,8 @@ static const char *say_touch(struct inquiry *inquiry, const struct touch *touch,
     const char *news = frame && !frame->line && frame->function ? frame->function : place;
     if (!known_place || (frame && !frame->system && !strstr(known_place, news)))
         deed = say(scene, "%s in %s", deed, place);
-    if (!object && *name != '`' && touch->space == SPACE_MEMORY && frame && !frame->system &&
-        frame->source && quoted_length(frame->source) <= LONGEST_QUOTE)
+    if (!object && *name != '`' && (touch->space == SPACE_MEMORY || touch->space == SPACE_SHARED) &&
+        frame && !frame->system && frame->source && quoted_length(frame->source) <= LONGEST_QUOTE)
         deed = say(scene, "%s, at `%.*s`", deed, (int)quoted_length(frame->source), frame->source);
     return deed;
 }
@@ -305,7 +310,8 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
               say(scene, ", %s %s", first == before ? "after" : "before",
                   say_touch(inquiry, first->own, ONGOING, NULL, place)));
     bool is_member = first->other->effect == TOUCH_FREE && *say_touched(inquiry, first->own) == '`';
-    bool is_copy = !same_process(scene, first->own->event, first->other->event);
+    bool is_copy = !space_is_common(first->own->space) &&
+                   !same_process(scene, first->own->event, first->other->event);
     tell_touch(inquiry, is_copy ? "in a child that was forked meanwhile," : "meanwhile",
                first->other, is_member ? "the block that holds it" : "it");
     if (first == after || !after->own)
@@ -313,7 +319,7 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
     const char *object = say_touched(inquiry, after->own);
     if (apart && (*object != '`' || strcmp(object, say_touched(inquiry, before->own)) != 0))
         tell_touch(inquiry, "also,", after->other, NULL);
-    if (after->own->pending)
+    if (after->own->sighting == SEEN_PENDING)
         tell(inquiry, "thread %s had yet to %s it", name_of(scene, after->own->event),
              touch_changes(after->own) ? "write" : "read");
     else

@@ -25,6 +25,10 @@ static const char *say_crash(struct scene *scene)
         return say(scene, "%s, caught %s, thread %s", crash_message(scene),
                    stack_has_user(stack) ? say(scene, "in %s", place) : "later",
                    name_of(scene, crash));
+    const struct event *caught = crash_detail(scene, EVENT_LATE_USE);
+    if (caught)
+        return say(scene, "a %s a freed block in %s, thread %s",
+                   caught->late_use.writes ? "write to" : "read of", place, name_of(scene, crash));
     /* A fault inside libc is best known by the function that the user's code called. */
     const struct frame *culprit = frames_culprit(stack);
     if (crash->crash.is_fault && culprit > stack && culprit[-1].function && !culprit[-1].inlined)
@@ -74,7 +78,8 @@ const char *say_failure(struct scene *scene)
         return line ? line : "memory grows with each call";
     default:
         if (scene->victim)
-            return say(scene, "status %d, after a child process got %s", outcome->code,
+            return say(scene, "status %d, after a child process %s %s", outcome->code,
+                       crash_detail(scene, EVENT_LATE_USE) ? "was stopped at" : "got",
                        say_crash(scene));
         return say(scene, "status %d%s%s", outcome->code, line ? ": " : "", line ? line : "");
     }

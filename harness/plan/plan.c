@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+struct pause pause_marking(int site)
+{
+    return (struct pause){.site = site, .who = WHO_FIRST, .visit = 1, .until = UNTIL_QUIET};
+}
+
 struct plan plan_copy(const struct plan *plan)
 {
     struct plan copy = *plan;
@@ -21,6 +26,8 @@ void plan_release(struct plan *plan)
 void plan_remove(struct plan *plan, int index)
 {
     arrdel(plan->pauses, index);
+    if (index < arrlen(plan->pauses))
+        plan->pauses[index].same_object = false;
     EACH (pause, plan->pauses) {
         if (pause->until == index)
             pause->until = UNTIL_QUIET;
@@ -35,6 +42,7 @@ void plan_append(struct plan *plan, const struct plan *from, int first, int end)
     for (int i = first; i < end; i++) {
         struct pause pause = from->pauses[i];
         pause.until = pause.until >= first && pause.until < end ? pause.until + shift : UNTIL_QUIET;
+        pause.same_object &= i > first;
         arrput(plan->pauses, pause);
     }
 }

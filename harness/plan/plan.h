@@ -12,7 +12,10 @@
 
 enum { PLAN_MAX_PAUSES = 128, THREAD_NAME_BYTES = 24, UNTIL_QUIET = -1, EVERY_VISIT = 0 };
 
-/* "0" is a main thread, "2" the second that it started, "2.1" that one's first, "f1" a fork. */
+/*
+ * "0" is a main thread, "2" the second that it started, "2.1" that one's first, "f1" a fork and
+ * "p1" a program that was spawned. After an exec, a main thread answers to "0" and to its old name.
+ */
 struct thread_name {
     char text[THREAD_NAME_BYTES];
 };
@@ -29,6 +32,8 @@ struct pause {
     uint8_t who;
     bool after;   /* just after the site, instead of just before it */
     bool patient; /* a thread that sleeps with a time limit counts as able to run */
+    /* Only visits count that touch what a thread was about to touch at the pause before this. */
+    bool same_object;
     struct thread_name thread;
     uint32_t visit;    /* the thread's nth since the process had two threads, or EVERY_VISIT */
     int32_t until;     /* an index in the same list, or UNTIL_QUIET */
@@ -51,6 +56,9 @@ struct plan {
     bool poison;   /* fill new blocks, and poison and quarantine freed ones */
     int variables; /* pad the environment to this many; 0 for any number */
 };
+
+/* A marker for the first thread that comes to a site. */
+struct pause pause_marking(int site);
 
 struct plan plan_copy(const struct plan *plan);
 struct plan plan_without_pauses(const struct plan *plan);

@@ -1,13 +1,15 @@
 /* The kinds of place where the runtime can pause a thread. */
 #pragma once
 
+#include <stdbool.h>
+
 enum site_kind {
-    SITE_INSTRUCTION,  /* a breakpoint */
+    SITE_INSTRUCTION,  /* has a probe */
     SITE_CALL,         /* a call to a function that the runtime wraps */
     SITE_THREAD_START, /* also the start of a forked child */
     SITE_THREAD_END,   /* before thread-local destructors */
     SITE_EXIT,         /* before the exit handlers, or after them */
-    SITE_ENTRY,        /* a one-shot breakpoint that shows that a function runs; never a pause */
+    SITE_NOWHERE,      /* where no thread can be paused, as in generated code */
 };
 
 /* What wrapped functions do; several functions share each. The second column is for people. */
@@ -33,8 +35,21 @@ enum site_kind {
     X(CALL_FORK, "fork")                                                                           \
     X(CALL_DLCLOSE, "dlclose")                                                                     \
     X(CALL_CLOSE, "close")                                                                         \
-    X(CALL_SIGACTION, "sigaction")
+    X(CALL_SIGACTION, "sigaction")                                                                 \
+    X(CALL_FILE_READ, "file-read")                                                                 \
+    X(CALL_FILE_WRITE, "file-write")                                                               \
+    X(CALL_FILE_LOCK, "file-lock")
 
 #define CALL_CONSTANT(constant, name) constant,
 #define CALL_NAME(constant, name) name,
 enum call { CALLS(CALL_CONSTANT) CALL_KINDS };
+
+static inline bool call_takes_lock(enum call call)
+{
+    return call == CALL_LOCK || call == CALL_READ_LOCK || call == CALL_WRITE_LOCK;
+}
+
+static inline bool call_is_on_file(enum call call)
+{
+    return call == CALL_FILE_READ || call == CALL_FILE_WRITE || call == CALL_FILE_LOCK;
+}

@@ -12,8 +12,7 @@ enum flow {
 };
 
 struct decoded {
-    /* Its flags are 0 unless a copy of it works, and it calls, jumps, or reaches beyond the stack.
-     */
+    /* Its flags are 0 unless it can be moved, and calls, jumps, or reaches beyond the stack. */
     struct instruction instruction;
     enum flow flow;
     bool is_padding;  /* of the kinds that fill the space between functions */

@@ -52,6 +52,27 @@ static enum flow flow_of(const ZydisDecodedInstruction *raw)
     }
 }
 
+/*
+ * The kernel and the processor go by the address of a system call, a trap or a branch-target
+ * marker. The loader may yet relocate a 64-bit constant.
+ */
+static enum instruction_form form_of(const ZydisDecodedInstruction *raw, enum flow flow)
+{
+    enum { FIRST_LOOP = 0xe0, LAST_LOOP = 0xe3 }; /* these have no wide form */
+    const struct ZydisDecodedInstructionRawImm_ *constant = &raw->raw.imm[0];
+    ZydisInstructionCategory category = raw->meta.category;
+    if (category == ZYDIS_CATEGORY_SYSCALL || category == ZYDIS_CATEGORY_INTERRUPT ||
+        category == ZYDIS_CATEGORY_CET || raw->mnemonic == ZYDIS_MNEMONIC_XBEGIN ||
+        raw->mnemonic == ZYDIS_MNEMONIC_POPFQ || constant->size == 64 || raw->raw.disp.size == 64 ||
+        (flow == FLOW_END && raw->mnemonic != ZYDIS_MNEMONIC_RET))
+        return FORM_FIXED;
+    if (constant->is_relative && constant->size != 32)
+        return constant->size == 8 && (raw->opcode < FIRST_LOOP || raw->opcode > LAST_LOOP)
+                   ? FORM_SHORT_JUMP
+                   : FORM_FIXED;
+    return flow == FLOW_CALL ? FORM_CALL : FORM_PLAIN;
+}
+
 /* Addresses are 32-bit fields or wider, so those are blanked. */
 static uint64_t shape_of(const uint8_t *bytes, const ZydisDecodedInstruction *raw)
 {
@@ -138,8 +159,6 @@ static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecod
     instruction->scale = operand->mem.scale;
     instruction->displacement = (int32_t)operand->mem.disp.value;
     instruction->size = operand->size / 8 < UINT8_MAX ? operand->size / 8 : UINT8_MAX;
-    if (instruction->base == REGISTER_NEXT_PC)
-        instruction->relative_at = raw->raw.disp.offset;
 }
 
 static void read_operands(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operands,
@@ -150,8 +169,15 @@ static void read_operands(const ZydisDecodedInstruction *raw, const ZydisDecoded
     for (const ZydisDecodedOperand *operand = operands; operand < operands + count; operand++) {
         if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
             continue;
-        if (operand->mem.base == ZYDIS_REGISTER_RIP)
+        if (operand->mem.base == ZYDIS_REGISTER_RIP) {
             decoded->address = instruction->offset + raw->length + operand->mem.disp.value;
+            instruction->relative_at = raw->raw.disp.offset;
+        }
+        /* A moved call pushes before it reads its target. */
+        if (operand->mem.base == ZYDIS_REGISTER_EIP ||
+            (instruction->form == FORM_CALL && raw->address_width != 64) ||
+            (instruction->form == FORM_CALL && operand->mem.base == ZYDIS_REGISTER_RSP))
+            instruction->form = FORM_FIXED;
         if (raw->address_width == 64 && !is_passed_over(raw) && is_shared(operand, frame_registers))
             describe_access(raw, operand, instruction);
     }
@@ -179,23 +205,29 @@ bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t
         .shape = shape_of(bytes, &raw),
     };
     struct instruction *instruction = &decoded->instruction;
+    instruction->form = form_of(&raw, decoded->flow);
     /* Going by ModRM passes over the forms with a 64-bit absolute address, which have none. */
     bool has_memory = raw.attributes & ZYDIS_ATTRIB_HAS_MODRM && raw.raw.modrm.mod != 3;
-    if ((has_memory || is_block_write(&raw)) &&
-        ZYAN_SUCCESS(
-            ZydisDecoderDecodeOperands(&decoder, &context, &raw, operands, raw.operand_count)))
+    if (has_memory || is_block_write(&raw)) {
+        if (ZYAN_FAILED(
+                ZydisDecoderDecodeOperands(&decoder, &context, &raw, operands, raw.operand_count)))
+            return false;
         read_operands(&raw, operands, frame_registers, decoded);
+    }
 
-    bool direct = raw.raw.imm[0].is_relative;
+    bool direct = raw.raw.imm[0].is_relative, wide = direct && raw.raw.imm[0].size == 32;
     if (direct)
         decoded->target = offset + raw.length + raw.raw.imm[0].value.s;
-    if ((decoded->flow == FLOW_CALL || decoded->flow == FLOW_JUMP) &&
-        (direct ? raw.raw.imm[0].size == 32 : instruction->flags)) {
-        instruction->flags |= decoded->flow == FLOW_CALL ? INSTRUCTION_CALLS : INSTRUCTION_JUMPS;
+    if (wide)
+        instruction->relative_at = raw.raw.imm[0].offset;
+    if (decoded->flow == FLOW_CALL || decoded->flow == FLOW_JUMP) {
         instruction->opcode_at = (direct ? raw.raw.imm[0].offset : raw.raw.modrm.offset) - 1;
-        if (direct)
-            instruction->relative_at = raw.raw.imm[0].offset;
+        if (wide || instruction->flags)
+            instruction->flags |=
+                decoded->flow == FLOW_CALL ? INSTRUCTION_CALLS : INSTRUCTION_JUMPS;
     }
+    if (instruction->form == FORM_FIXED)
+        instruction->flags = 0;
     return true;
 }
 

@@ -1,5 +1,5 @@
 /*
- * A breakpoint in data corrupts it, and hand-written assembly keeps tables inside functions. So we
+ * A patch in data corrupts it, and hand-written assembly keeps tables inside functions. So we
  * follow branches from the entry. That misses the cases of a switch and landing pads; in a function
  * that can have those, we also decode the gaps, and keep them only if all of it fits together.
  */
@@ -107,10 +107,10 @@ struct decoded *flow_decode(struct span code, const struct unwind_entry *entry)
         walk_again(&walk, true);
     if (walk.confused || walk.new_data)
         walk_again(&walk, false);
-    /* A branch may skip a prefix; a breakpoint at its target would split the longer instruction. */
+    /* A branch may skip a prefix; a patch at its target would split the longer instruction. */
     EACH (decoded, walk.found)
         if (marks[decoded->instruction.offset - code.address] != MARK_START)
-            decoded->instruction.flags = 0;
+            decoded->instruction.flags = decoded->instruction.form = 0;
     if (walk.found)
         qsort(walk.found, arrlen(walk.found), sizeof *walk.found, by_offset);
     return walk.found;

@@ -4,6 +4,7 @@
 #include "harness/program/bounds.h"
 #include "harness/program/flow.h"
 #include "harness/program/policy.h"
+#include "harness/program/runs.h"
 #include "harness/program/sequences.h"
 
 #include <string.h>
@@ -28,6 +29,10 @@ struct image {
     struct elf_symbols dynamic;
     Elf64_Shdr *stubs, *slots; /* the sections of the PLT, and of the GOT */
     struct import_at *imports; /* by the offset of a slot, a stub, or an instruction that calls */
+    struct {
+        uint32_t key; /* a function's offset */
+        struct instruction *value;
+    } * moved;
 };
 
 struct image *image_open(const char *path, uint64_t key)
@@ -55,6 +60,9 @@ void image_close(struct image *image)
     arrfree(image->stubs);
     arrfree(image->slots);
     hmfree(image->imports);
+    for (long i = 0; i < hmlen(image->moved); i++)
+        arrfree(image->moved[i].value);
+    hmfree(image->moved);
     free(image);
 }
 
@@ -215,43 +223,71 @@ static bool reads_constant(const struct image *image, const struct decoded *deco
             elf_file_segment(image->file, PT_GNU_RELRO, address));
 }
 
-static void add_site(struct image *image, const struct decoded *decoded, struct import import,
-                     struct instruction **found)
+/* Leaves it with flags only if it is a site. */
+static void judge_site(struct image *image, struct decoded *decoded)
 {
-    struct instruction site = decoded->instruction;
-    if (site.flags && import.pausable) {
-        site.flags = (site.flags & ~INSTRUCTION_READS) | INSTRUCTION_NAMED;
-        site.base = site.index = REGISTER_NONE;
-        site.displacement = site.scale = site.size = 0;
-        hmputs(image->imports, ((struct import_at){site.offset, import}));
-        arrput(*found, site);
-    } else if (site.flags & (INSTRUCTION_READS | INSTRUCTION_WRITES) &&
-               !reads_constant(image, decoded)) {
-        arrput(*found, site);
+    struct instruction *site = &decoded->instruction;
+    struct import import = import_reached(image, decoded);
+    if (ranges_find(image->sequences, site->offset + site->length - 1)) {
+        site->flags = site->form = 0;
+    } else if (site->flags && import.pausable) {
+        site->flags = (site->flags & ~INSTRUCTION_READS) | INSTRUCTION_NAMED;
+        site->base = site->index = REGISTER_NONE;
+        site->displacement = site->scale = site->size = 0;
+        hmputs(image->imports, ((struct import_at){site->offset, import}));
+    } else if (!(site->flags & (INSTRUCTION_READS | INSTRUCTION_WRITES)) ||
+               reads_constant(image, decoded)) {
+        site->flags = 0;
     }
+}
+
+struct body {
+    struct span code; /* with the padding that may follow it */
+    struct decoded *instructions;
+};
+
+static struct body decode_body(struct image *image, const struct unwind_entry *entry)
+{
+    enum { PADDING_BYTES = 16 };
+    if (!entry || elf_file_changed(image->file))
+        return (struct body){0};
+    read_imports(image);
+    struct function function = entry->function;
+    uint32_t gap = entry < &arrlast(image->entries)
+                       ? entry[1].function.offset - function.offset - function.size
+                       : 0;
+    struct body body = {.code = elf_file_read(image->file, function.offset,
+                                              function.size + (gap <= PADDING_BYTES ? gap : 0))};
+    struct span own = body.code;
+    own.size = own.size < function.size ? own.size : function.size;
+    body.instructions = flow_decode(own, entry);
+    EACH (decoded, body.instructions)
+        judge_site(image, decoded);
+    return body;
+}
+
+static void body_release(struct body *body)
+{
+    arrfree(body->instructions);
+    free(body->code.bytes);
 }
 
 struct outline image_outline(struct image *image, uint32_t offset)
 {
     bool patchable = image_function_at(image, offset) >= 0;
     const struct unwind_entry *entry = FIND_FUNCTION(image->entries, offset);
-    if (!entry || elf_file_changed(image->file))
-        return (struct outline){0};
-    read_imports(image);
-    struct outline outline = {.function = entry->function};
-    struct span code = elf_file_read(image->file, entry->function.offset, entry->function.size);
-    struct decoded *body = flow_decode(code, entry);
-    EACH (decoded, body) {
-        struct import import = import_reached(image, decoded);
+    struct body body = decode_body(image, entry);
+    struct outline outline = {.function = body.code.bytes ? entry->function : (struct function){0}};
+    EACH (decoded, body.instructions) {
         uint32_t next = decoded->instruction.offset + decoded->instruction.length;
         outline.shape = hash_mix(outline.shape, decoded->shape);
         if (decoded->flow == FLOW_CALL)
-            arrput(outline.calls, ((struct outgoing_call){next, decoded->target, import.name}));
-        if (patchable && !ranges_find(image->sequences, next - 1))
-            add_site(image, decoded, import, &outline.instructions);
+            arrput(outline.calls, ((struct outgoing_call){next, decoded->target,
+                                                          import_reached(image, decoded).name}));
+        if (patchable && decoded->instruction.flags)
+            arrput(outline.instructions, decoded->instruction);
     }
-    arrfree(body);
-    free(code.bytes);
+    body_release(&body);
     return outline;
 }
 
@@ -261,15 +297,22 @@ void outline_release(struct outline *outline)
     arrfree(outline->calls);
 }
 
-void image_decode(struct image *image, struct function function, struct instruction **found)
+const struct instruction *image_moved(struct image *image, uint32_t offset)
 {
-    struct outline outline = image_outline(image, function.offset);
-    EACH (instruction, outline.instructions)
-        arrput(*found, *instruction);
-    outline_release(&outline);
+    if (image_function_at(image, offset) < 0)
+        return NULL;
+    const struct unwind_entry *entry = FIND_FUNCTION(image->entries, offset);
+    uint32_t start = entry->function.offset;
+    if (hmgeti(image->moved, start) < 0) {
+        struct body body = decode_body(image, entry);
+        hmput(image->moved, start, runs_choose(body.instructions, body.code));
+        body_release(&body);
+    }
+    return hmget(image->moved, start);
 }
 
 const char *image_callee(struct image *image, const struct instruction *instruction)
 {
+    image_moved(image, instruction->offset); /* in case the file was closed and opened again */
     return import_at(image, instruction->offset).name;
 }

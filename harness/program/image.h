@@ -31,10 +31,10 @@ bool image_has_unreachable_code(struct image *image);
 long image_function_at(struct image *image, uint32_t offset);
 
 /*
- * Appends to an stb_ds array the instructions of a function that may touch memory shared with
- * another thread, or that call an imported function. Each still works when copied elsewhere.
+ * What is moved to probe the function that holds `offset`, as runs_choose gives it; the image owns
+ * it. Those with flags are its sites: they may touch shared memory, or call an imported function.
  */
-void image_decode(struct image *image, struct function function, struct instruction **found);
+const struct instruction *image_moved(struct image *image, uint32_t offset);
 
 /* The imported function that an INSTRUCTION_NAMED instruction reaches. The image owns the name. */
 const char *image_callee(struct image *image, const struct instruction *instruction);
@@ -49,7 +49,7 @@ struct outgoing_call {
 struct outline {
     struct function function;
     uint64_t shape;                   /* a hash of its code, whatever address it was linked at */
-    struct instruction *instructions; /* as image_decode gives; none if it may not be patched */
+    struct instruction *instructions; /* its sites; none if it may not be patched */
     struct outgoing_call *calls;      /* all of them */
 };
 

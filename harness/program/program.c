@@ -1,6 +1,7 @@
 #include "harness/program/program.h"
 
 #include "harness/common/memory.h"
+#include "harness/program/policy.h"
 
 #include <string.h>
 
@@ -125,6 +126,37 @@ struct symbols *program_symbols(const struct program *program, int index)
     if (!module->symbols)
         module->symbols = symbols_open(module->path);
     return module->symbols;
+}
+
+int program_site_of_life(struct program *program, enum site_kind kind)
+{
+    return program_site(program, (struct site){.kind = kind, .module = NO_MODULE});
+}
+
+static bool is_system(const struct program *program, const struct site *site)
+{
+    if (site->module == NO_MODULE)
+        return false;
+    if (module_is_system(program->modules[site->module]->path))
+        return true;
+    AUTO_FREE char *function =
+        symbols_function(program_symbols(program, site->module), site->instruction.offset);
+    return policy_is_system_code(function, NULL) && !policy_may_inline_user_code(function);
+}
+
+bool program_site_is_system(struct program *program, int index)
+{
+    struct site *site = &program->sites[index];
+    if (!site->origin)
+        site->origin = is_system(program, site) ? ORIGIN_SYSTEM : ORIGIN_USER;
+    return site->origin == ORIGIN_SYSTEM;
+}
+
+const char *program_callee(struct program *program, const struct site *site)
+{
+    bool named = site->module != NO_MODULE && site->instruction.flags & INSTRUCTION_NAMED;
+    struct image *image = named ? program_image(program, site->module) : NULL;
+    return image ? image_callee(image, &site->instruction) : NULL;
 }
 
 void program_site_frames(struct program *program, int index, struct frame **frames)

@@ -26,7 +26,9 @@ struct site {
     int module; /* NO_MODULE for the kinds that have no address */
     /* For SITE_CALL only the offset is set, and it is the return address. */
     struct instruction instruction;
-    enum call call; /* for SITE_CALL */
+    enum call call;                                             /* for SITE_CALL */
+    enum { ORIGIN_UNKNOWN, ORIGIN_USER, ORIGIN_SYSTEM } origin; /* see program_site_is_system */
+    bool may_use_freed;                                         /* as it does in every run */
 };
 
 struct program {
@@ -49,6 +51,15 @@ int program_site(struct program *program, struct site site);
 /* Opened on first use. The image is NULL if the file cannot be read, or is ours. */
 struct image *program_image(struct program *program, int module);
 struct symbols *program_symbols(const struct program *program, int module);
+
+/* The site of a kind that has no address. */
+int program_site_of_life(struct program *program, enum site_kind kind);
+
+/* Whether it lies in a standard library, and cannot be the user's code inlined there. */
+bool program_site_is_system(struct program *program, int site);
+
+/* The imported function that an instruction calls, as the file spells it; or NULL. */
+const char *program_callee(struct program *program, const struct site *site);
 
 /* Appends the frames at a site to an stb_ds array; none if it has no address. */
 void program_site_frames(struct program *program, int site, struct frame **frames);

@@ -10,8 +10,8 @@ static const char *const shuffle_names[] = {"lockstep", "by-visit", "by-thread",
 _Static_assert(sizeof shuffle_names / sizeof *shuffle_names == SHUFFLE_KINDS + 1, "name each one");
 
 const char *const when_names[] = {"before", "after", NULL};
-const char *const pause_keys[] = {"thread", "when",    "visit", "until",
-                                  "limit",  "patient", "at",    NULL};
+const char *const pause_keys[] = {"thread",  "when",        "visit", "until", "limit",
+                                  "patient", "same_object", "at",    NULL};
 
 #define RECIPE(key, member, kind)                                                                  \
     .name = (key), .offset = offsetof(struct recipe, member), .type = (kind)

@@ -85,7 +85,7 @@ static const struct candidate *by_rank(const struct survey *survey, const struct
 
 static struct site site_of(const struct anchor *anchor, int module, struct instruction instruction)
 {
-    return (struct site){anchor->kind, module, instruction, anchor->call};
+    return (struct site){anchor->kind, module, instruction, .call = anchor->call};
 }
 
 static void weigh(struct search *search, int module, const struct survey *survey)

@@ -122,6 +122,7 @@ static struct pause read_pause(struct json *json, const cJSON *object, int pause
     json_choice(json, json_get(object, "when"), when_names, &after);
     pause.after = after;
     json_bool(json, json_get(object, "patient"), &pause.patient);
+    json_bool(json, json_get(object, "same_object"), &pause.same_object);
     pause.until = read_until(json, json_get(object, "until"), pauses);
 
     const cJSON *item = json_get(object, "visit");

@@ -104,6 +104,7 @@ static cJSON *write_pause(const struct pause *pause, const struct anchor *anchor
             : string_from(string_format(UNTIL_PREFIX "%d", pause->until + 1)));
     put(object, "limit", duration(pause->limit_us));
     put(object, "patient", pause->patient ? cJSON_CreateTrue() : NULL);
+    put(object, "same_object", pause->same_object ? cJSON_CreateTrue() : NULL);
     put(object, "at", write_keys(cJSON_CreateObject(), anchor_keys, anchor));
     return object;
 }

@@ -32,6 +32,7 @@ enum failure_kind {
     WARNING_UNFINISHED,
     WARNING_NEIGHBOURS,
     WARNING_CHILD,
+    WARNING_LATE_USE,
 };
 
 /* The names that files use, indexed by the enums and ended by NULL. */

@@ -3,7 +3,7 @@
 
 #define AROUND(call, object, forward)                                                              \
     point_before_call(call, CALLER);                                                               \
-    point_log_call(call, CALLER, (uintptr_t)(object), 0);                                          \
+    tracing_note_call(call, CALLER, (uintptr_t)(object), 0);                                       \
     __typeof__(forward) result = (forward);                                                        \
     point_after_call(call, CALLER);                                                                \
     return result

@@ -18,7 +18,7 @@ void crash_wait_for_report(void)
 
 void crash_park(void)
 {
-    breakpoints_retire(0);
+    probes_retire(0);
     SYSTEM(prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     process.arena->state.parked_pid = system_pid();
     SYSTEM(tgkill, system_pid(), system_tid(), SIGSTOP);
@@ -81,7 +81,7 @@ void crash_report(int number, siginfo_t *info, ucontext_t *context)
     bool own = crash_is_own(number, info, context);
     if (own)
         log_fact(FACT_OWN_FAULT);
-    else if (number == SIGTRAP && breakpoints_may_explain(info, context))
+    else if ((number == SIGTRAP || number == SIGSEGV) && probes_may_explain(info, context))
         log_fact(FACT_TRAP_ASTRAY);
     else
         log_crash(number, info, context, pid);

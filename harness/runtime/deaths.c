@@ -1,5 +1,5 @@
 /*
- * Deaths that are not the program's fault: at one of our breakpoints, or by a SIGKILL from outside.
+ * Deaths that are not the program's fault: at one of our traps, or by a SIGKILL from outside.
  * Only the parent hears of them, and only the sender knows that a signal came from within.
  */
 #include "harness/runtime/runtime.h"
@@ -9,8 +9,9 @@ void deaths_note_status(pid_t child, int status)
     int number = process.arena && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (number == SIGTRAP)
         log_fact(FACT_TRAP_ASTRAY);
-    if (number == SIGKILL && child)
-        log_event(EVENT_KILLED, (struct event){.killed.pid = child});
+    bool has_ended = WIFEXITED(status) || WIFSIGNALED(status);
+    if (child && (number == SIGKILL || (has_ended && (process.orders & ORDER_TRACE))))
+        log_event(EVENT_REAPED, (struct event){.reaped = {child, number}});
 }
 
 static pid_t wait_for(pid_t wanted, int *status, int options, struct rusage *used)
@@ -47,6 +48,8 @@ WRAPPER(int, waitid, idtype_t kind, id_t wanted, siginfo_t *info, int options)
     int result = REAL(waitid)(kind, wanted, info, options);
     if (result == 0 && info && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
         deaths_note_status(info->si_pid, info->si_status);
+    else if (result == 0 && info && info->si_code == CLD_EXITED)
+        deaths_note_status(info->si_pid, 0);
     return result;
 }
 
@@ -54,7 +57,7 @@ void deaths_note_sending(int number, pid_t pid, bool to_another_thread)
 {
     if (!process.arena)
         return;
-    /* The kernel drops a SIGTRAP sent to a thread that is just hitting one of our breakpoints. */
+    /* The kernel drops a SIGTRAP sent to a thread that is just hitting one of our traps. */
     if (number == SIGTRAP && to_another_thread)
         log_fact(FACT_TRAP_ASTRAY);
     if (number == SIGKILL)

@@ -63,7 +63,7 @@ WRAPPER(int, prctl, int option, ...)
     return REAL(prctl)(option, more[0], more[1], more[2], more[3]);
 }
 
-/* A tracer would see our breakpoints. */
+/* A tracer would see our probes. */
 WRAPPER(long, ptrace, int request, ...)
 {
     long more[3];

@@ -76,6 +76,8 @@ static int start(struct request *call, words envp)
 static int execute(struct request call, words envp)
 {
     log_process(EVENT_EXEC, system_pid(), false);
+    if (process.arena && runtime_in_borrowed_memory())
+        threads_note_spawn(system_pid());
     int result = start(&call, envp);
     log_process(EVENT_ARRIVAL, system_pid(), false);
     return result;
@@ -116,8 +118,10 @@ static int spawn(struct request call, words envp)
     pid_t own = 0;
     call.child = call.child ?: &own;
     if (call.route == BY_SEARCH) /* the child calls getenv with signals blocked */
-        breakpoints_spare_libc();
+        probes_spare_libc();
+    struct thread_record *record = threads_note_spawn(0);
     int result = start(&call, envp);
+    threads_end_spawn(record, result == 0 ? *call.child : 0);
     if (result == 0)
         log_process(EVENT_EXEC, *call.child, true);
     return result;

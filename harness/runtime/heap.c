@@ -10,6 +10,9 @@ enum {
     FILLED_BYTES = 4096,
     QUARANTINE_BLOCKS = 2048,
     QUARANTINE_BYTES = 16 << 20,
+    SIZE_SHIFT = 48,
+    PLACES = 1 << 20,
+    BYTES_PER_PLACE = 16,
     BIRTHS = 1 << 14,
     BIRTH_DEPTH = 14,
     MOST_BIRTH_STACKS = 50000,
@@ -23,7 +26,10 @@ struct birth {
 };
 
 static bool sizes_known, foreign;
-static _Atomic(uint64_t *) quarantine[QUARANTINE_BLOCKS];
+/* Each is the address of a block, with in its top bits the size that probes look out for. */
+static _Atomic uint64_t quarantine[QUARANTINE_BLOCKS];
+/* By address: where in the quarantine to look. Stale entries do no harm. */
+static uint16_t places[PLACES];
 static _Atomic size_t quarantined_count, quarantined_bytes, birth_count;
 static struct birth births[BIRTHS];
 
@@ -53,6 +59,11 @@ static bool poisoning(void)
     return (process.orders & ORDER_POISON) && sizes_known;
 }
 
+static bool keeps_freed(void)
+{
+    return process.orders & ORDER_KEEP_FREED;
+}
+
 static bool watching(void)
 {
     return process.active || (process.orders & (ORDER_POISON | ORDER_DETAIL));
@@ -79,7 +90,7 @@ static void *born(void *block, size_t size, size_t initialised, uintptr_t caller
             stack_capture(birth->frames, BIRTH_DEPTH, NULL);
     }
     if (block)
-        point_log_call(CALL_MALLOC, caller, (uintptr_t)block, size);
+        tracing_note_call(CALL_MALLOC, caller, (uintptr_t)block, size);
     point_after_call(CALL_MALLOC, caller);
     return block;
 }
@@ -92,7 +103,7 @@ static void log_death(void *block, size_t size, uintptr_t caller)
         log_event(EVENT_BIRTH, (struct event){.birth = {(uintptr_t)block, (uint32_t)birth->thread},
                                               .blob = log_words(birth->frames + 1,
                                                                 birth->frames[0] % BIRTH_DEPTH)});
-    point_log_call(CALL_FREE, caller, (uintptr_t)block, size);
+    tracing_note_call(CALL_FREE, caller, (uintptr_t)block, size);
 }
 
 /* As a hardened allocator would. */
@@ -105,9 +116,32 @@ static void refuse(const void *block, const char *why)
 
 static void check_untouched(const uint64_t *block, size_t size)
 {
-    for (size_t i = 0; i < filled(size) / sizeof *block; i++)
+    for (size_t i = 0; !keeps_freed() && i < filled(size) / sizeof *block; i++)
         if (block[i] != FREED_WORD)
             refuse(block + i, "a block was written to after it was freed");
+}
+
+static uint64_t *block_of(uint64_t entry)
+{
+    return (uint64_t *)(entry & ((UINT64_C(1) << SIZE_SHIFT) - 1));
+}
+
+bool heap_is_freed(uintptr_t address)
+{
+    if (!quarantined_count)
+        return false;
+    uint64_t entry = quarantine[places[address / BYTES_PER_PLACE % PLACES]];
+    return address - (uintptr_t)block_of(entry) < entry >> SIZE_SHIFT;
+}
+
+/* Returns the block whose place it takes. */
+static uint64_t *admit(const uint64_t *block, size_t size)
+{
+    size_t place = quarantined_count++ % QUARANTINE_BLOCKS;
+    size = !process.probed && !keeps_freed() ? 0 : size < UINT16_MAX ? size : UINT16_MAX;
+    for (uintptr_t at = (uintptr_t)block; at < (uintptr_t)block + size; at += BYTES_PER_PLACE)
+        places[at / BYTES_PER_PLACE % PLACES] = (uint16_t)place;
+    return block_of(atomic_exchange(&quarantine[place], size << SIZE_SHIFT | (uintptr_t)block));
 }
 
 static void evict(uint64_t *block)
@@ -122,30 +156,33 @@ static void evict(uint64_t *block)
 
 static void bury(uint64_t *block, size_t size)
 {
+    if (heap_is_freed((uintptr_t)block))
+        refuse(block, "a block was freed twice");
     if (size >= sizeof *block && block[size / sizeof *block > 1 ? 1 : 0] == FREED_WORD)
         for (size_t i = 0; i < QUARANTINE_BLOCKS; i++)
-            if (quarantine[i] == block)
+            if (block_of(quarantine[i]) == block)
                 refuse(block, "a block was freed twice");
     /* A size this odd means that the block is no block; the allocator will say so. */
-    if (size < sizeof *block || size > QUARANTINE_BYTES) {
+    if (size < sizeof *block || size > QUARANTINE_BYTES || (uintptr_t)block >> SIZE_SHIFT) {
         real.free(block);
         return;
     }
-    memset(block, FREED_BYTE, filled(size));
+    if (!keeps_freed())
+        memset(block, FREED_BYTE, filled(size));
     if ((process.orders & ORDER_REUSE) || quarantined_bytes + size > QUARANTINE_BYTES) {
-        evict(atomic_exchange(&quarantine[quarantined_count++ % QUARANTINE_BLOCKS], NULL));
+        evict(admit(NULL, 0));
         real.free(block);
         return;
     }
     quarantined_bytes += size;
-    evict(atomic_exchange(&quarantine[quarantined_count++ % QUARANTINE_BLOCKS], block));
+    evict(admit(block, size));
 }
 
 void heap_check_quarantine(void)
 {
     /* Each is taken out first, so that a thread that is still running cannot evict it meanwhile. */
     for (size_t i = 0; i < QUARANTINE_BLOCKS && i < quarantined_count; i++) {
-        const uint64_t *block = atomic_exchange(&quarantine[i], NULL);
+        const uint64_t *block = block_of(atomic_exchange(&quarantine[i], 0));
         if (block)
             check_untouched(block, real.malloc_usable_size((void *)block));
     }

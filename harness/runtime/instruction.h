@@ -14,6 +14,22 @@ enum instruction_flag {
     INSTRUCTION_DIVISIBLE = 128, /* loads and stores one word, and another CPU can come between */
 };
 
+/* What it takes to make a copy work at another address. */
+enum instruction_form {
+    FORM_FIXED,      /* nothing would */
+    FORM_PLAIN,      /* at most a new distance at `relative_at` */
+    FORM_SHORT_JUMP, /* a wider distance */
+    FORM_CALL,       /* a push of the original return address, and a jump */
+};
+
+/* A run is consecutive instructions that move to a stub together. Its first one is patched. */
+enum patch {
+    PATCH_NONE, /* it belongs to the run of the one before */
+    PATCH_JUMP,
+    PATCH_TRAP, /* there is no room for a jump */
+};
+enum { JUMP_BYTES = 5 };
+
 /* Other registers go by their number in the instruction set's encoding. */
 enum { REGISTER_NONE = 0xff, REGISTER_NEXT_PC = 0xfe };
 
@@ -27,6 +43,7 @@ struct instruction {
     uint8_t size;        /* of the access, in bytes */
     uint8_t relative_at; /* where a 32-bit field relative to the next instruction is, or 0 */
     uint8_t opcode_at;   /* where a call's opcode is, so that a copy can be made a jump */
+    uint8_t form, patch;
 };
 
 /* Nothing is patched unless memory matches the file that was decoded. */

@@ -40,7 +40,7 @@ static int acquired(enum call call, const void *lock, uintptr_t caller, int resu
     if (process.may_serve && result == 0 && is_owned(call, lock))
         process.owned_locks++;
     if (process.active && (result == 0 || result == EOWNERDEAD))
-        point_log_call(call, caller, (uintptr_t)lock, 0);
+        tracing_note_call(call, caller, (uintptr_t)lock, 0);
     return end_wait(call, caller, result);
 }
 
@@ -117,7 +117,7 @@ static void before_release(enum call call, const void *object, uintptr_t caller)
         point_before_call(call, caller);
         if (call == CALL_SIGNAL && (process.orders & ORDER_CLOCK_STANDS))
             ++*signals_of(object);
-        point_log_call(call, caller, (uintptr_t)object, 0);
+        tracing_note_call(call, caller, (uintptr_t)object, 0);
     }
 }
 
@@ -201,7 +201,7 @@ static void begin_unmarked_wait(enum call call, const void *object)
 static void before_semaphore(sem_t *semaphore, enum thread_state state, uintptr_t caller)
 {
     uint32_t ticket = enter(CALL_SEMAPHORE_WAIT, caller);
-    point_log_call(CALL_SEMAPHORE_WAIT, caller, (uintptr_t)semaphore, 0);
+    tracing_note_call(CALL_SEMAPHORE_WAIT, caller, (uintptr_t)semaphore, 0);
     /* glibc keeps the count in the first word. */
     if (process.active && *(volatile uint32_t *)semaphore == 0)
         begin_wait(CALL_SEMAPHORE_WAIT, semaphore, state, ticket);
@@ -235,10 +235,9 @@ WRAPPER(int, pthread_barrier_wait, pthread_barrier_t *barrier)
 {
     before_release(CALL_BARRIER, barrier, CALLER);
     begin_unmarked_wait(CALL_BARRIER, barrier);
-    int result = REAL(pthread_barrier_wait)(barrier);
     if (process.active)
-        breakpoints_rearm();
-    return end_wait(CALL_BARRIER, CALLER, result);
+        tracing_synchronise();
+    return end_wait(CALL_BARRIER, CALLER, REAL(pthread_barrier_wait)(barrier));
 }
 
 static long futex(const long *arguments, uintptr_t caller)
@@ -283,10 +282,10 @@ static void before_system_call(long number, const long *arguments)
         effects_note_draw((size_t)arguments[1], (unsigned)arguments[2]);
     if (number == SYS_seccomp)
         runtime_stand_down();
-    /* Behind our back, the program may block or take over the signal that breakpoints need. */
+    /* Behind our back, the program may block or take over the signal that probes need. */
     if ((number == SYS_rt_sigprocmask && arguments[1]) || number == SYS_rt_sigaction ||
         number == SYS_clone)
-        breakpoints_retire(FACT_RETIRED);
+        probes_retire(FACT_RETIRED);
 }
 
 /* Rust's locks and C++'s atomic waits come this way. */

@@ -17,7 +17,9 @@ static uint32_t rooms_left_by(enum event_kind kind, enum call call)
         return 0;
     if (kind == EVENT_CALL)
         return call == CALL_SETENV || call == CALL_DLCLOSE || call == CALL_FORK ? 1 : 2;
-    return kind == EVENT_ACCESS || kind == EVENT_BIRTH ? 2 : 1;
+    bool is_routine = kind == EVENT_ACCESS || kind == EVENT_HAND_OVER || kind == EVENT_TOTAL ||
+                      kind == EVENT_BIRTH || kind == EVENT_FILE;
+    return is_routine ? 2 : 1;
 }
 
 bool log_has_room(uint32_t words_kept_back)

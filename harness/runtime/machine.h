@@ -5,16 +5,15 @@
 
 #include <ucontext.h>
 
-enum { BREAKPOINT = 0xcc, COPY_BYTES = 32, MACHINE_REGISTERS = 16 };
+enum { TRAP_BYTE = 0xcc, MACHINE_REGISTERS = 16 };
+
+/* Where a context keeps each register, by its number in an instruction. */
+extern const int machine_register_slots[MACHINE_REGISTERS];
 
 uintptr_t machine_pc(const ucontext_t *context);
 void machine_set_pc(ucontext_t *context, uintptr_t pc);
 uintptr_t machine_stack_pointer(const ucontext_t *context);
 void machine_registers(const ucontext_t *context, uint64_t registers[MACHINE_REGISTERS]);
-
-/* A thread that is stepping gets SIGTRAP after each instruction. */
-bool machine_is_stepping(const ucontext_t *context);
-void machine_set_stepping(ucontext_t *context, bool stepping);
 
 /* Whether the instruction before `pc` may be one that traps. */
 bool machine_follows_trap(uintptr_t pc);
@@ -25,18 +24,5 @@ void machine_abandon_call(ucontext_t *context);
 /* Makes an empty function jump to `target`, if there is room. No other thread may be running. */
 bool machine_redirect(uintptr_t function, void (*target)(void));
 
-/* What the instruction at `pc` is about to touch, or the first arguments of its call. */
-uintptr_t machine_address(const ucontext_t *context, const struct instruction *instruction,
-                          uintptr_t pc);
-uintptr_t machine_argument(const ucontext_t *context, int index);
-
-/*
- * A breakpoint stays in place while threads run a copy of its instruction, so no visit is missed
- * and none costs a single step. Writing fails if the copy is too far from what it refers to.
- */
-bool machine_write_copy(uint8_t *copy, const struct instruction *instruction, uintptr_t pc,
-                        bool traps_after);
-void machine_enter_copy(ucontext_t *context, const struct instruction *instruction, uintptr_t pc,
-                        const uint8_t *copy);
-void machine_leave_copy(ucontext_t *context, const struct instruction *instruction, uintptr_t pc,
-                        const uint8_t *copy);
+/* Returns where it ends, or NULL if the target is too far. */
+uint8_t *machine_write_jump(uint8_t *at, uintptr_t target);

@@ -1,4 +1,4 @@
-/* The driver decodes nothing here, so there are no breakpoints: only call-level pauses. */
+/* The driver decodes nothing here, so there are no probes: only call-level pauses. */
 #include "harness/runtime/machine.h"
 
 #ifdef __aarch64__
@@ -34,15 +34,6 @@ uintptr_t machine_stack_pointer(const ucontext_t *context)
     return context->uc_mcontext.sp;
 }
 
-bool machine_is_stepping(const ucontext_t *context)
-{
-    return false;
-}
-
-void machine_set_stepping(ucontext_t *context, bool stepping)
-{
-}
-
 bool machine_follows_trap(uintptr_t pc)
 {
     return true;
@@ -65,31 +56,9 @@ bool machine_redirect(uintptr_t function, void (*target)(void))
     return false;
 }
 
-uintptr_t machine_address(const ucontext_t *context, const struct instruction *instruction,
-                          uintptr_t pc)
+uint8_t *machine_write_jump(uint8_t *at, uintptr_t target)
 {
-    return 0;
-}
-
-uintptr_t machine_argument(const ucontext_t *context, int index)
-{
-    return context->uc_mcontext.regs[index];
-}
-
-bool machine_write_copy(uint8_t *copy, const struct instruction *instruction, uintptr_t pc,
-                        bool traps_after)
-{
-    return false;
-}
-
-void machine_enter_copy(ucontext_t *context, const struct instruction *instruction, uintptr_t pc,
-                        const uint8_t *copy)
-{
-}
-
-void machine_leave_copy(ucontext_t *context, const struct instruction *instruction, uintptr_t pc,
-                        const uint8_t *copy)
-{
+    return NULL;
 }
 
 #endif

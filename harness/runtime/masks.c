@@ -1,5 +1,5 @@
 /*
- * With its signal blocked, a breakpoint kills the process, and a fault does so before its stack is
+ * With its signal blocked, a trap kills the process, and a fault does so before its stack is
  * logged. So those signals are kept out of every mask, while each thread remembers what the program
  * asked for. Safe in signal handlers.
  */
@@ -59,7 +59,7 @@ uint64_t masks_make_real(void)
 {
     uint64_t hidden = process.arena ? hidden_now() : 0;
     if (hidden) {
-        breakpoints_spare_libc();
+        probes_spare_libc();
         system_mask(SIG_BLOCK, hidden);
     }
     return hidden;
@@ -167,8 +167,8 @@ WRAPPER(int, timer_create, clockid_t clock, struct sigevent *event, timer_t *tim
         redirected.sigev_notify_function = run_timer_callback;
         redirected.sigev_value.sival_ptr = &timer_callbacks[slot];
     }
-    /* Those threads also call malloc, which must be free of breakpoints. */
+    /* Those threads also call malloc, which must be free of probes. */
     if (slot >= TIMER_CALLBACKS || heap_is_foreign())
-        breakpoints_retire(FACT_RETIRED);
+        probes_retire(FACT_RETIRED);
     return REAL(timer_create)(clock, &redirected, timer);
 }

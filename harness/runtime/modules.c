@@ -29,18 +29,21 @@ static void log_module(struct loaded_module *module)
                              .module = {.key = module->key,
                                         .bias = module->bias,
                                         .extent = (uint32_t)(module->end - module->bias),
-                                        .is_main = !module->link->l_prev}});
+                                        .is_main = !module->link->l_prev,
+                                        .takes_probes = process.concurrent}});
     module->logged = true;
+    module->logged_concurrent = process.concurrent;
 }
 
 static void activate(struct loaded_module *module)
 {
-    if (!module->logged && (process.orders & (ORDER_MODULES | ORDER_TRACE | ORDER_DETAIL)))
+    bool is_news = !module->logged || (process.concurrent && !module->logged_concurrent);
+    if (is_news && (process.orders & (ORDER_MODULES | ORDER_TRACE | ORDER_DETAIL)))
         log_module(module);
-    if (process.active) {
+    if (process.watched_calls)
         points_locate(module->key, module->bias, true);
-        breakpoints_set(module);
-    }
+    if (process.active)
+        probes_set(module);
 }
 
 static void add(const struct link_map *link, bool activating)
@@ -73,7 +76,7 @@ static void scan(bool activating)
             modules[kept++] = modules[i];
         } else if (activating) {
             points_locate(modules[i].key, 0, false);
-            breakpoints_forget(&modules[i]);
+            probes_forget(&modules[i]);
         }
     }
     for (module_count = kept; link; link = link->l_next)
@@ -85,10 +88,10 @@ static void on_loader_change(void)
 {
     OWN_WORK;
     if (loader()->r_state == RT_DELETE)
-        breakpoints_freeze(true);
+        probes_freeze(true);
     if (loader()->r_state == RT_CONSISTENT) {
         scan(activated);
-        breakpoints_freeze(false);
+        probes_freeze(false);
     }
 }
 
@@ -124,9 +127,9 @@ void modules_activate(void)
         modules_watch();
     else if (!hooked)
         scan(false);
-    /* Unless we hear of unloading, lifting a breakpoint could write into someone else's memory. */
+    /* Unless we hear of unloading, lifting a probe could write into someone else's memory. */
     if (!hooked && process.arena->orders.modules)
-        breakpoints_retire(FACT_CANNOT_PATCH);
+        probes_retire(FACT_CANNOT_PATCH);
     activated = true;
     log_fact(losses);
     for (size_t i = 0; i < module_count; i++)

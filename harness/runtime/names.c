@@ -3,7 +3,7 @@
  * that two trials use is fixed, and copies would collide on it. What a failed trial created may be
  * in the way of the next. Safe in signal handlers.
  */
-#include "harness/runtime/runtime.h"
+#include "harness/runtime/files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -35,22 +35,6 @@ static void note_key(const void *bytes, size_t length)
         log_name(hash_bytes(bytes, length), NULL, NULL);
 }
 
-/* The path of an open file, or of the current folder; empty if it is too long. */
-static size_t read_path(int file, char path[ARENA_PATH_BYTES])
-{
-    char link[32] = "/proc/self/cwd";
-    if (file != AT_FDCWD) {
-        char digits[16] = "", *end = digits + sizeof digits - 1;
-        char *name = digits_before(end, (uint32_t)file);
-        memcpy(link + strlen("/proc/self/"), "fd/", sizeof "fd/");
-        memcpy(link + strlen("/proc/self/fd/"), name, (size_t)(end + 1 - name));
-    }
-    long length = SYSTEM(readlinkat, AT_FDCWD, link, path, ARENA_PATH_BYTES - 2);
-    length = length > 0 && length < ARENA_PATH_BYTES - 2 ? length : 0;
-    path[length] = '\0';
-    return (size_t)length;
-}
-
 /* Whether other trials cannot see what lies there, or cannot be hurt by it. */
 static bool is_private(const char *path)
 {
@@ -71,10 +55,10 @@ static void note_file(const char *folder, const char *path, bool is_new)
 /* Before the call, since the trial may be killed the moment that the file exists. */
 static void note_change(int at, const char *path, bool may_create)
 {
-    if (!process.arena || !path || (after_prefix(path, "/dev/") && !after_prefix(path, "/dev/shm")))
+    if (!process.arena || !path || files_is_special(path))
         return;
     char folder[ARENA_PATH_BYTES];
-    size_t length = *path == '/' ? 0 : read_path(at, folder);
+    size_t length = *path == '/' ? 0 : files_read_path(at, folder);
     memcpy(folder + length, length ? "/" : "\0", 2);
     struct stat status;
     note_file(folder, path,
@@ -95,13 +79,18 @@ static void note_opening(int at, const char *path, int flags)
     effects_note_reading(path);
 }
 
+static enum call call_of_opening(int flags)
+{
+    return flags & (O_CREAT | O_TRUNC) ? CALL_FILE_WRITE : CALL_FILE_READ;
+}
+
 #define OPENS(name, at, arguments, ...)                                                            \
     WRAPPER(int, name, __VA_ARGS__, ...)                                                           \
     {                                                                                              \
         long more[1];                                                                              \
         TAKE_ARGUMENTS(more, flags);                                                               \
         note_opening(at, path, flags);                                                             \
-        return REAL(name) arguments;                                                               \
+        RETURN_FILE_CALL(call_of_opening(flags), -1, path, REAL(name) arguments);                  \
     }
 
 #define OPENS_STREAM(name, arguments, ...)                                                         \
@@ -109,14 +98,15 @@ static void note_opening(int at, const char *path, int flags)
     {                                                                                              \
         bool writes = mode[0] != 'r' || mode[1] == '+' || (mode[1] && mode[2] == '+');             \
         note_opening(AT_FDCWD, path, writes ? O_RDWR : O_RDONLY);                                  \
-        return REAL(name) arguments;                                                               \
+        RETURN_FILE_CALL(mode[0] != 'r' ? CALL_FILE_WRITE : CALL_FILE_READ, -1, path,              \
+                         REAL(name) arguments);                                                    \
     }
 
 #define CHANGES(may_create, name, at, arguments, ...)                                              \
     WRAPPER(int, name, __VA_ARGS__)                                                                \
     {                                                                                              \
         note_change(at, path, may_create);                                                         \
-        return REAL(name) arguments;                                                               \
+        RETURN_FILE_CALL(CALL_FILE_WRITE, -1, path, REAL(name) arguments);                         \
     }
 #define MAKES(...) CHANGES(true, __VA_ARGS__)
 #define REMOVES(...) CHANGES(false, __VA_ARGS__)
@@ -130,7 +120,8 @@ static void note_opening(int at, const char *path, int flags)
     MAKES(creat##twin, AT_FDCWD, (path, mode), const char *path, mode_t mode)                      \
     WRAPPER(int, __open##twin##_2, const char *path, int flags) /* as _FORTIFY_SOURCE calls it */  \
     {                                                                                              \
-        return wrap_open##twin(path, flags, 0);                                                    \
+        note_opening(AT_FDCWD, path, flags);                                                       \
+        RETURN_FILE_CALL(call_of_opening(flags), -1, path, REAL(open##twin)(path, flags));         \
     }
 
 FILE_FUNCTIONS()
@@ -253,7 +244,7 @@ WRAPPER(int, connect, int socket, const struct sockaddr *address, socklen_t leng
 WRAPPER(int, flock, int file, int operation)
 {
     char path[ARENA_PATH_BYTES];
-    if (process.arena && (operation & LOCK_EX) && read_path(file, path))
+    if (process.arena && (operation & LOCK_EX) && files_read_path(file, path))
         note_file("", path, false);
-    return REAL(flock)(file, operation);
+    RETURN_FILE_CALL(CALL_FILE_LOCK, file, NULL, REAL(flock)(file, operation));
 }

@@ -1,17 +1,14 @@
 /* Matching the places that a thread passes against the plan. May run in a signal handler. */
 #include "harness/runtime/runtime.h"
 
-enum {
-    MOST_TURNS = 6000,
-    LOGGED_CALLS_PER_SITE = 2048,
-    LOGGED_BLOCKS_PER_SITE = 16384,
-    CALL_COUNTERS = 1 << 14
-};
+/* The turns of a shuffle: in all, and shared out evenly so that one hot site cannot use them up. */
+enum { MOST_TURNS = 6000 };
 
 static uintptr_t addresses[PLAN_MAX_PAUSES]; /* of the pauses, in this process */
-static uint32_t paused_calls;                /* a bit for each enum call in the plan */
+static uintptr_t objects[PLAN_MAX_PAUSES];   /* what a thread was at when it reached each */
+static _Atomic bool taken[PLAN_MAX_PAUSES];
+static uint32_t paused_calls; /* a bit for each enum call in the plan */
 static _Thread_local uint32_t visits[PLAN_MAX_PAUSES];
-static _Thread_local const struct thread_record *visits_owner;
 
 void points_begin_trial(void)
 {
@@ -19,6 +16,11 @@ void points_begin_trial(void)
     for (uint32_t i = 0; i < process.arena->orders.pauses; i++)
         if (process.arena->pauses[i].kind == SITE_CALL)
             paused_calls |= 1u << process.arena->pauses[i].call;
+}
+
+void points_after_fork(void)
+{
+    memset(visits, 0, sizeof visits);
 }
 
 void points_locate(uint64_t module, uintptr_t bias, bool loaded)
@@ -30,7 +32,9 @@ void points_locate(uint64_t module, uintptr_t bias, bool loaded)
 
 static bool is_named(const struct thread_name *name)
 {
-    return is_same_text(thread_self()->name.text, name->text);
+    const struct thread_record *record = self.record;
+    return *name->text && (is_same_text(record->name.text, name->text) ||
+                           is_same_text(record->process.text, name->text));
 }
 
 /* Ranks come from names and counts, not from timing, so that a shuffle can be replayed. */
@@ -57,126 +61,144 @@ static uint32_t shuffled_rank(int32_t site, uint32_t visit, uint32_t turn)
     return PLAN_MAX_PAUSES + rank;
 }
 
-/* `claimed` keeps one thread from playing two parts that meet at one place. */
-static bool visit_pause(int index, bool is_exit, bool *claimed, const ucontext_t *interrupted)
+static const struct planned_pause *next_here(const struct planned_pause *planned)
 {
-    static _Atomic bool taken[PLAN_MAX_PAUSES];
-    const struct pause *pause = &process.arena->pauses[index].pause;
-    bool is_one = pause->who == WHO_THREAD;
-    if (pause->who == WHO_FIRST && taken[index])
-        return !scheduler_has_reached(index);
-    if (is_named(&pause->thread) != is_one)
-        return !is_one || !scheduler_has_reached(index);
-    uint32_t visit = ++visits[index];
-    if (pause->visit == EVERY_VISIT) {
-        uint32_t turn = process.arena->state.turns++;
-        if (turn < MOST_TURNS)
-            scheduler_pause(index, shuffled_rank(index, visit, turn), visit, interrupted);
-        else
-            log_fact(FACT_BUDGET_SPENT);
-        return turn < MOST_TURNS;
-    }
-    if (pause->who == WHO_FIRST && visit == pause->visit) {
-        if (*claimed || atomic_exchange(&taken[index], true))
-            return true;
-        *claimed = true;
-    }
-    /* Whoever is leaving the process goes last, or shuffled threads would never get their turn. */
-    if (visit == pause->visit)
-        scheduler_pause(index, is_exit ? UINT32_MAX : (uint32_t)index, visit, interrupted);
-    /* In a hot loop, only the rounds on either side of the pause explain it. */
-    if (process.orders & ORDER_DETAIL && (visit + 1 == pause->visit || visit == pause->visit))
-        breakpoints_rearm_all();
-    return !is_one || visit < pause->visit;
+    const struct planned_pause *next = &process.arena->pauses[planned->next_here - 1];
+    return planned->next_here && next > planned && planned->next_here <= PLAN_MAX_PAUSES ? next
+                                                                                         : NULL;
 }
 
-bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
-           const ucontext_t *interrupted)
+/* Each pause at the site of `first`, from that one on, for which this visit counts. */
+#define EACH_COUNTING(index, first, after, object)                                                 \
+    for (const struct planned_pause *planned = &process.arena->pauses[(first) % PLAN_MAX_PAUSES];  \
+         planned; planned = next_here(planned))                                                    \
+        for (int(index) = (int)(planned - process.arena->pauses), once = 1;                        \
+             once && counts_for(index, after, object); once = 0)
+
+static bool counts_for(int index, bool after, uintptr_t object)
 {
-    if (self.busy || thread_index() == ARENA_THREADS - 1 || self.record->state == THREAD_GONE)
+    const struct pause *pause = &process.arena->pauses[index].pause;
+    if (pause->after != after ||
+        (pause->same_object && (!index || objects[index - 1] / 8 != object / 8)))
+        return false;
+    return pause->who == WHO_FIRST ? !taken[index]
+                                   : is_named(&pause->thread) == (pause->who == WHO_THREAD);
+}
+
+static bool has_turns_left(uint32_t visit)
+{
+    bool has_turns = process.arena->state.turns < MOST_TURNS &&
+                     visit <= MOST_TURNS / (process.arena->orders.pauses ?: 1);
+    log_fact(has_turns ? 0 : FACT_BUDGET_SPENT);
+    return has_turns;
+}
+
+static bool is_due(int index)
+{
+    uint32_t wanted = process.arena->pauses[index].pause.visit, visit = visits[index] + 1;
+    return wanted == EVERY_VISIT ? has_turns_left(visit) : visit == wanted;
+}
+
+static void count_visit(int index)
+{
+    /* In a hot loop, only the rounds on either side of the pause explain it. */
+    if (++visits[index] + 1 == process.arena->pauses[index].pause.visit)
+        tracing_open_window();
+}
+
+static bool can_pause(void)
+{
+    return !self.busy && thread_index() != ARENA_THREADS - 1 && self.record->state != THREAD_GONE;
+}
+
+bool points_pass(int first, bool after, uintptr_t object)
+{
+    if (!can_pause())
         return true;
+    EACH_COUNTING (index, first, after, object)
+        if (is_due(index))
+            return false;
+    EACH_COUNTING (index, first, after, object)
+        count_visit(index);
+    return true;
+}
+
+/* `claimed` keeps one thread from playing two parts that meet at one place. */
+static void visit_pause(int index, uintptr_t object, bool *claimed, const ucontext_t *interrupted)
+{
+    const struct planned_pause *planned = &process.arena->pauses[index];
+    const struct pause *pause = &planned->pause;
+    bool due = is_due(index);
+    count_visit(index);
+    if (!due || (pause->who == WHO_FIRST && (*claimed || atomic_exchange(&taken[index], true))))
+        return;
+    *claimed |= pause->who == WHO_FIRST;
+    objects[index] = object;
+    struct stop stop = {index, (uint32_t)index, visits[index], pause->after ? 0 : object};
+    if (pause->visit == EVERY_VISIT)
+        stop.rank = shuffled_rank(index, stop.visit, process.arena->state.turns++);
+    /* Whoever is leaving the process goes last, or shuffled threads would never get their turn. */
+    else if (planned->kind == SITE_EXIT && pause->after)
+        stop.rank = UINT32_MAX;
+    bool explains = pause->visit != EVERY_VISIT && planned->module;
+    if (explains)
+        tracing_open_window();
+    scheduler_pause(&stop, interrupted);
+    if (explains)
+        tracing_open_window();
+}
+
+void points_stop(int first, bool after, uintptr_t object, const ucontext_t *interrupted)
+{
+    if (!can_pause())
+        return;
     OWN_WORK;
     bool held_off = cancel_hold_off(); /* or the thread would count as paused for ever */
+    bool claimed = false;
     self.busy = true;
-    if (visits_owner != self.record) { /* a forked child counts from the start */
-        if (visits_owner)
-            memset(visits, 0, sizeof visits);
-        visits_owner = self.record;
-    }
-    bool to_come = false, claimed = false;
-    for (int i = 0; i < (int)process.arena->orders.pauses; i++) {
-        const struct planned_pause *planned = &process.arena->pauses[i];
-        if (addresses[i] != address || planned->kind != kind || planned->call != call)
-            continue;
-        if (planned->pause.after == after)
-            to_come |= visit_pause(i, kind == SITE_EXIT && after, &claimed, interrupted);
-        else
-            to_come |= planned->pause.who == WHO_ALL_BUT || planned->pause.visit == EVERY_VISIT ||
-                       !scheduler_has_reached(i);
-    }
-    self.touching = 0;
+    EACH_COUNTING (index, first, after, object)
+        visit_pause(index, object, &claimed, interrupted);
     self.busy = false;
     if (held_off) {
         own_work_restore(&was_own); /* since cancellation does not return */
         cancel_allow();
     }
-    return to_come;
+}
+
+static void point(enum site_kind kind, enum call call, uintptr_t address, bool after)
+{
+    for (int i = 0; i < (int)process.arena->orders.pauses; i++) {
+        const struct planned_pause *planned = &process.arena->pauses[i];
+        if (addresses[i] == address && planned->kind == kind && planned->call == call) {
+            points_stop(i, after, 0, NULL);
+            return;
+        }
+    }
 }
 
 void point_of_life(enum site_kind kind, bool after)
 {
     struct event event = {.point = {kind, after}};
     if (process.active && !after)
-        point(kind, CALL_NONE, 0, false, NULL);
+        point(kind, CALL_NONE, 0, false);
     if (process.orders & (ORDER_TRACE | ORDER_DETAIL) && (process.active || kind == SITE_EXIT)) {
         event.blob = kind == SITE_EXIT && !after ? log_stack_if_detailed(NULL) : 0;
         log_event(EVENT_POINT, event);
-        breakpoints_rearm();
+        if (kind == SITE_EXIT)
+            tracing_open_window();
     }
     if (process.active && after)
-        point(kind, CALL_NONE, 0, true, NULL);
+        point(kind, CALL_NONE, 0, true);
 }
 
 void point_before_call(enum call call, uintptr_t caller)
 {
-    if (process.active && (paused_calls >> call & 1))
-        point(SITE_CALL, call, caller, false, NULL);
+    if ((process.watched_calls & paused_calls) >> call & 1)
+        point(SITE_CALL, call, caller, false);
 }
 
 void point_after_call(enum call call, uintptr_t caller)
 {
-    if (process.active && (paused_calls >> call & 1))
-        point(SITE_CALL, call, caller, true, NULL);
-}
-
-void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t size)
-{
-    static uint16_t counts[CALL_COUNTERS];
-    bool explains =
-        call == CALL_FREE || call == CALL_SETENV || call == CALL_DLCLOSE || call == CALL_FORK;
-    bool wanted = (process.active && (process.orders & ORDER_TRACE)) ||
-                  (explains && (process.orders & ORDER_DETAIL) && process.concurrent) ||
-                  (call == CALL_DLCLOSE && (process.orders & ORDER_DETAIL));
-    if (!wanted || self.busy)
-        return;
-    /* One hot call must not fill the log. A lost update of a count does no harm. */
-    uint16_t *count = &counts[hash_mix(caller, thread_index()) % CALL_COUNTERS];
-    if (*count >= (call == CALL_MALLOC || call == CALL_FREE ? LOGGED_BLOCKS_PER_SITE
-                                                            : LOGGED_CALLS_PER_SITE)) {
-        log_fact(FACT_LOG_FULL);
-        return;
-    }
-    ++*count;
-    if (process.orders & ORDER_DETAIL)
-        signals_notice_unseen();
-    explains = explains && (call != CALL_FREE || log_has_room_for_blocks());
-    /* The functions on this stack were entered before there were breakpoints to tell of them. */
-    bool first_thread = (call == CALL_CREATE || call == CALL_FORK) && *count == 1;
-    uint32_t stack = first_thread ? log_stack(NULL) : explains ? log_stack_if_detailed(NULL) : 0;
-    log_event(EVENT_CALL,
-              (struct event){.blob = stack,
-                             .call = {.object = object,
-                                      .caller = caller,
-                                      .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
-                                      .kind = call}});
+    if ((process.watched_calls & paused_calls) >> call & 1)
+        point(SITE_CALL, call, caller, true);
 }

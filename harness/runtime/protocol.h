@@ -33,10 +33,11 @@ enum {
     ARENA_NAMES = 4096, /* files and ports that one trial can log */
     ARENA_PASSED = 64,  /* descriptors that one trial can exchange with outsiders */
     ARENA_PORTS = 8,
+    ARENA_SHADOW_CELLS = 1 << 15, /* for memory that processes share */
     ARENA_PATH_BYTES = 1024,
     STACK_DEPTH = 128,
-    PAGE_BYTES = 4096, /* wherever there are breakpoints */
-    TRAP_COST_US = 3,  /* what a breakpoint hit is charged against the pause budget */
+    PAGE_BYTES = 4096, /* wherever there are probes */
+    TRAP_COST_US = 3,  /* what a trap is charged against the pause budget */
 };
 
 /* What poisoned blocks hold. As pointers, both patterns are outside the address space. */
@@ -50,7 +51,7 @@ enum launch {
 
 /* What the driver asks of a trial. */
 enum order {
-    ORDER_PATCHING = 1, /* this or later trials of the process may set breakpoints */
+    ORDER_PATCHING = 1, /* this or later trials of the process may set probes */
     ORDER_POISON = 2,
     ORDER_MODULES = 4,        /* log the modules, even if nothing fails */
     ORDER_TRACE = 8,          /* log probes and wrapped calls */
@@ -59,6 +60,7 @@ enum order {
     ORDER_PARK = 64,          /* stop for a debugger instead of dying */
     ORDER_REUSE = 128,        /* let poisoned blocks be used again at once */
     ORDER_CLOCK_STANDS = 256, /* the program's time stands still once a stall exceeds max_stall */
+    ORDER_KEEP_FREED = 512,   /* quarantine freed blocks as they are */
     ORDER_NO_NAMES = 1 << 12, /* stop before using a name that other trials can see */
 };
 
@@ -74,7 +76,7 @@ enum fact {
     FACT_PAUSED = 1 << 6,          /* a thread really waited */
     FACT_SLEEPER_MISSED = 1 << 7,  /* a pause ended while another thread slept with a time limit */
     FACT_LIMIT_REACHED = 1 << 8,   /* a pause ran out of time */
-    FACT_PROBE_SPENT = 1 << 9,     /* a probe was hit more often than it is allowed */
+    FACT_HOT_TRAP = 1 << 9,        /* a probe that needs a trap was lifted for being hot */
     FACT_TRAP_ASTRAY = 1 << 10,    /* a SIGTRAP killed a child, or may be lost or traced */
     FACT_WAITS_HIDDEN = 1 << 11,   /* the guardian may not read what a thread waits for */
     FACT_CONFINED = 1 << 12,       /* a process limited its own system calls, and was let be */
@@ -86,12 +88,12 @@ enum fact {
     FACT_DREW_SEED = 1 << 18,      /* it asked for random bytes before its first thread */
     FACT_OUT_OF_TASKS = 1 << 19,   /* the kernel refused a thread or a child */
     FACT_OWN_FAULT = 1 << 20,      /* the runtime crashed in work of its own */
-    FACT_RETIRED = 1 << 21,        /* breakpoints were lifted for something the program did */
+    FACT_RETIRED = 1 << 21,        /* probes were lifted for something the program did */
     FACT_BUDGET_SPENT = 1 << 22,   /* a pause was left out, as the trial had no time for it */
     FACT_LOG_FULL = 1 << 23,       /* events, stacks or names were dropped */
     FACT_THREADS_FULL = 1 << 24,
     FACT_PROBES_FULL = 1 << 25, /* a table of modules or of probes */
-    FACT_LIBC_SPARED = 1 << 29, /* the few breakpoints in the C library were left out */
+    FACT_LIBC_SPARED = 1 << 29, /* the few probes in the C library were left out */
     FACT_WANTS_NAME = 1 << 30,  /* under ORDER_NO_NAMES, so the guardian is to end the trial */
 };
 
@@ -105,17 +107,22 @@ enum thread_state {
 
 struct thread_record {
     _Atomic uint32_t state; /* a paused thread sleeps on this futex */
-    int32_t pid, tid;
+    _Atomic int32_t pid;
+    int32_t tid;     /* 0 in the record that only names a spawned program */
     uint16_t image;  /* the record of the thread that ran exec; equal images share a layout */
     uint16_t parent; /* the record of its creator */
     uint32_t rank;   /* when nothing else can run, the lowest goes first */
     int16_t until;
-    uint8_t patient, forked; /* not bool, which may not hold just any byte */
-    uint64_t object;         /* what it waits for */
-    uint64_t handle;         /* its pthread_t */
-    uint64_t routine;        /* where it started */
-    uint64_t alarm_until;    /* monotonic nanoseconds up to which a SIGALRM may come */
+    uint8_t patient, forked;  /* not bool, which may not hold just any byte */
+    uint8_t awaits_processes; /* its pause is to let other processes run */
+    uint16_t joiner;
+    uint32_t born_at, joined_at; /* how many events had been logged; 0 if it was not joined */
+    uint64_t object;             /* what it waits for */
+    uint64_t handle;             /* its pthread_t */
+    uint64_t routine;            /* where it started */
+    uint64_t alarm_until;        /* monotonic nanoseconds up to which a SIGALRM may come */
     struct thread_name name;
+    struct thread_name process; /* for the main thread of a program: its name before the exec */
 };
 
 struct planned_pause {
@@ -123,15 +130,38 @@ struct planned_pause {
     uint64_t module; /* a key */
     uint32_t offset;
     uint8_t kind, call;
+    uint8_t next_here; /* one more than the index of the next pause at this site, or 0 */
 };
 
+/* What a call to another module does to the memory that its first two arguments point at. */
+enum range_use { RANGE_UNUSED, RANGE_READ, RANGE_WRITTEN, RANGE_LOCKED };
+enum { LENGTH_GIVEN = 0, LENGTH_OF_STRING = 254, LENGTH_OF_SHORTER_STRING = 255 };
+struct call_ranges {
+    uint8_t first, second; /* enum range_use */
+    uint8_t length;        /* in bytes, or one of the above; a string is the last of the two */
+    uint8_t limit;         /* the argument that bounds the length, from 1; or 0 */
+};
+
+/* One instruction of a run, or the entry of a function that has not been decoded. */
 struct probe {
-    struct instruction instruction;
-    int32_t site;
-    uint16_t hits; /* after so many it is lifted, until another thread gets going */
-    bool entry;    /* a SITE_ENTRY, of which only the offset is known */
-    bool traps_after;
-    bool needs_stack; /* it is in a standard library, so only its callers say whose deed it is */
+    struct instruction instruction; /* of an entry, only the offset is known */
+    int32_t site;                   /* negative if it is only moved */
+    struct call_ranges ranges;
+    uint8_t pause; /* one more than the index of its first pause, or 0 */
+    bool is_entry : 1;
+    bool pauses_after : 1;
+    bool
+        needs_stack : 1; /* it is in a standard library, so only its callers say whose deed it is */
+    bool may_use_freed : 1;
+};
+
+/* What the shadow holds for 8 bytes of memory: who last read them, and who last wrote them. */
+struct shadow_cell {
+    struct shadow_mark {
+        uint64_t owner; /* see shadow.h */
+        uint32_t visit;
+        uint32_t ticket : 24, low_byte : 8; /* of the probe, and of the address */
+    } read, written;
 };
 
 /* A module's probes are consecutive, by offset. */
@@ -143,11 +173,10 @@ struct probed_module {
 /* Written by the driver before each trial. */
 struct orders {
     uint32_t flags;
-    uint32_t pauses, modules, cpus;
+    uint32_t pauses, modules, probes, cpus;
     uint32_t shuffle, seed;
     uint32_t pause_budget_us;
     uint32_t max_stall_us;
-    uint32_t rearms; /* how often a spent probe comes back */
     /* Set by the guardian. */
     int32_t guardian;
     uint32_t serve; /* an enum launch */
@@ -189,6 +218,7 @@ struct arena {
     struct probe probes[ARENA_PROBES];
     struct event events[ARENA_EVENTS];
     uint64_t blobs[ARENA_BLOB_WORDS];
+    struct shadow_cell shadow[ARENA_SHADOW_CELLS];
 };
 
 static inline uint32_t arena_thread_count(const struct arena *arena)

@@ -28,6 +28,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <time.h>
@@ -67,6 +68,10 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
     X(clock_gettime) X(gettimeofday) X(nanosleep) X(clock_nanosleep) X(usleep) X(sleep) X(poll) \
     X(getrandom) X(getentropy) \
     X(sendmsg) X(recvmsg) X(sendmmsg) X(recvmmsg) \
+    X(read) X(write) X(writev) X(pread) X(pread64) X(pwrite) X(pwrite64) X(access) X(faccessat) \
+    X(stat) X(stat64) X(lstat) X(lstat64) X(fstatat) X(fstatat64) X(ftruncate) X(ftruncate64) \
+    X(fcntl) X(fcntl64) X(lockf) X(lockf64) \
+    X(mmap) X(mmap64) X(munmap) X(mprotect) X(shmat) X(shmdt) X(pthread_cancel) X(makecontext) \
     X(wait4) X(waitid) X(system)
 /* clang-format on */
 
@@ -94,6 +99,6 @@ void real_resolve(void);
 #define TAKE_ARGUMENTS(array, last)                                                                \
     va_list list;                                                                                  \
     va_start(list, last);                                                                          \
-    for (size_t taken = 0; taken < sizeof(array) / sizeof(long); taken++)                          \
-        (array)[taken] = va_arg(list, long);                                                       \
+    for (size_t nth = 0; nth < sizeof(array) / sizeof(long); nth++)                                \
+        (array)[nth] = va_arg(list, long);                                                         \
     va_end(list)

@@ -12,6 +12,7 @@
 #include "harness/runtime/preloading.h"
 #include "harness/runtime/protocol.h"
 #include "harness/runtime/real.h"
+#include "harness/runtime/stubs.h"
 #include "harness/runtime/system.h"
 
 #include <link.h>
@@ -22,27 +23,32 @@ struct process {
     uint32_t orders;     /* enum order */
     int pid;
     bool concurrent;
-    bool active;     /* concurrent, with pauses to make or a trace to keep */
-    bool may_serve;  /* will become a fork server at its first thread, if that is safe */
-    bool tainted;    /* has made state that a fork would share or lose */
-    bool confined;   /* by seccomp, so that a system call of ours could kill it */
-    int owned_locks; /* held, and tied to the thread's id; counted while `may_serve` */
-    bool threaded;   /* has started a thread, or is a fork of one that had */
+    bool active;            /* concurrent, with pauses to make or a trace to keep */
+    uint32_t watched_calls; /* a bit for each enum call; all of them once it is active */
+    bool was_started;       /* by another process of the trial, through exec */
+    bool probed;            /* some of its code has been patched */
+    _Atomic bool retired;   /* and may not be any more */
+    bool may_serve;         /* will become a fork server at its first thread, if that is safe */
+    bool tainted;           /* has made state that a fork would share or lose */
+    bool confined;          /* by seccomp, so that a system call of ours could kill it */
+    int owned_locks;        /* held, and tied to the thread's id; counted while `may_serve` */
+    bool threaded;          /* has started a thread, or is a fork of one that had */
 };
 
 struct thread {
-    struct thread_record *record; /* NULL until adopted */
-    bool busy;                    /* inside the runtime, so nested points are passed over */
-    bool cancels_anywhere;        /* has asked for asynchronous cancellation */
-    bool in_own_work;             /* see OWN_WORK */
-    uint64_t hidden;              /* signals that the program thinks are blocked */
-    uint64_t beside_hidden;       /* those that were really blocked with them */
-    uint64_t hidden_by_handlers;  /* those of them that a handler's return would unblock */
-    uint64_t put_off;             /* signals that came before we knew which are hidden */
-    uint8_t waiting_in;           /* enum call */
+    struct thread_record *record;  /* NULL until adopted */
+    struct thread_record *spawned; /* the last program that it started */
+    bool busy;                     /* inside the runtime, so nested points are passed over */
+    bool cancels_anywhere;         /* has asked for asynchronous cancellation */
+    bool in_own_work;              /* see OWN_WORK */
+    uint64_t hidden;               /* signals that the program thinks are blocked */
+    uint64_t beside_hidden;        /* those that were really blocked with them */
+    uint64_t hidden_by_handlers;   /* those of them that a handler's return would unblock */
+    uint64_t put_off;              /* signals that came before we knew which are hidden */
+    uint8_t waiting_in;            /* enum call */
     uintptr_t waiting_for;
-    uintptr_t touching; /* the address of the instruction being visited, if any */
-    uint32_t threads_made, forks_made, pauses;
+    uintptr_t touched; /* by the last instruction that had a pause */
+    uint32_t threads_made, forks_made, programs_made, pauses;
     stack_t own_signal_stack;
     bool has_program_signal_stack;
 };
@@ -123,11 +129,17 @@ void threads_begin_trial(void);
 bool threads_are_all_joined(void); /* there were some, and the caller is the only one left */
 struct thread_record *thread_self(void);
 uint16_t thread_index(void);
+/* Gives a name to a program that starts without fork. Its pid may be 0 until spawn has returned. */
+struct thread_record *threads_note_spawn(pid_t child);
+pid_t threads_end_spawn(struct thread_record *record, pid_t child); /* returns the pid, if known */
 
 /* scheduler.c */
-void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t *interrupted);
-void scheduler_reached(int index);
-bool scheduler_has_reached(int index);
+struct stop {
+    int index; /* in the plan */
+    uint32_t rank, visit;
+    uintptr_t address; /* that the thread is about to touch, or 0 */
+};
+void scheduler_pause(const struct stop *stop, const ucontext_t *interrupted);
 uint64_t scheduler_budget_left_ns(void);
 void scheduler_begin_stall(void); /* when a lone thread starts another */
 uint32_t scheduler_ticket(void);  /* take it before checking whether a wait would block */
@@ -136,15 +148,50 @@ void scheduler_woken(void);
 void scheduler_wake(uintptr_t object);
 void scheduler_thread_ended(void);
 
-/* points.c: where a thread may pause. `point` says whether any pause there is still to come. */
+/*
+ * points.c: where a thread may pause. `first` is the first pause at a site, and `object` what the
+ * instruction there touches. Passing counts the visit unless a pause is due; then it needs a stop.
+ */
 void points_begin_trial(void);
+void points_after_fork(void);
 void points_locate(uint64_t module, uintptr_t bias, bool loaded);
-bool point(enum site_kind kind, enum call call, uintptr_t address, bool after,
-           const ucontext_t *interrupted);
+bool points_pass(int first, bool after, uintptr_t object);
+void points_stop(int first, bool after, uintptr_t object, const ucontext_t *interrupted);
 void point_of_life(enum site_kind kind, bool after);
 void point_before_call(enum call call, uintptr_t caller);
 void point_after_call(enum call call, uintptr_t caller);
-void point_log_call(enum call call, uintptr_t caller, uintptr_t object, size_t size);
+
+/* visits.c. False if the thread is not to go on in its stub. */
+bool probe_stop(uint32_t ticket, const struct arguments *arguments, ucontext_t *context);
+
+/* sequences.c. If a probe may be inside a restartable sequence, its trap asks the second. */
+bool sequences_may_hold(uint32_t offset);
+bool sequences_abort(ucontext_t *context);
+
+/* tracing.c */
+struct access {
+    const struct probe *probe;
+    uint32_t ticket;
+    uint8_t uses[2]; /* enum range_use */
+    uintptr_t addresses[2];
+    size_t size;
+};
+void tracing_begin(void);
+void tracing_after_fork(void);
+bool tracing_samples(
+    uint32_t ticket); /* whether this visit will be logged, with room for a stack */
+void tracing_note_access(const struct access *access, const ucontext_t *interrupted);
+void tracing_note_intent(const struct access *access); /* before a pause */
+bool tracing_wants_call(enum call call);
+void tracing_note_call(enum call call, uintptr_t caller, uintptr_t object, size_t size);
+uint32_t tracing_synchronise(void); /* after logging what orders threads; returns the new epoch */
+void tracing_open_window(void);     /* to explain, has each thread log a new sample of each site */
+void tracing_log_totals(void);
+void tracing_end_thread(void);
+
+/* mappings.c */
+uint64_t mappings_identity(uintptr_t address); /* 0 unless other processes can share it */
+void mappings_log(void);
 
 /* layout.c */
 struct loaded_module {
@@ -153,7 +200,7 @@ struct loaded_module {
     const ElfW(Phdr) * segments;
     size_t segment_count;
     uint64_t key;
-    bool logged;
+    bool logged, logged_concurrent; /* the second, once it could have probes */
 };
 struct code { /* an executable segment; zeroed, it stands before the first */
     uintptr_t start, end;
@@ -172,25 +219,34 @@ void modules_log(void);
 void modules_log_pages(void); /* only as the process ends: it needs a descriptor */
 bool modules_is_loader(uintptr_t address);
 
-/* breakpoints.c */
-void breakpoints_set(const struct loaded_module *module);
-void breakpoints_forget(const struct loaded_module *module);
-void breakpoints_freeze(bool frozen); /* while modules are being unmapped */
-void breakpoints_rearm(void);
-void breakpoints_rearm_all(void); /* those that this thread spent, too */
-/* Lifts them all, for good. `why` is logged if that loses any, now or later. */
-void breakpoints_retire(enum fact why);
-void breakpoints_spare_libc(void);
-void breakpoints_after_fork(void);
-bool breakpoints_handle(const siginfo_t *info, ucontext_t *context); /* false if not ours */
-void breakpoints_leave_copy(ucontext_t *context);
-bool breakpoints_may_explain(const siginfo_t *info,
-                             const ucontext_t *context); /* a fatal SIGTRAP */
+/* probes.c */
+void probes_set(const struct loaded_module *module);
+void probes_forget(const struct loaded_module *module);
+void probes_freeze(bool frozen); /* while modules are being unmapped */
+void probes_after_fork(void);
+/* These lift probes for good. `why` is logged if that loses any, now or later. */
+void probes_spare(uintptr_t start, uintptr_t end, enum fact why);
+void probes_spare_libc(void);
+void probes_retire(enum fact why); /* all of them */
 
-/* cancel.c. Those that return a bool say whether they changed anything. */
-void cancel_begin_step(ucontext_t *context);
-bool cancel_end_step(ucontext_t *context);
-bool cancel_hold_off(void);
+/* traps.c. False if the signal is not ours. */
+bool probes_handle_trap(const siginfo_t *info, ucontext_t *context);
+bool probes_handle_fault(const siginfo_t *info, ucontext_t *context);
+bool probes_may_explain(const siginfo_t *info, const ucontext_t *context); /* a fatal signal */
+/*
+ * Hiding makes a context what it would be without probes. Going on undoes that, unless the
+ * registers were changed meanwhile; then, as when nobody goes on, the visit is given up.
+ */
+struct hidden_probe {
+    const struct patched_module *module; /* NULL if the thread was in no stub */
+    uint64_t registers[MACHINE_CONTEXT_WORDS], shown;
+    uintptr_t frame;
+};
+void probes_hide(ucontext_t *context, struct hidden_probe *hidden);
+void probes_go_on(ucontext_t *context, const struct hidden_probe *hidden);
+
+/* cancel.c */
+bool cancel_hold_off(void); /* whether it changed anything */
 void cancel_allow(void);
 
 /* updates.c */
@@ -233,5 +289,6 @@ void crash_park(void);
 /* heap.c */
 void heap_prepare(void); /* not in a handler */
 bool heap_is_foreign(void);
+bool heap_is_freed(uintptr_t address); /* whether it is in a block that is in quarantine */
 void heap_check_quarantine(void);
 void heap_note_minding(void); /* of its memory, so that it would take the quarantine for a leak */

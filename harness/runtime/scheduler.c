@@ -43,7 +43,8 @@ static void hand_over_if_quiet(void)
         sleepers |= thread->state == THREAD_SLEEPING;
     }
     struct thread_record *next = arena_next_in_turn(arena);
-    if (!next || (sleepers && next->patient) || ticket != scheduler_ticket())
+    if (!next || next->awaits_processes || (sleepers && next->patient) ||
+        ticket != scheduler_ticket())
         return;
     if (sleepers)
         log_fact(FACT_SLEEPER_MISSED);
@@ -71,20 +72,18 @@ void scheduler_begin_stall(void)
     arena->state.lost_before_ns += excess;
 }
 
-bool scheduler_has_reached(int index)
+static void note_reached(int index)
 {
-    return reached[index / 64] >> index % 64 & 1;
-}
-
-void scheduler_reached(int index)
-{
-    if (scheduler_has_reached(index))
+    uint64_t bit = UINT64_C(1) << index % 64;
+    if (atomic_fetch_or(&reached[index / 64], bit) & bit)
         return;
-    reached[index / 64] |= UINT64_C(1) << index % 64;
-    process.arena->state.fired[index / 64] |= UINT64_C(1) << index % 64;
-    EACH_SIBLING(thread)
-    if (thread->state == THREAD_PAUSED && thread->until == index)
-        release(thread);
+    process.arena->state.fired[index / 64] |= bit;
+    for (uint32_t i = 0, count = arena_thread_count(process.arena); i < count; i++) {
+        struct thread_record *thread = &process.arena->threads[i];
+        if (thread->state == THREAD_PAUSED && thread->until == index &&
+            (thread->image == self.record->image || thread->awaits_processes))
+            release(thread);
+    }
 }
 
 /*
@@ -116,31 +115,52 @@ static bool sleep_while_paused(struct thread_record *record, uint64_t began, uin
     return false;
 }
 
-void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t *interrupted)
+/* Other programs keep no marks for us, so only the guardian can tell when those have stopped. */
+static bool awaits_processes(const struct planned_pause *planned)
+{
+    if (process.threaded && !call_is_on_file(planned->call))
+        return false;
+    for (uint32_t i = 0, count = arena_thread_count(process.arena); i < count; i++)
+        if (process.arena->threads[i].image != self.record->image)
+            return true;
+    return false;
+}
+
+static bool has_come(int index, bool in_any_process)
+{
+    const _Atomic uint64_t *bits = in_any_process ? process.arena->state.fired : reached;
+    return bits[index / 64] >> index % 64 & 1;
+}
+
+void scheduler_pause(const struct stop *stop, const ucontext_t *interrupted)
 {
     struct trial_state *state = &process.arena->state;
+    int index = stop->index;
     const struct pause *pause = &process.arena->pauses[index].pause;
     struct thread_record *record = thread_self();
     uint64_t limit = pause->limit_us * UINT64_C(1000), left = scheduler_budget_left_ns();
     if (!limit || !left) {
         log_fact(limit ? FACT_BUDGET_SPENT : 0);
-        scheduler_reached(index);
+        note_reached(index);
         return;
     }
-    log_event(EVENT_PAUSE,
-              (struct event){.pause = {.address = self.touching, .index = index, .visit = visit},
-                             .blob = log_stack_if_detailed(interrupted)});
+    log_event(EVENT_PAUSE, (struct event){.pause = {.address = stop->address,
+                                                    .site = pause->site,
+                                                    .index = index,
+                                                    .visit = stop->visit},
+                                          .blob = log_stack_if_detailed(interrupted)});
     log_fact(process.threaded ? FACT_THREAD_STOPPED : 0);
     self.pauses++;
     uint64_t began = system_nanoseconds();
     if (state->paused++ == 0)
         state->paused_since_ns = began;
-    record->rank = rank;
+    record->rank = stop->rank;
+    record->awaits_processes = awaits_processes(&process.arena->pauses[index]);
     record->until = (int16_t)pause->until;
     record->patient = pause->patient;
-    scheduler_reached(index);
+    note_reached(index);
     record->state = THREAD_PAUSED;
-    if (pause->until != UNTIL_QUIET && scheduler_has_reached(pause->until) &&
+    if (pause->until != UNTIL_QUIET && has_come(pause->until, record->awaits_processes) &&
         !given_up[pause->until])
         release(record);
     hand_over_if_quiet();
@@ -149,7 +169,7 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
         left = limit;
     bool out_of_time = sleep_while_paused(record, began, limit, began + left);
 
-    if (pause->until > index && pause->who != WHO_ALL_BUT && !scheduler_has_reached(pause->until))
+    if (pause->until > index && pause->who != WHO_ALL_BUT && !has_come(pause->until, false))
         given_up[index] = true;
     uint64_t ended = system_nanoseconds(), since = atomic_exchange(&state->paused_since_ns, ended);
     if (since && since < ended)
@@ -158,8 +178,6 @@ void scheduler_pause(int index, uint32_t rank, uint32_t visit, const ucontext_t 
     state->turn_began_ns = ended;
     log_event(EVENT_RESUME,
               (struct event){.resume = {index, (uint32_t)((ended - began) / 1000), out_of_time}});
-    if (pause->visit != EVERY_VISIT)
-        breakpoints_rearm();
 }
 
 uint32_t scheduler_ticket(void)
@@ -190,7 +208,6 @@ void scheduler_woken(void)
     if (self.record->state != THREAD_GONE)
         self.record->state = THREAD_RUNNING;
     waiters--;
-    breakpoints_rearm();
 }
 
 void scheduler_wake(uintptr_t object)

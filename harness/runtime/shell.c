@@ -79,14 +79,16 @@ static int start_shell(struct request *request)
 
 WRAPPER(int, system, const char *command)
 {
+    struct thread_record *record = threads_note_spawn(0);
     int status = start_shell(&(struct request){.command = command});
-    deaths_note_status(0, status);
+    deaths_note_status(threads_end_spawn(record, 0), status);
     return status;
 }
 
 WRAPPER(FILE *, popen, const char *command, const char *mode)
 {
     struct request request = {.command = command, .mode = mode};
+    threads_note_spawn(0);
     start_shell(&request);
     return request.stream;
 }

@@ -68,7 +68,7 @@ WRAPPER(int, sigaltstack, const stack_t *stack, stack_t *old)
 {
     bool installs = stack && !(stack->ss_flags & SS_DISABLE);
     if (installs && is_too_small_for_traps(stack))
-        breakpoints_retire(FACT_RETIRED);
+        probes_retire(FACT_RETIRED);
     stack_t found = {0};
     long result = SYSTEM(sigaltstack, stack, &found);
     if (result != 0) {
@@ -83,4 +83,17 @@ WRAPPER(int, sigaltstack, const stack_t *stack, stack_t *old)
         *old =
             found.ss_sp == self.own_signal_stack.ss_sp ? (stack_t){.ss_flags = SS_DISABLE} : found;
     return 0;
+}
+
+/* A probe that does not trap runs on the program's stack, and needs less than any signal would. */
+WRAPPER(void, makecontext, ucontext_t *context, void (*body)(void), int count, ...)
+{
+    enum { SMALLEST_PROBED_STACK = 2048 };
+    long all[16];
+    TAKE_ARGUMENTS(all, count);
+    if (context->uc_stack.ss_size < SMALLEST_PROBED_STACK)
+        probes_retire(FACT_RETIRED);
+    REAL(makecontext)
+    (context, body, count, all[0], all[1], all[2], all[3], all[4], all[5], all[6], all[7], all[8],
+     all[9], all[10], all[11], all[12], all[13], all[14], all[15]);
 }

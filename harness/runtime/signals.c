@@ -58,7 +58,7 @@ static bool stays_pending(int number, siginfo_t *info, ucontext_t *context)
     if (!self.record)
         self.put_off |= bit;
     if (number == SIGTRAP)
-        breakpoints_retire(FACT_RETIRED);
+        probes_retire(FACT_RETIRED);
     system_mask(SIG_BLOCK, bit);
     *bits(&context->uc_sigmask) |= bit;
     if (info->si_code == SI_TKILL)
@@ -68,12 +68,22 @@ static bool stays_pending(int number, siginfo_t *info, ucontext_t *context)
     return true;
 }
 
+/* Some faults give the address of the instruction. */
+static void hide_probe(siginfo_t *info, ucontext_t *context, struct hidden_probe *hidden)
+{
+    bool names_pc = info->si_code > 0 && (uintptr_t)info->si_addr == machine_pc(context) &&
+                    is_fatal(info->si_signo);
+    probes_hide(context, hidden);
+    if (names_pc)
+        info->si_addr = (void *)machine_pc(context);
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
-    cancel_end_step(context);
-    breakpoints_leave_copy(context);
-    if (!stays_pending(number, info, context))
-        crash_report(number, info, context);
+    if (probes_handle_fault(info, context) || stays_pending(number, info, context))
+        return;
+    hide_probe(info, context, &(struct hidden_probe){0});
+    crash_report(number, info, context);
 }
 
 static void call_handler(const struct sigaction *action, int number, siginfo_t *info,
@@ -82,7 +92,7 @@ static void call_handler(const struct sigaction *action, int number, siginfo_t *
     const stack_t *stack = &context->uc_stack;
     uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
     if (room < stack->ss_size && room < NESTED_TRAP_BYTES)
-        breakpoints_retire(FACT_RETIRED);
+        probes_retire(FACT_RETIRED);
     uint64_t hidden = self.hidden, by_handlers = self.hidden_by_handlers,
              beside = self.beside_hidden;
     uint64_t added = *bits((sigset_t *)&action->sa_mask) & SIGNAL_BIT(SIGTRAP) & ~hidden;
@@ -111,20 +121,19 @@ static void on_program_signal(int number, siginfo_t *info, void *context)
         crash_report(number, info, context);
         return;
     }
-    bool was_stepping = cancel_end_step(context);
-    breakpoints_leave_copy(context);
-    if (stays_pending(number, info, context))
+    if (probes_handle_fault(info, context) || stays_pending(number, info, context))
         return;
-    if (was_stepping)
-        cancel_allow();
     if (runtime_is_sanitized()) /* which may call handlers with everything blocked */
         system_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGTRAP));
     if ((action.sa_flags & SA_RESETHAND) && is_fatal(number) && !runtime_in_borrowed_memory()) {
         actions[number].sa_handler = SIG_DFL;
         install_ours(number, on_fatal_signal);
     }
+    struct hidden_probe hidden;
+    hide_probe(info, context, &hidden);
     if (is_function(&action))
         call_handler(&action, number, info, context);
+    probes_go_on(context, &hidden);
 }
 
 /* Does for the program's own SIGTRAP what the kernel would have done. */
@@ -139,7 +148,7 @@ static void deliver_trap(siginfo_t *info, ucontext_t *context)
         if (!(action.sa_flags & SA_NODEFER))
             *bits(&action.sa_mask) |= SIGNAL_BIT(SIGTRAP);
         /* The handler may step through code or compare addresses, and may never return. */
-        breakpoints_retire(FACT_RETIRED);
+        probes_retire(FACT_RETIRED);
         system_mask(SIG_SETMASK, *bits(&context->uc_sigmask) | *bits(&action.sa_mask));
         bool was_own = own_work_set(false);
         action.sa_sigaction(SIGTRAP, info, context);
@@ -152,11 +161,16 @@ static void deliver_trap(siginfo_t *info, ucontext_t *context)
 static void on_trap(int number, siginfo_t *info, void *context)
 {
     (void)number;
-    if (breakpoints_handle(info, context))
+    if (probes_handle_trap(info, context))
         return;
+    struct hidden_probe hidden;
+    hide_probe(info, context, &hidden);
     if (info->si_code == SI_TKILL && process.arena->state.stacks_wanted)
         crash_report_stuck(context);
     deliver_trap(info, context);
+    /* A thread that steps must not step through a probe. */
+    if (info->si_code != TRAP_TRACE)
+        probes_go_on(context, &hidden);
 }
 
 void signals_install(void)
@@ -253,7 +267,7 @@ WRAPPER(int, sigaction, int number, const struct sigaction *action, struct sigac
 {
     if (action) {
         point_before_call(CALL_SIGACTION, CALLER);
-        point_log_call(CALL_SIGACTION, CALLER, (uintptr_t)number, 0);
+        tracing_note_call(CALL_SIGACTION, CALLER, (uintptr_t)number, 0);
     }
     int result = set_action(number, action, old);
     if (action)

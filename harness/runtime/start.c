@@ -54,7 +54,23 @@ void runtime_become_concurrent(void)
                                    system_nanoseconds());
     process.orders = process.arena->orders.flags;
     process.active = process.arena->orders.pauses || (process.orders & ORDER_TRACE);
+    if (process.active) {
+        process.watched_calls = ~0u;
+        tracing_begin();
+        mappings_log();
+    }
     if (process.active || (process.orders & ORDER_MODULES))
+        modules_activate();
+}
+
+/* Alone in its memory, a program can race with the others only through files. */
+static void join_other_programs(void)
+{
+    OWN_WORK;
+    process.was_started = true;
+    if (process.arena->orders.pauses || (process.orders & ORDER_TRACE))
+        process.watched_calls = 1u << CALL_FILE_READ | 1u << CALL_FILE_WRITE | 1u << CALL_FILE_LOCK;
+    if (process.watched_calls || (process.orders & ORDER_MODULES))
         modules_activate();
 }
 
@@ -62,11 +78,12 @@ void runtime_stand_down(void)
 {
     if (!process.arena || process.confined)
         return;
-    breakpoints_retire(FACT_RETIRED);
+    probes_retire(FACT_RETIRED);
     log_fact(FACT_CONFINED);
     process.confined = process.tainted = true;
     process.active = false;
-    process.orders &= ORDER_POISON | ORDER_REUSE;
+    process.watched_calls = 0;
+    process.orders &= ORDER_POISON | ORDER_REUSE | ORDER_KEEP_FREED;
 }
 
 static void before_exit_handlers(int status)
@@ -76,11 +93,12 @@ static void before_exit_handlers(int status)
     if (status && (process.orders & ORDER_PARK) && process.pid == process.arena->state.top_pid)
         crash_park();
     point_of_life(SITE_EXIT, false);
+    tracing_log_totals();
     /* These can conflict with nothing now, and GoogleTest has a destructor for each test. */
     if ((process.orders & (ORDER_TRACE | ORDER_DETAIL)) == ORDER_TRACE &&
         threads_are_all_joined()) {
         process.orders &= ~(uint32_t)ORDER_TRACE;
-        breakpoints_retire(FACT_NONE);
+        probes_retire(FACT_NONE);
     }
 }
 
@@ -161,4 +179,6 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
     runtime_begin_trial();
     if (!first)
         log_event(EVENT_ARRIVAL, (struct event){.exec.pid = process.pid});
+    if (!top)
+        join_other_programs();
 }

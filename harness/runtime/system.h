@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -52,6 +55,24 @@ static inline void *system_map(uintptr_t hint, size_t bytes, int protection)
     long address =
         SYSTEM(mmap, hint, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return address < 0 && address > -4096 ? NULL : (void *)address;
+}
+
+/* For a large table that is touched here and there, and that a forked child finds blank. */
+static inline void *system_map_unforked(size_t bytes)
+{
+    void *memory = system_map(0, bytes, PROT_READ | PROT_WRITE);
+    if (memory) {
+        SYSTEM(madvise, memory, bytes, MADV_WIPEONFORK);
+        SYSTEM(madvise, memory, bytes, MADV_NOHUGEPAGE);
+    }
+    return memory;
+}
+
+/* Requeueing nobody reads the word, and cannot fault. */
+static inline bool system_can_read(uintptr_t address)
+{
+    uintptr_t word = address & ~(uintptr_t)3;
+    return SYSTEM(futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) != -EFAULT;
 }
 
 static inline void system_sleep_forever(void)

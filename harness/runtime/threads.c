@@ -23,11 +23,11 @@ static _Atomic uint32_t positions, alive; /* threads that this process started: 
 static _Atomic uint32_t joined;
 static cpu_set_t allowed_cpus;
 
-static void name_child(struct thread_name *name, const char *parent, bool forked, uint32_t number)
+static void name_child(struct thread_name *name, const char *parent, char letter, uint32_t number)
 {
     char text[2 * THREAD_NAME_BYTES], *end = text + sizeof text, *at = digits_before(end, number);
-    if (forked)
-        *--at = 'f';
+    if (letter)
+        *--at = letter;
     if (parent && parent[0] != '0') {
         *--at = '.';
         for (size_t length = strlen(parent) % THREAD_NAME_BYTES; length;)
@@ -40,7 +40,8 @@ static void name_child(struct thread_name *name, const char *parent, bool forked
     memcpy(name->text, at, (size_t)(end - at));
 }
 
-static struct thread_record *new_record(struct thread_record *parent, bool forked, uint32_t number)
+/* `letter` is 'f' for a forked process, 'p' for a spawned one, and 0 for a thread. */
+static struct thread_record *new_record(struct thread_record *parent, char letter, uint32_t number)
 {
     struct thread_record *records = process.arena->threads;
     uint32_t index = process.arena->state.threads++;
@@ -51,9 +52,10 @@ static struct thread_record *new_record(struct thread_record *parent, bool forke
         .pid = process.pid,
         .image = image,
         .parent = (uint16_t)((parent ? parent : record) - records),
-        .forked = forked,
+        .forked = letter != 0,
+        .born_at = tracing_synchronise(),
     };
-    name_child(&record->name, parent ? parent->name.text : NULL, forked, number);
+    name_child(&record->name, parent ? parent->name.text : NULL, letter, number);
     record->state = THREAD_RUNNING;
     return record;
 }
@@ -66,17 +68,68 @@ static void take_record(struct thread_record *record)
     self.record = record;
 }
 
+/* Until its pid is known, the record of a spawned program has that of its parent, negated. */
+struct thread_record *threads_note_spawn(pid_t child)
+{
+    if (!process.arena || (child && self.spawned && self.spawned->pid == child))
+        return NULL;
+    self.spawned = new_record(thread_self(), 'p', ++self.programs_made);
+    self.spawned->state = THREAD_GONE;
+    self.spawned->pid = child ?: -process.pid;
+    return self.spawned;
+}
+
+pid_t threads_end_spawn(struct thread_record *record, pid_t child)
+{
+    int32_t pid = -process.pid;
+    return !record || atomic_compare_exchange_strong(&record->pid, &pid, child) ? child : pid;
+}
+
+/* The record that this process had before it ran exec, or NULL. */
+static struct thread_record *find_former_self(void)
+{
+    struct thread_record *records = process.arena->threads;
+    uint32_t count = arena_thread_count(process.arena);
+    for (uint32_t i = count; i--;)
+        if (records[i].pid == process.pid && (records[i].forked || records[i].image == i))
+            return &records[i];
+    for (uint32_t i = 0, waiting = -(uint32_t)SYSTEM(getppid); i < count; i++)
+        if (atomic_compare_exchange_strong(&records[i].pid, &(int32_t){(int32_t)waiting},
+                                           process.pid))
+            return &records[i];
+    return NULL;
+}
+
+static void inherit_name(const struct thread_record *former)
+{
+    const struct thread_record *first = &process.arena->threads[former->image % ARENA_THREADS];
+    char text[2 * THREAD_NAME_BYTES];
+    struct text name = {.bytes = text};
+    write_bytes(&name, first->process.text, strlen(first->process.text) % THREAD_NAME_BYTES);
+    if (former != first) {
+        write_text(&name, name.length ? "." : "");
+        write_bytes(&name, former->name.text, strlen(former->name.text) % THREAD_NAME_BYTES);
+    }
+    size_t kept = name.length < THREAD_NAME_BYTES ? name.length : THREAD_NAME_BYTES - 1;
+    memcpy(self.record->process.text, text + name.length - kept, kept);
+}
+
 void threads_begin_trial(void)
 {
-    take_record(new_record(NULL, false, 0));
+    const struct thread_record *former = process.arena->state.threads ? find_former_self() : NULL;
+    take_record(new_record(NULL, 0, 0));
     self.record->image = image = thread_index();
+    if (former) {
+        self.record->parent = (uint16_t)(former - process.arena->threads);
+        inherit_name(former);
+    }
 }
 
 /* Threads that libc starts, such as a timer's, are first seen when they reach the runtime. */
 struct thread_record *thread_self(void)
 {
     if (!self.record) {
-        take_record(new_record(NULL, false, 0));
+        take_record(new_record(NULL, 0, 0));
         self.record->name.text[0] = '?';
     }
     return self.record;
@@ -111,6 +164,7 @@ static void on_thread_end(void *round)
     }
     alive--;
     scheduler_thread_ended();
+    tracing_end_thread();
     signal_stack_release();
 }
 
@@ -127,7 +181,6 @@ static void *run_thread(void *argument)
     pin(start.position);
     pthread_setspecific(end_key, &end_key);
     point_of_life(SITE_THREAD_START, false);
-    breakpoints_rearm();
     void *result = start.routine(start.argument);
     point_of_life(SITE_THREAD_END, false);
     return result;
@@ -161,15 +214,16 @@ static int create(pthread_t *handle, const pthread_attr_t *attributes, void *(*r
     if (!alive)
         scheduler_begin_stall();
     point_before_call(CALL_CREATE, caller);
-    struct thread_record *record = new_record(thread_self(), false, ++self.threads_made);
+    struct thread_record *record = new_record(thread_self(), 0, ++self.threads_made);
     long index = record - process.arena->threads;
     if (index == OVERFLOW_RECORD) {
-        breakpoints_retire(FACT_THREADS_FULL);
+        probes_retire(FACT_THREADS_FULL);
         return REAL(pthread_create)(handle, attributes, routine, argument);
     }
     record->routine = (uintptr_t)routine;
     starts[index] = (struct start){routine, argument, ++positions, self.hidden};
-    point_log_call(CALL_CREATE, caller, (uintptr_t)index, 0);
+    tracing_note_call(CALL_CREATE, caller, (uintptr_t)index, 0);
+    record->born_at = tracing_synchronise();
     alive++;
     int result = REAL(pthread_create)(handle, attributes, run_thread, record);
     if (result != 0) {
@@ -234,9 +288,12 @@ static int after_join(pthread_t handle, uintptr_t caller, int result)
 {
     scheduler_woken();
     joined += result == 0;
-    const struct thread_record *target = process.active ? find_thread(handle) : NULL;
-    if (target && result == 0)
-        point_log_call(CALL_JOIN, caller, (uintptr_t)(target - process.arena->threads), 0);
+    struct thread_record *target = process.active ? find_thread(handle) : NULL;
+    if (target && result == 0) {
+        tracing_note_call(CALL_JOIN, caller, (uintptr_t)(target - process.arena->threads), 0);
+        target->joiner = thread_index();
+        target->joined_at = tracing_synchronise();
+    }
     point_after_call(CALL_JOIN, caller);
     return result;
 }
@@ -256,7 +313,7 @@ WRAPPER(int, thrd_join, thrd_t handle, int *value)
 static void before_fork(void)
 {
     log_fact(FACT_FORKS);
-    forking = new_record(thread_self(), true, ++self.forks_made);
+    forking = new_record(thread_self(), 'f', ++self.forks_made);
 }
 
 /* Runs in the child, before the program's own fork handlers. */
@@ -265,8 +322,12 @@ static void in_forked_child(void)
     process.pid = system_pid();
     process.may_serve = false;
     take_record(forking);
-    self.threads_made = self.forks_made = 0;
-    breakpoints_after_fork();
+    self.threads_made = self.forks_made = self.programs_made = 0;
+    probes_after_fork();
+    if (process.watched_calls) {
+        points_after_fork();
+        tracing_after_fork();
+    }
     if (process.arena->orders.cpus && positions)
         SYSTEM(sched_setaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
     positions = alive = joined = 0;
@@ -280,7 +341,7 @@ WRAPPER(pid_t, fork, void)
         runtime_become_concurrent();
     }
     point_before_call(CALL_FORK, CALLER);
-    point_log_call(CALL_FORK, CALLER, 0, 0);
+    tracing_note_call(CALL_FORK, CALLER, 0, 0);
     pid_t child = REAL(fork)();
     if (child < 0 && errno == EAGAIN && process.arena)
         log_fact(FACT_OUT_OF_TASKS);

@@ -6,15 +6,10 @@
  */
 #include "harness/runtime/runtime.h"
 
-#include <errno.h>
-#include <linux/futex.h>
-
 /* A fault here would be fatal, though the program may have a handler ready for its own. */
 static bool is_readable(uintptr_t address, size_t size)
 {
-    uintptr_t word = address & ~(uintptr_t)3;
-    return address % PAGE_BYTES + size <= PAGE_BYTES &&
-           SYSTEM(futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) != -EFAULT;
+    return address % PAGE_BYTES + size <= PAGE_BYTES && system_can_read(address);
 }
 
 static uint64_t load(uintptr_t address, size_t size)

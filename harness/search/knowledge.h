@@ -3,13 +3,7 @@
 
 #include "harness/common/memory.h"
 #include "harness/search/search.h"
-
-/* One thread at one visit of a site. */
-struct moment {
-    int site;
-    uint32_t visit;
-    bool after;
-};
+#include "harness/trace/trace.h"
 
 /* One thread's part in a conflict: a single access, or a whole stretch under a lock. */
 struct side {
@@ -60,12 +54,13 @@ struct site_knowledge {
     double weight; /* these two are 0 until worked out */
     uint64_t function;
     bool ordinary; /* reached with no pause but at the starts of threads */
-    bool preferred, banned, system;
+    bool preferred, banned;
 };
 
 struct covered_module {
-    bool *decoded; /* for each function; NULL if the module cannot be patched */
-    struct watched *sites;
+    bool takes_probes, opened;
+    bool *decoded; /* for each function; NULL if the module is not to be patched */
+    struct watched *probes;
 };
 
 /* Which pages of a large module's code an undisturbed trial ran. */
@@ -86,13 +81,14 @@ struct search {
     struct runner *runner;
     struct program *program;
     struct random random;
-    bool instructions; /* whether breakpoints may be used */
-    int tripped;       /* trials that died of one */
+    bool instructions; /* whether probes may be used */
+    int tripped;       /* trials that died of a probe's trap */
 
     struct covered_module *covered; /* in step with the program's modules */
     struct used_pages *used_pages;
     struct watched *watched, *watched_with_entries;
     bool watched_is_stale, learning;
+    bool traces_only_calls;
     long watched_count;
 
     struct site_knowledge *sites; /* in step with the program's sites */
@@ -100,11 +96,7 @@ struct search {
     uint64_t *suspects;           /* the functions that are preferred */
     bool pressing;                /* whether the plan being made favours what is preferred */
     struct thread_name *threads;  /* those that were started or forked */
-    /*
-     * A phase begins when the main thread starts a thread after joining one, as each case of a test
-     * suite does. Pauses in different phases do not get in each other's way.
-     */
-    int phases;
+    int phases; /* see trace.h; pauses in different ones do not get in each other's way */
     struct conflict *conflicts;
     struct conflict_group *groups;
     struct conflict_number *conflict_numbers, *group_numbers;
@@ -115,8 +107,9 @@ struct search {
 
     struct account accounts[MOST_STRATEGIES];
     struct account patient, impatient;
-    long survey_events, surveys_wanted, surveys_started, surveys_done;
-    bool probes_ran_out, deep_survey_due, sleepers_matter, limits_matter, focus_matched;
+    double tracing_seconds; /* what the latest trace added to its trial */
+    long surveys_wanted, surveys_started, surveys_done;
+    bool sleepers_matter, limits_matter, focus_matched;
     long aimed_trials, undisturbed_trials, starts_tried, long_trials;
     double began, undisturbed_seconds, fresh_seconds, alone_until;
 };
@@ -137,8 +130,10 @@ void guess(struct search *search, struct trial *trial, struct pause like);
 
 /* strategy_survey.c: a lost race may run code, and so show conflicts, that no survey has seen. */
 void trace_if_cheap(struct search *search, struct trial *trial);
+void trace_note_cost(struct search *search, const struct outcome *outcome);
 
 /* watching.c */
+void watching_note_modules(struct search *search, const struct log *log);
 void watching_learn(struct search *search, const struct outcome *outcome);
 void watching_note_pages(struct search *search, const struct log *log);
 void watching_forget_pages(struct search *search);
@@ -165,9 +160,7 @@ struct conflict_group *conflicts_draw_group(struct search *search);
 struct site_knowledge *site_knowledge(struct search *search, int site);
 void site_note_visit(struct search *search, int site, const struct thread_name *thread,
                      uint32_t visit);
-bool site_is_system(struct search *search, int site);
 double site_weight(struct search *search, int site); /* 0 if it must not be used */
-int site_of_life(struct search *search, enum site_kind kind);
 
 /* Keys that are equal within one function. */
 uint64_t site_function(struct search *search, int site);

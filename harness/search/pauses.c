@@ -44,7 +44,7 @@ void pauses_start_in_turn(struct search *search, struct plan *plan, struct pause
                           const struct thread_name *first)
 {
 
-    struct moment start = {site_of_life(search, SITE_THREAD_START), 1, false};
+    struct moment start = {program_site_of_life(search->program, SITE_THREAD_START), 1, false};
     like.patient = false; /* a creator that sleeps may be waiting for them */
     if (first)
         pause_add(plan, like, start, WHO_THREAD, first);
@@ -54,7 +54,8 @@ void pauses_start_in_turn(struct search *search, struct plan *plan, struct pause
 void pauses_finish(struct search *search, struct trial *trial, struct pause like)
 {
     like.patient = false; /* or every thread that ticks in the background would delay every exit */
-    pause_add(&trial->plan, like, (struct moment){site_of_life(search, SITE_EXIT), 1, true},
+    pause_add(&trial->plan, like,
+              (struct moment){program_site_of_life(search->program, SITE_EXIT), 1, true},
               WHO_ALL_BUT, NULL);
     trial->pause_budget = LIMITS_IN_A_TRIAL * sqrt(search->phases) * like.limit_us * 1e-6 + 0.02;
     /* A quarantine hides the bugs that need an address to be used again. */

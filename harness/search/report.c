@@ -28,7 +28,7 @@ static void report_unreachable(struct search *search, struct coverage_record *co
 {
     for (int i = 0; search->instructions && i < arrlen(search->covered); i++) {
         const struct module *module = search->program->modules[i];
-        if (module->ours || module_is_system(module->path) ||
+        if (!search->covered[i].opened || module->ours || module_is_system(module->path) ||
             !image_has_unreachable_code(program_image(search->program, i)))
             continue;
         coverage->unwatched = true;
@@ -49,12 +49,15 @@ void search_report(struct search *search, struct coverage_record *coverage)
         site_weight(search, search->seen[i]); /* which holds it against the focus */
     if (cell->focus && search->surveys_done && !search->focus_matched)
         coverage_add_gap(coverage, "the focus matches none of the code that ran");
+    if (search->traces_only_calls)
+        coverage_add_gap(coverage,
+                         "some accesses were not seen: the test cannot bear being traced");
     if (search->table_was_full)
         coverage_add_gap(coverage, "some conflicts were not aimed at: their table was full");
     if (search->tripped && cell->perturb == PERTURB_AUTO) {
         coverage->unwatched = true;
-        coverage_add_gap(
-            coverage, "%s: the program blocks or sends SIGTRAP, which breakpoints need",
-            search->instructions ? "some places were not paused at" : "paused only at calls");
+        coverage_add_gap(coverage, "%s: the program blocks or sends SIGTRAP, which probes need",
+                         search->instructions ? "some places were not paused at"
+                                              : "paused only at calls");
     }
 }

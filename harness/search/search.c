@@ -118,8 +118,8 @@ struct trial search_next(struct search *search)
     return trial;
 }
 
-/* A death at one of our breakpoints means that the program blocks SIGTRAP out of our sight. */
-static void avoid_breakpoints_of(struct search *search, const struct trial *trial)
+/* A death at one of our traps means that the program blocks SIGTRAP out of our sight. */
+static void avoid_probes_of(struct search *search, const struct trial *trial)
 {
     EACH (pause, trial->plan.pauses)
         if (pause->site != NO_SITE && search->program->sites[pause->site].kind == SITE_INSTRUCTION)
@@ -127,7 +127,7 @@ static void avoid_breakpoints_of(struct search *search, const struct trial *tria
     if (++search->tripped < MOST_TRIPPED && !(trial->orders & ORDER_TRACE))
         return;
     search->instructions = false;
-    search->learning = true;
+    search->learning = search->watched_is_stale = true;
 }
 
 static void charge(struct account *account, const struct outcome *outcome, double advanced)
@@ -141,16 +141,18 @@ void search_learn(struct search *search, const struct outcome *outcome)
 {
     const struct trial *trial = &outcome->trial;
     if (outcome->tripped)
-        avoid_breakpoints_of(search, trial);
+        avoid_probes_of(search, trial);
     if (!outcome->spoiled && !outcome->filtered && !outcome->skipped) {
         search->completed++;
         for (int i = 0; i < trial->aim_count; i++)
             search->conflicts[trial->aims[i].conflict].completed++;
     }
+    watching_note_modules(search, &outcome->log);
     if ((trial->orders & ORDER_MODULES) && !search->surveys_started)
         watching_note_pages(search, &outcome->log);
     if ((trial->orders & ORDER_TRACE) && !outcome->spoiled) {
         watching_learn(search, outcome);
+        trace_note_cost(search, outcome);
         analysis_learn(search, outcome);
     }
     if (!trial->strategy)

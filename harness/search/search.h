@@ -26,6 +26,9 @@ void search_learn(struct search *search, const struct outcome *outcome);
 /* Makes a trial log all code that is known to run, and note the functions that are not. */
 void search_trace(struct search *search, struct trial *trial);
 
+/* From now on, traced trials log only wrapped calls. What is known of the code stays. */
+void search_stop_tracing(struct search *search);
+
 /* Whether threads were seen to come in phases, as the cases of a suite start them. */
 bool search_has_phases(const struct search *search);
 

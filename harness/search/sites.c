@@ -1,8 +1,6 @@
 /* What is known of each site: who visits it, and how much attention it deserves. */
 #include "harness/search/knowledge.h"
 
-#include "harness/program/policy.h"
-
 #include <fnmatch.h>
 #include <string.h>
 
@@ -63,17 +61,6 @@ static bool is_in_focus(struct search *search, int site)
     return focused;
 }
 
-static bool is_system(struct program *program, const struct site *site)
-{
-    if (site->module == NO_MODULE)
-        return false;
-    if (module_is_system(program->modules[site->module]->path))
-        return true;
-    AUTO_FREE char *function =
-        symbols_function(program_symbols(program, site->module), site->instruction.offset);
-    return policy_is_system_code(function, NULL) && !policy_may_inline_user_code(function);
-}
-
 uint64_t function_at(struct search *search, struct place place)
 {
     struct image *image =
@@ -99,18 +86,12 @@ static struct site_knowledge *weigh(struct search *search, int site)
     const struct site *place = &search->program->sites[site];
     if (known->weight)
         return known;
-    known->system = is_system(search->program, place);
     bool atomic = place->instruction.flags & INSTRUCTION_ATOMIC;
-    known->weight = is_in_focus(search, site) ? FOCUSED_WEIGHT
-                    : !known->system          ? 1
-                    : atomic                  ? SYSTEM_ATOMIC_WEIGHT
-                                              : SYSTEM_WEIGHT;
+    known->weight = is_in_focus(search, site)                        ? FOCUSED_WEIGHT
+                    : !program_site_is_system(search->program, site) ? 1
+                    : atomic                                         ? SYSTEM_ATOMIC_WEIGHT
+                                                                     : SYSTEM_WEIGHT;
     return known;
-}
-
-bool site_is_system(struct search *search, int site)
-{
-    return weigh(search, site)->system;
 }
 
 double site_weight(struct search *search, int site)
@@ -120,9 +101,4 @@ double site_weight(struct search *search, int site)
         (search->program->sites[site].kind == SITE_INSTRUCTION && !search->instructions))
         return 0;
     return known->weight * preference_for(search, site);
-}
-
-int site_of_life(struct search *search, enum site_kind kind)
-{
-    return program_site(search->program, (struct site){.kind = kind, .module = NO_MODULE});
 }

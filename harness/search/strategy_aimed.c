@@ -108,6 +108,21 @@ static void add_meeting(struct search *search, struct plan *plan, struct pause l
     }
 }
 
+/* The second thread then stops at its next touch of what the first is held at, and no later. */
+static void wait_for_same_object(const struct search *search, struct plan *plan, int brink)
+{
+    for (int i = brink; i <= brink + 1; i++) {
+        const struct site *site = &search->program->sites[plan->pauses[i].site];
+        if (site->kind != SITE_INSTRUCTION || (site->instruction.flags & INSTRUCTION_NAMED))
+            return;
+    }
+    struct pause *second = &plan->pauses[brink + 1];
+    second->same_object = true;
+    second->visit = 1;
+    if (arrlen(plan->pauses) > brink + 3)
+        plan_remove(plan, brink + 3);
+}
+
 /* False if there is nothing more to aim at. */
 static bool add_aim(struct search *search, struct trial *trial, struct pause like)
 {
@@ -140,6 +155,9 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
     const struct conflict_group *group = &search->groups[conflict->group];
     if (random_chance(&search->random, 0.6 * group->misses / group->tries))
         plan_forget_names(plan, brink);
+    /* Where counts vary from run to run, the object may still tell which visit is meant. */
+    if (random_chance(&search->random, 0.5 * conflict->misses / conflict->tries))
+        wait_for_same_object(search, plan, brink);
     plan_append(plan, context, starts, needed);
     trial->aims[trial->aim_count++] = (struct aim){(int)index, meeting.phase, (uint8_t)first,
                                                    (uint8_t)brink, (uint8_t)arrlen(plan->pauses)};
@@ -153,7 +171,8 @@ void aim(struct search *search, struct trial *trial, struct pause like)
            arrlen(trial->plan.pauses) + LONGEST_CONTEXT + MOST_OWN_PAUSES < PLAN_MAX_PAUSES &&
            add_aim(search, trial, like))
         continue;
-    if (trial->aim_count && arrlast(trial->plan.pauses).site == site_of_life(search, SITE_EXIT))
+    if (trial->aim_count &&
+        arrlast(trial->plan.pauses).site == program_site_of_life(search->program, SITE_EXIT))
         trial->plan.poison = true;
     else
         pauses_finish(search, trial, like);

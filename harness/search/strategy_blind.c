@@ -41,8 +41,10 @@ static void add_guess(struct search *search, struct plan *plan, struct pause lik
                                 random_chance(random, 0.6)};
     /* The others must not be done already when the window opens. */
     if (!arrlen(plan->pauses) && random_chance(random, 0.6))
-        pause_add(plan, like, (struct moment){site_of_life(search, SITE_THREAD_START), 1, false},
-                  WHO_ALL_BUT, &visitor->thread)
+        pause_add(
+            plan, like,
+            (struct moment){program_site_of_life(search->program, SITE_THREAD_START), 1, false},
+            WHO_ALL_BUT, &visitor->thread)
             ->until = 1;
     pause_add(plan, like, moment, WHO_THREAD, &visitor->thread);
 }

@@ -20,9 +20,10 @@ static void propose(struct search *search, struct trial *trial)
         .patient = true, .until = UNTIL_QUIET, .limit_us = (uint32_t)(budget * 1e6)};
     /* Whatever a time limit waits for, a thread that never gets going runs it out. */
     if (!search->long_trials++) {
-        pause_add(&trial->plan, like,
-                  (struct moment){site_of_life(search, SITE_THREAD_START), 1, false}, WHO_ALL_BUT,
-                  NULL);
+        pause_add(
+            &trial->plan, like,
+            (struct moment){program_site_of_life(search->program, SITE_THREAD_START), 1, false},
+            WHO_ALL_BUT, NULL);
     } else if (arrlen(search->conflicts) && random_chance(&search->random, 0.7)) {
         aim(search, trial, like);
     } else {

@@ -23,7 +23,7 @@ static void propose(struct search *search, struct trial *trial)
 {
     struct pause like = pause_like(search);
     struct plan *plan = &trial->plan;
-    struct moment start = {site_of_life(search, SITE_THREAD_START), 1, false};
+    struct moment start = {program_site_of_life(search->program, SITE_THREAD_START), 1, false};
     long count = arrlen(search->threads), kind = search->starts_tried++ % 4;
     struct thread_name some = {"1"}, last = some;
     if (count) {

@@ -6,10 +6,10 @@
 
 #include <math.h>
 
-enum { FEW_EVENTS = 5000, FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8, DEEP_HITS = 2500 };
-enum { BRIEF_HITS = 1 };
+enum { FIRST_SURVEYS = 2, MOST_URGENT_SURVEYS = 8 };
 
-static const double EVENT_SECONDS = 4e-6, PROBE_SECONDS = 5e-7, FORK_SECONDS = 3e-4;
+/* What it takes the driver to learn from one event, and any trial to be forked. */
+static const double EVENT_SECONDS = 1e-6, FORK_SECONDS = 3e-4;
 
 static double share(const struct search *search)
 {
@@ -20,7 +20,7 @@ static double share(const struct search *search)
 
 static void order_starts(struct search *search, struct plan *plan, struct pause like, long number)
 {
-    struct moment start = {site_of_life(search, SITE_THREAD_START), 1, false};
+    struct moment start = {program_site_of_life(search->program, SITE_THREAD_START), 1, false};
     if (number % 2 && number < MOST_URGENT_SURVEYS) {
         /* Only the first thread's name is sure to exist before any survey has ended. */
         pause_add(plan, like, start, WHO_ALL_BUT, &(struct thread_name){"1"});
@@ -52,28 +52,28 @@ static void propose(struct search *search, struct trial *trial)
     if (in_turn && !arrlen(trial->plan.pauses))
         order_starts(search, &trial->plan, like, number);
     /* Threads that nobody joins must get to show what they do. */
-    pause_add(&trial->plan, like, (struct moment){site_of_life(search, SITE_EXIT), 1, false},
+    pause_add(&trial->plan, like,
+              (struct moment){program_site_of_life(search->program, SITE_EXIT), 1, false},
               WHO_ALL_BUT, NULL);
     trial->pause_budget = 0;
     trial->plan.poison = number % 3 != 2;
     if (number == 2 * MOST_URGENT_SURVEYS)
         watching_forget_pages(search);
     search_trace(search, trial);
-    /* In a large program, one of each pair is brief, so that aiming at cold code starts early. */
-    if (search->watched_count > FEW_EVENTS && number < search->surveys_wanted && number % 2 == 0 &&
-        !runner_is_long(search->runner))
-        trial->hits = BRIEF_HITS;
-    else if (search->deep_survey_due || (search->probes_ran_out && number % 4 == 1))
-        trial->hits = (uint16_t)(trial->hits * (DEEP_HITS / 48));
-    search->deep_survey_due = false;
-    if (number >= MOST_URGENT_SURVEYS && number % 4 && search->instructions)
+    if (number >= MOST_URGENT_SURVEYS && number % 4)
         trial->watched = search->watched; /* entries cost a copy of every page of code */
+}
+
+void trace_note_cost(struct search *search, const struct outcome *outcome)
+{
+    double cost = outcome_slowdown(outcome, search->runner->concurrent_seconds) +
+                  (double)arrlen(outcome->log.events) * EVENT_SECONDS;
+    search->tracing_seconds = (cost + (search->tracing_seconds ?: cost)) / 2;
 }
 
 void trace_if_cheap(struct search *search, struct trial *trial)
 {
-    double cost = (double)search->survey_events * EVENT_SECONDS +
-                  (double)search->watched_count * PROBE_SECONDS;
+    double cost = search->tracing_seconds;
     double chance = fmin(1, pow((search->runner->concurrent_seconds + FORK_SECONDS) / cost, 2)) / 2;
     bool learning = runner_is_long(search->runner) && search->learning;
     if (!search->instructions || !(learning || random_chance(&search->random, chance)))
@@ -87,15 +87,8 @@ void trace_if_cheap(struct search *search, struct trial *trial)
 
 static void learn(struct search *search, const struct outcome *outcome)
 {
+    (void)outcome;
     search->surveys_done++;
-    search->survey_events =
-        outcome->trial.hits <= DEEP_HITS / 50 ? arrlen(outcome->log.events) : search->survey_events;
-    /* In a small program, one more survey can afford to follow the loops to their ends. */
-    if (!search->probes_ran_out && (outcome->log.facts & FACT_PROBE_SPENT) && !search->learning) {
-        search->probes_ran_out = search->deep_survey_due = true;
-        if (search->survey_events < FEW_EVENTS && !runner_is_long(search->runner))
-            search->surveys_wanted = search->surveys_started + 1;
-    }
     /* A long test with something to aim at goes on learning in the trials that aim. */
     if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS &&
         !(runner_is_long(search->runner) && arrlen(search->conflicts)))

@@ -1,15 +1,13 @@
 /*
  * Which code runs. Decoding whole libraries takes seconds, so a traced trial has one-shot
- * breakpoints on the entries of functions, and only those that it reports are decoded and watched.
+ * traps on the entries of functions, and only those that it reports are decoded and watched.
  */
 #include "harness/search/knowledge.h"
 
-#include <math.h>
 #include <string.h>
 
 /* Decoding this much outright is quicker than one more trial. */
 enum { SMALL_MODULE_BYTES = 48 << 10 };
-enum { REARMS_IN_A_PHASE = 6 };
 
 static void decode(struct search *search, int module, long index)
 {
@@ -18,26 +16,35 @@ static void decode(struct search *search, int module, long index)
         return;
     covered->decoded[index] = true;
     struct image *image = program_image(search->program, module);
-    struct instruction *found = NULL;
-    image_decode(image, image_functions(image)[index], &found);
-    EACH (instruction, found) {
-        struct site site = {SITE_INSTRUCTION, module, *instruction, CALL_NONE};
-        struct probe probe = {*instruction, .site = program_site(search->program, site)};
-        arrput(covered->sites, ((struct watched){module, probe}));
+    const struct instruction *moved = image_moved(image, image_functions(image)[index].offset);
+    EACH (instruction, moved) {
+        arrput(covered->probes, watched_instruction(search->program, module, instruction));
+        search->watched_count += instruction->flags != 0;
     }
-    search->watched_count += arrlen(found);
     search->watched_is_stale = true;
-    arrfree(found);
 }
 
-static void cover_new_modules(struct search *search)
+/* A program that shares no memory is paused only at its calls on files. */
+void watching_note_modules(struct search *search, const struct log *log)
 {
-    while (arrlen(search->covered) < arrlen(search->program->modules)) {
-        int module = (int)arrlen(search->covered);
+    while (arrlen(search->covered) < arrlen(search->program->modules))
+        arrput(search->covered, (struct covered_module){0});
+    EACH (mapping, log->mappings)
+        search->covered[mapping->module].takes_probes |= mapping->takes_probes;
+}
+
+/* Returns whether there were any. */
+static bool cover_new_modules(struct search *search)
+{
+    bool any = false;
+    EACH (covered, search->covered) {
+        if (covered->opened || !covered->takes_probes)
+            continue;
+        any = covered->opened = true;
+        int module = (int)(covered - search->covered);
         struct image *image = search->instructions ? program_image(search->program, module) : NULL;
         const struct function *functions = image ? image_functions(image) : NULL;
-        struct covered_module covered = {functions ? allocate(arrlenu(functions)) : NULL, NULL};
-        arrput(search->covered, covered);
+        covered->decoded = functions ? allocate(arrlenu(functions)) : NULL;
         size_t bytes = 0;
         EACH (function, functions)
             bytes += function->size;
@@ -45,6 +52,7 @@ static void cover_new_modules(struct search *search)
             decode(search, module, i);
         search->watched_is_stale |= functions != NULL;
     }
+    return any;
 }
 
 static void decode_at(struct search *search, struct place place)
@@ -82,8 +90,8 @@ void watching_learn(struct search *search, const struct outcome *outcome)
     const struct log *log = &outcome->log;
     /* An explanation needs what the failing check read, too. */
     const struct event *alone = outcome->trial.orders & ORDER_DETAIL ? NULL : last_join(log);
-    long sites = search->watched_count, modules = arrlen(search->covered);
-    cover_new_modules(search);
+    long sites = search->watched_count;
+    bool has_new_modules = cover_new_modules(search);
     uint64_t last_caller = 0;
     EACH (event, log->events) {
         if (alone && event > alone && event->thread == alone->thread)
@@ -98,8 +106,8 @@ void watching_learn(struct search *search, const struct outcome *outcome)
             decode_at(search, log_place(log, event, stack[i]));
     }
     /* A few more sites are not worth putting off the search for. */
-    search->learning = search->instructions && ((search->watched_count - sites) * 20 > sites ||
-                                                arrlen(search->covered) > modules);
+    search->learning =
+        search->instructions && ((search->watched_count - sites) * 20 > sites || has_new_modules);
 }
 
 void watching_note_pages(struct search *search, const struct log *log)
@@ -123,7 +131,7 @@ void watching_forget_pages(struct search *search)
     arrfree(search->used_pages);
 }
 
-/* A breakpoint costs a copy of its page, so at first only pages known to run get entries. */
+/* A trap costs a copy of its page, so at first only pages known to run get entries. */
 static bool may_run(const struct search *search, uint64_t module, uint32_t offset)
 {
     bool known = false;
@@ -149,19 +157,21 @@ static void list_module(struct search *search, int module)
 {
     struct covered_module *covered = &search->covered[module];
     const struct function *functions = image_functions(program_image(search->program, module));
-    long count = arrlen(covered->sites), next = 0;
+    long count = arrlen(covered->probes), next = 0;
     if (count)
-        qsort(covered->sites, (size_t)count, sizeof *covered->sites, by_offset);
+        qsort(covered->probes, (size_t)count, sizeof *covered->probes, by_offset);
     for (long i = 0; i < arrlen(functions); i++) {
-        struct probe entry = {{.offset = functions[i].offset, .length = 1}, .entry = true};
+        struct probe entry = {{.offset = functions[i].offset, .length = 1, .patch = PATCH_TRAP},
+                              NO_SITE,
+                              .is_entry = true};
         if (!covered->decoded[i] &&
             may_run(search, search->program->modules[module]->key, functions[i].offset))
             arrput(search->watched_with_entries, ((struct watched){module, entry}));
-        for (; next < count && covered->sites[next].probe.instruction.offset <
+        for (; next < count && covered->probes[next].probe.instruction.offset <
                                    functions[i].offset + functions[i].size;
              next++) {
-            arrput(search->watched_with_entries, covered->sites[next]);
-            arrput(search->watched, covered->sites[next]);
+            arrput(search->watched_with_entries, covered->probes[next]);
+            arrput(search->watched, covered->probes[next]);
         }
     }
 }
@@ -189,23 +199,26 @@ void search_trace(struct search *search, struct trial *trial)
     cover_new_modules(search);
     if (search->watched_is_stale) {
         watching_rest(search);
-        for (int module = 0; module < arrlen(search->covered); module++)
+        bool probes = search->instructions && !search->traces_only_calls;
+        for (int module = 0; probes && module < arrlen(search->covered); module++)
             if (search->covered[module].decoded)
                 list_module(search, module);
         search->watched_is_stale = false;
     }
     trial->orders |= ORDER_TRACE;
-    trial->watched = search->instructions ? search->watched_with_entries : NULL;
-    /* About as many hits in all, however many sites there are. */
-    trial->hits = (uint16_t)fmin(fmax(40000.0 / (double)(search->watched_count + 1), 6), 48);
-    trial->rearms = (uint16_t)fmin(REARMS_IN_A_PHASE * search->phases, UINT8_MAX);
+    trial->watched = search->watched_with_entries;
+}
+
+void search_stop_tracing(struct search *search)
+{
+    search->traces_only_calls = search->watched_is_stale = true;
 }
 
 void watching_release(struct search *search)
 {
     EACH (covered, search->covered) {
         free(covered->decoded);
-        arrfree(covered->sites);
+        arrfree(covered->probes);
     }
     watching_forget_pages(search);
     arrfree(search->covered);

@@ -2,7 +2,6 @@
 
 #include "harness/common/memory.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -13,27 +12,45 @@ static uint32_t at_most(uint32_t value, uint32_t limit)
     return value < limit ? value : limit;
 }
 
+static struct thread_name checked_name(const struct thread_name *logged)
+{
+    struct thread_name copy = *logged, name = {0};
+    copy.text[THREAD_NAME_BYTES - 1] = '\0';
+    memcpy(name.text, copy.text, strspn(copy.text, "0123456789.fp?"));
+    return name;
+}
+
+/* A program with one thread goes by the name of its process, so that two of them differ. */
+static void name_programs(struct log *log, const struct arena *arena)
+{
+    AUTO_FREE bool *has_threads = allocate(arrlenu(log->threads) + 1);
+    EACH (thread, log->threads)
+        has_threads[thread->image] |= thread->image != thread - log->threads && !thread->forked;
+    for (int i = 0; i < arrlen(log->threads); i++) {
+        struct thread_name process = checked_name(&arena->threads[i].process);
+        if (*process.text && !has_threads[i])
+            log->threads[i].name = process;
+    }
+}
+
 static void read_threads(struct log *log, const struct arena *arena)
 {
     int count = (int)arena_thread_count(arena);
     for (int i = 0; i < count; i++) {
         const struct thread_record *record = &arena->threads[i];
         int image = record->image, parent = record->parent;
-        struct log_thread thread = {.pid = record->pid,
+        struct log_thread thread = {.name = checked_name(&record->name),
+                                    .pid = record->pid,
                                     .tid = record->tid,
                                     .image = image <= i ? image : i,
                                     .parent = parent <= i ? parent : i,
                                     .forked = record->forked,
+                                    .born_at = record->born_at,
                                     .routine = record->routine,
                                     .handle = record->handle};
-        for (int at = 0; at < THREAD_NAME_BYTES - 1; at++) {
-            char letter = record->name.text[at];
-            if (!isdigit((unsigned char)letter) && letter != '.' && letter != 'f' && letter != '?')
-                break;
-            thread.name.text[at] = letter;
-        }
         arrput(log->threads, thread);
     }
+    name_programs(log, arena);
 }
 
 struct process_state {
@@ -55,7 +72,7 @@ static void follow_processes(struct log *log)
     EACH (thread, log->threads) {
         bool is_first = thread->forked || thread->image == thread - log->threads;
         log->thread_count += !is_first;
-        if (is_first)
+        if (is_first && thread->pid > 0)
             process_with(&processes, thread->pid);
     }
     EACH (event, log->events) {
@@ -88,7 +105,8 @@ static void add_mapping(struct log *log, const struct event *event, struct progr
         .module = program_module(program, event->module.key, path, event->module.is_main),
         .bias = event->module.bias,
         .size = event->module.extent,
-        .event = event - log->events};
+        .event = event - log->events,
+        .takes_probes = event->module.takes_probes};
     arrput(log->mappings, mapping);
 }
 

@@ -6,9 +6,10 @@
 
 struct log_thread {
     struct thread_name name;
-    int pid, tid;
+    int pid, tid;      /* the second is 0 for one that only stands for a spawned program */
     int image, parent; /* indexes of threads; a first thread is its own parent */
     bool forked;       /* the one thread that a forked child starts with */
+    uint32_t born_at;  /* how many events had been logged */
     uint64_t routine, handle;
 };
 
@@ -17,6 +18,7 @@ struct mapping {
     int image, module;
     uint64_t bias, size;
     long event; /* the one that announced it */
+    bool takes_probes;
 };
 
 struct log {

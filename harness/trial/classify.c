@@ -40,8 +40,8 @@ static bool was_killed_from_outside(const struct outcome *outcome)
         return reply->code == SIGKILL && !was_killed_from_within(outcome, outcome->log.top_pid);
     int victim = 0;
     EACH (event, outcome->log.events)
-        if (event->kind == EVENT_KILLED)
-            victim = event->killed.pid;
+        if (event->kind == EVENT_REAPED && event->reaped.signal == SIGKILL)
+            victim = event->reaped.pid;
     bool failed = reply->ending != ENDED_EXITED || reply->code;
     return failed && victim && !crash_in(&outcome->log, 0, 0) &&
            !was_killed_from_within(outcome, victim);
@@ -104,14 +104,14 @@ void outcome_judge_descendants(struct runner *runner, struct outcome *outcome)
 }
 
 /* A failure that shows no more than that we were there. */
-static void excuse_own_doing(bool has_breakpoints, struct outcome *outcome)
+static void excuse_own_doing(bool has_probes, struct outcome *outcome)
 {
     const struct log *log = &outcome->log;
     bool trapped = (log->facts & FACT_TRAP_ASTRAY) ||
                    (outcome->kind == FAILURE_CRASH && outcome->code == SIGTRAP) ||
                    (outcome->kind == FAILURE_EXIT && outcome->code == 128 + SIGTRAP);
     outcome->tripped =
-        (trapped && has_breakpoints && !crash_in(log, 0, SIGTRAP)) || (log->facts & FACT_OWN_FAULT);
+        (trapped && has_probes && !crash_in(log, 0, SIGTRAP)) || (log->facts & FACT_OWN_FAULT);
     bool crowded_out = (log->facts & FACT_OUT_OF_TASKS) && outcome->accompanied;
     if (outcome->tripped || crowded_out) {
         outcome->spoiled = true;
@@ -119,7 +119,7 @@ static void excuse_own_doing(bool has_breakpoints, struct outcome *outcome)
     }
 }
 
-void outcome_classify(struct runner *runner, const struct capture *capture, bool has_breakpoints,
+void outcome_classify(struct runner *runner, const struct capture *capture, bool has_probes,
                       struct outcome *outcome)
 {
     const struct log *log = &outcome->log;
@@ -153,7 +153,7 @@ void outcome_classify(struct runner *runner, const struct capture *capture, bool
         outcome->kind = FAILURE_SANITIZER;
         outcome->sanitizer_report = string_copy(capture->sanitizer_report);
     }
-    excuse_own_doing(has_breakpoints, outcome);
+    excuse_own_doing(has_probes, outcome);
     if (!outcome_passed(outcome) || (log->facts & FACT_CRASHED) || runner->keeps_output)
         outcome->output = string_copy(capture->output);
     apply_filters(runner->cell, outcome);

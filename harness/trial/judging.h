@@ -4,7 +4,7 @@
 #include "harness/trial/runner.h"
 
 /* classify.c. Takes an outcome that has its reply and its log, and fills in the rest. */
-void outcome_classify(struct runner *runner, const struct capture *capture, bool has_breakpoints,
+void outcome_classify(struct runner *runner, const struct capture *capture, bool has_probes,
                       struct outcome *outcome);
 
 /* Lets the crash of a descendant fail a trial that passed otherwise, unless it is a death test. */

@@ -149,12 +149,6 @@ static uint64_t output_likeness(const char *output)
     return letters;
 }
 
-static double concurrent_seconds_of(const struct outcome *outcome)
-{
-    double seconds = outcome->reply.ended_at - outcome->log.concurrent_since;
-    return seconds > 0 ? fmin(seconds, outcome->reply.seconds) : outcome->reply.seconds;
-}
-
 static void learn_from_fresh(struct runner *runner, const struct outcome *outcome, uint64_t output)
 {
     struct likeness *likeness = &runner->likeness;
@@ -169,7 +163,7 @@ static void learn_from_fresh(struct runner *runner, const struct outcome *outcom
     double weight = 1 / fmin((double)likeness->fresh_trials, 4);
     runner->usual_seconds += weight * (outcome->reply.seconds - runner->usual_seconds);
     runner->concurrent_seconds +=
-        weight * (concurrent_seconds_of(outcome) - runner->concurrent_seconds);
+        weight * (outcome_concurrent_seconds(outcome) - runner->concurrent_seconds);
 }
 
 /* A forked trial that finds its work already done passes, so only a comparison can show it. */
@@ -181,7 +175,7 @@ static void compare_with_fresh(struct runner *runner, const struct outcome *outc
         (!likeness->threads_vary && arrlenu(outcome->log.threads) != likeness->threads) ||
         (!likeness->output_varies && output != likeness->output) ||
         (runner->concurrent_seconds > 0.02 &&
-         concurrent_seconds_of(outcome) < runner->concurrent_seconds / 10);
+         outcome_concurrent_seconds(outcome) < runner->concurrent_seconds / 10);
     if (outcome->server_trials > 1 && likeness->fresh_trials) {
         likeness->mismatches = differs ? likeness->mismatches + 1 : 0;
         likeness->matched |= !differs;
@@ -204,6 +198,7 @@ void pace_learn(struct runner *runner, enum launch asked, const char *printed,
     else if (reply->server_seconds)
         runner->start_seconds = reply->server_seconds;
     bool passed = outcome_passed(outcome);
+    runner->bears_poison |= passed && outcome->trial.plan.poison && !outcome->kept_freed;
     if (passed && reply->launch != asked)
         runner_step_back(runner, asked);
     /* Sanitizers keep threads and mappings of their own, and start in a moment anyway. */
@@ -213,11 +208,11 @@ void pace_learn(struct runner *runner, enum launch asked, const char *printed,
         choose_room(runner, outcome);
         /* Forking would save a long test nothing, and its failures would need confirming. */
         if (reply->seconds > LONG_TRIAL && (outcome->log.facts & FACT_THREADS) &&
-            concurrent_seconds_of(outcome) > reply->seconds * (1 - NEGLIGIBLE_START))
+            outcome_concurrent_seconds(outcome) > reply->seconds * (1 - NEGLIGIBLE_START))
             runner->launch = LAUNCH_FRESH;
         if (reply->ending != ENDED_TIMED_OUT && reply->ending != ENDED_CANCELLED) {
             runner->usual_seconds = reply->seconds;
-            runner->concurrent_seconds = concurrent_seconds_of(outcome);
+            runner->concurrent_seconds = outcome_concurrent_seconds(outcome);
         }
     }
     if (outcome->accompanied && (outcome->log.facts & FACT_OUT_OF_TASKS))

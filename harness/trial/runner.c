@@ -10,8 +10,10 @@
 #include <math.h>
 #include <signal.h>
 
-enum { USUAL_REARMS = 8, PADDINGS = 4 };
+enum { PADDINGS = 4 };
 static const double FIRST_TIMEOUT = 600, LEAST_TIMEOUT = 10, TIMEOUT_IN_TRIALS = 20;
+/* Tracing all of xz, SQLite or Python takes less than so many times as long as a plain run. */
+static const double TRACING_IN_TRIALS = 20;
 static const double LEAST_PAUSE_BUDGET = 0.25;
 /* A loaded machine keeps a thread off its CPU for about so long, and seldom for longer. */
 static const double USUAL_MAX_STALL = 0.05;
@@ -21,7 +23,7 @@ struct slot {
     struct worker *worker;
     int *cpus;
     int home_cpu;
-    bool occupied, accompanied;
+    bool occupied, accompanied, kept_freed;
     struct written written;
     struct trial trial;
     double began;
@@ -94,11 +96,18 @@ double runner_max_stall(const struct runner *runner)
     return runner->cell->max_stall ?: USUAL_MAX_STALL;
 }
 
+/* How much longer than usual a trial may take for being traced. */
+static double tracing_seconds(const struct runner *runner, const struct trial *trial)
+{
+    return trial->orders & ORDER_TRACE ? TRACING_IN_TRIALS * runner->concurrent_seconds : 0;
+}
+
 bool runner_is_overdue(const struct runner *runner)
 {
     double longest = 2 * runner->usual_seconds + runner_pause_budget(runner);
     EACH (slot, runner->slots)
-        if (slot->occupied && clock_seconds() - slot->began > longest)
+        if (slot->occupied &&
+            clock_seconds() - slot->began > longest + tracing_seconds(runner, &slot->trial))
             return true;
     return false;
 }
@@ -166,15 +175,16 @@ static void write_orders(struct runner *runner, struct slot *slot, double pause_
                  (runner->facts & FACT_MINDS_MEMORY ? ORDER_REUSE : 0) |
                  (patching ? ORDER_PATCHING : 0) | (trial->stands_after ? ORDER_CLOCK_STANDS : 0) |
                  (runner->avoids_names ? ORDER_NO_NAMES : 0) |
+                 (runner->keeps_freed ? ORDER_KEEP_FREED : 0) |
                  (only_forks || !runner->finished ? ORDER_FORKS_COUNT : 0),
         .cpus = (uint32_t)fmin((double)arrlen(slot->cpus), ARENA_CPUS),
         .pause_budget_us = (uint32_t)(pause_budget * 1e6),
         .max_stall_us =
             (uint32_t)fmin((trial->stands_after ?: runner_max_stall(runner)) * 1e6, UINT32_MAX),
-        .rearms = trial->orders & ORDER_TRACE ? trial->rearms : USUAL_REARMS,
     };
     for (uint32_t i = 0; i < arena->orders.cpus && i < arrlenu(slot->cpus); i++)
         arena->cpus[i] = (uint16_t)slot->cpus[i];
+    slot->kept_freed = runner->keeps_freed;
     slot->written = trial_write(trial, &runner->program, arena);
 }
 
@@ -228,7 +238,7 @@ static void start_in(struct runner *runner, struct slot *slot, struct trial tria
                           .variables = trial.plan.variables,
                           /* One more variable can hide a bug, and so can ours. */
                           .padding = (int)((runner->started - 1) % PADDINGS),
-                          .timeout = timeout_of(runner, &trial),
+                          .timeout = timeout_of(runner, &trial) + tracing_seconds(runner, &trial),
                           .pause_budget = pause_budget});
 }
 
@@ -273,6 +283,18 @@ static double longest_stall(const struct arena *arena, const struct reply *reply
     return fmin(fmax(last, (double)arena->state.longest_stall_ns) * 1e-9, reply->seconds);
 }
 
+/* A marker holds no thread, but puts the probe that caught the use into every replay. */
+static void mark_late_use(const struct runner *runner, struct outcome *outcome)
+{
+    struct plan *plan = &outcome->trial.plan;
+    int site = outcome->kind ? outcome_late_use(outcome, &runner->program) : NO_SITE;
+    bool is_probed = site == NO_SITE;
+    EACH (pause, plan->pauses)
+        is_probed |= pause->site == site;
+    if (!is_probed && arrlen(plan->pauses) < PLAN_MAX_PAUSES)
+        arrput(plan->pauses, pause_marking(site));
+}
+
 static void collect(struct runner *runner, struct slot *slot, struct outcome *outcome)
 {
     *outcome = (struct outcome){.trial = slot->trial,
@@ -291,9 +313,12 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     log_read(&outcome->log, slot->worker->arena, &runner->program);
     outcome->perturbed = arrlen(outcome->trial.plan.pauses) && (outcome->log.facts & FACT_PAUSED);
     outcome->log.facts |= slot->written.overflows ? FACT_PROBES_FULL : 0;
+    outcome->kept_freed = slot->kept_freed;
+    outcome->held = (double)slot->worker->arena->state.paused_ns * 1e-9;
     outcome->stall = longest_stall(slot->worker->arena, &outcome->reply);
-    outcome_classify(runner, slot->worker->capture, slot->written.has_breakpoints, outcome);
+    outcome_classify(runner, slot->worker->capture, slot->written.has_probes, outcome);
     services_judge(runner, slot->worker->capture, outcome);
+    mark_late_use(runner, outcome);
     age_server(runner, slot, outcome);
     names_learn(runner, outcome);
     pace_learn(runner, slot->asked, slot->worker->capture->output, outcome);

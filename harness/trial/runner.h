@@ -39,6 +39,8 @@ struct runner {
     bool avoids_names; /* its first trial is cancelled just before it would use one */
     bool collides;     /* control runs showed that copies fail beside each other */
     bool keeps_output;
+    bool bears_poison;  /* a trial with a poisoned heap has passed */
+    bool keeps_freed;   /* every run uses a freed block, so poison would be what breaks it */
     bool minds_knocks;  /* a service failed once a connection had woken it to stop */
     bool knows_length;  /* a trial that fails early does not show how long a whole one takes */
     bool stopping;      /* what runs has been cancelled, and is waited for even if interrupted */

@@ -1,11 +1,12 @@
 #include "harness/trial/trial.h"
 
 #include "harness/common/memory.h"
+#include "harness/trace/library.h"
 
-/* Visits by other threads count against a probe too. */
-enum { SPARE_HITS = 4000 };
-/* Shared out evenly, so that one hot site does not use up the turns of a shuffle. */
-enum { SHUFFLED_HITS = 8000 };
+#include <math.h>
+
+/* Room kept for one more run, as a part of one must not be written. */
+enum { LONGEST_RUN = 4096 };
 
 void outcome_release(struct outcome *outcome)
 {
@@ -32,6 +33,40 @@ int outcome_site_held(const struct outcome *outcome, const struct program *progr
     return held ? site : NO_SITE;
 }
 
+double outcome_concurrent_seconds(const struct outcome *outcome)
+{
+    double seconds = outcome->reply.ended_at - outcome->log.concurrent_since;
+    return seconds > 0 ? fmin(seconds, outcome->reply.seconds) : outcome->reply.seconds;
+}
+
+double outcome_slowdown(const struct outcome *outcome, double usual)
+{
+    return fmax(0, outcome_concurrent_seconds(outcome) - outcome->held - usual);
+}
+
+int outcome_late_use(const struct outcome *outcome, const struct program *program)
+{
+    EACH (event, outcome->log.events) {
+        int site = event->kind == EVENT_LATE_USE ? event->late_use.site : NO_SITE;
+        if (site >= 0 && site < arrlen(program->sites) &&
+            program->sites[site].kind == SITE_INSTRUCTION)
+            return site;
+    }
+    return NO_SITE;
+}
+
+struct watched watched_instruction(struct program *program, int module,
+                                   const struct instruction *instruction)
+{
+    struct watched watched = {module, {*instruction, .site = NO_SITE}};
+    struct site site = {SITE_INSTRUCTION, module, .instruction = *instruction};
+    if (instruction->flags)
+        watched.probe.site = program_site(program, site);
+    if (instruction->flags & INSTRUCTION_NAMED)
+        watched.probe.ranges = library_ranges(library_find(program_callee(program, &site)));
+    return watched;
+}
+
 static int by_place(const void *left, const void *right)
 {
     const struct watched *a = left, *b = right;
@@ -39,65 +74,108 @@ static int by_place(const void *left, const void *right)
     return a->module != b->module ? a->module - b->module : (here > there) - (here < there);
 }
 
-static struct planned_pause planned(const struct pause *pause, const struct program *program)
+static struct planned_pause planned(const struct plan *plan, int index,
+                                    const struct program *program)
 {
-    if (pause->site == NO_SITE) /* no thread ever comes to a pause of this kind */
-        return (struct planned_pause){.pause = *pause, .kind = SITE_ENTRY};
+    const struct pause *pause = &plan->pauses[index];
+    if (pause->site == NO_SITE)
+        return (struct planned_pause){.pause = *pause, .kind = SITE_NOWHERE};
     const struct site *site = &program->sites[pause->site];
+    int next = index + 1;
+    while (next < arrlen(plan->pauses) && plan->pauses[next].site != pause->site)
+        next++;
     return (struct planned_pause){
         .pause = *pause,
         .module = site->module == NO_MODULE ? 0 : program->modules[site->module]->key,
         .offset = site->instruction.offset,
         .kind = (uint8_t)site->kind,
         .call = site->kind == SITE_CALL ? (uint8_t)site->call : CALL_NONE,
+        .next_here = next < arrlen(plan->pauses) ? (uint8_t)(next + 1) : 0,
     };
 }
 
-static size_t probes_of_pauses(const struct plan *plan, const struct program *program,
-                               struct watched *probes)
+/* Appends the run that holds a pause's site. The rest of it is only moved. */
+static void add_run_of(const struct plan *plan, int index, struct program *program,
+                       struct watched **probes)
 {
-    size_t count = 0;
-    EACH (pause, plan->pauses) {
-        if (pause->site == NO_SITE || program->sites[pause->site].kind != SITE_INSTRUCTION)
-            continue;
-        const struct site *site = &program->sites[pause->site];
-        uint64_t hits = pause->visit == EVERY_VISIT ? SHUFFLED_HITS / arrlenu(plan->pauses)
-                                                    : SPARE_HITS + 4 * (uint64_t)pause->visit;
-        probes[count++] = (struct watched){site->module,
-                                           {.instruction = site->instruction,
-                                            .site = pause->site,
-                                            .hits = hits < UINT16_MAX ? (uint16_t)hits : UINT16_MAX,
-                                            .traps_after = pause->after}};
+    const struct pause *pause = &plan->pauses[index];
+    struct site site = program->sites[pause->site];
+    struct image *image = program_image(program, site.module);
+    const struct instruction *moved = image ? image_moved(image, site.instruction.offset) : NULL;
+    long own = 0;
+    while (own < arrlen(moved) && moved[own].offset != site.instruction.offset)
+        own++;
+    if (own == arrlen(moved))
+        return;
+    long first = own;
+    while (moved[first].patch == PATCH_NONE)
+        first--;
+    for (long i = first; i < arrlen(moved) && (i == first || moved[i].patch == PATCH_NONE); i++) {
+        struct watched next = {site.module, {moved[i], .site = NO_SITE}};
+        if (i == own) {
+            next = watched_instruction(program, site.module, &moved[i]);
+            next.probe.pause = (uint8_t)(index + 1);
+            next.probe.pauses_after = pause->after;
+        }
+        arrput(*probes, next);
     }
-    qsort(probes, count, sizeof *probes, by_place);
-    return count;
+}
+
+static struct watched *probes_of_pauses(const struct plan *plan, struct program *program)
+{
+    struct watched *probes = NULL;
+    for (int i = 0; i < arrlen(plan->pauses); i++)
+        if (plan->pauses[i].site != NO_SITE &&
+            program->sites[plan->pauses[i].site].kind == SITE_INSTRUCTION)
+            add_run_of(plan, i, program, &probes);
+    if (probes)
+        qsort(probes, arrlenu(probes), sizeof *probes, by_place);
+    return probes;
 }
 
 struct writer {
     struct arena *arena;
-    const struct program *program;
+    struct program *program;
+    bool is_detailed;
     struct watched last;
     uint32_t probes, modules;
     bool overflows;
 };
 
-/* A pause's probe comes before a watched one at the same place, and stands for both. */
+/* A pause's run comes before what is watched at the same place, and an entry gives way to it. */
+static void merge_probe(struct probe *kept, const struct probe *next)
+{
+    if (next->site != NO_SITE) {
+        kept->site = next->site;
+        kept->ranges = next->ranges;
+    }
+    if (next->pause && (!kept->pause || next->pause < kept->pause))
+        kept->pause = next->pause;
+    kept->pauses_after |= next->pauses_after;
+    kept->needs_stack |= next->needs_stack;
+    kept->may_use_freed |= next->may_use_freed;
+}
+
 static void write_probe(struct writer *writer, struct watched next)
 {
     struct arena *arena = writer->arena;
+    if (next.probe.site != NO_SITE) {
+        next.probe.may_use_freed = writer->program->sites[next.probe.site].may_use_freed;
+        next.probe.needs_stack =
+            writer->is_detailed && symbols_is_system(program_symbols(writer->program, next.module),
+                                                     next.probe.instruction.offset);
+    }
     if (writer->probes && by_place(&writer->last, &next) == 0) {
-        struct probe *kept = &writer->last.probe;
-        kept->traps_after |= next.probe.traps_after;
-        kept->needs_stack |= next.probe.needs_stack;
-        kept->hits = kept->hits > next.probe.hits ? kept->hits : next.probe.hits;
-        arena->probes[writer->probes - 1] = *kept;
+        merge_probe(&writer->last.probe, &next.probe);
+        arena->probes[writer->probes - 1] = writer->last.probe;
         return;
     }
     bool new_module = !writer->probes || writer->last.module != next.module;
-    if (writer->probes == ARENA_PROBES || (new_module && writer->modules == ARENA_MODULES)) {
-        writer->overflows = true;
+    bool is_full = writer->probes + LONGEST_RUN > ARENA_PROBES ||
+                   (new_module && writer->modules == ARENA_MODULES);
+    writer->overflows |= is_full && next.probe.instruction.patch != PATCH_NONE;
+    if (writer->overflows)
         return;
-    }
     if (new_module)
         arena->modules[writer->modules++] = (struct probed_module){
             .key = writer->program->modules[next.module]->key, .first = writer->probes};
@@ -106,31 +184,29 @@ static void write_probe(struct writer *writer, struct watched next)
     writer->last = next;
 }
 
-struct written trial_write(const struct trial *trial, const struct program *program,
-                           struct arena *arena)
+struct written trial_write(const struct trial *trial, struct program *program, struct arena *arena)
 {
     const struct plan *plan = &trial->plan;
     arena->orders.pauses = (uint32_t)arrlen(plan->pauses);
     arena->orders.shuffle = plan->shuffle;
     arena->orders.seed = plan->seed;
-    for (long i = 0; i < arrlen(plan->pauses); i++)
-        arena->pauses[i] = planned(&plan->pauses[i], program);
+    for (int i = 0; i < arrlen(plan->pauses); i++)
+        arena->pauses[i] = planned(plan, i, program);
 
-    struct watched paused[PLAN_MAX_PAUSES];
-    size_t paused_count = probes_of_pauses(plan, program, paused), next = 0;
-    struct writer writer = {.arena = arena, .program = program};
+    struct watched *paused = probes_of_pauses(plan, program);
+    struct writer writer = {.arena = arena,
+                            .program = program,
+                            .is_detailed = trial->watched && (trial->orders & ORDER_DETAIL)};
+    long next = 0;
     EACH (watched, trial->watched) {
-        while (next < paused_count && by_place(&paused[next], watched) <= 0)
+        while (next < arrlen(paused) && by_place(&paused[next], watched) <= 0)
             write_probe(&writer, paused[next++]);
-        struct watched limited = *watched;
-        limited.probe.hits = trial->hits;
-        limited.probe.needs_stack = trial->orders & ORDER_DETAIL && !watched->probe.entry &&
-                                    symbols_is_system(program_symbols(program, watched->module),
-                                                      watched->probe.instruction.offset);
-        write_probe(&writer, limited);
+        write_probe(&writer, *watched);
     }
-    while (next < paused_count)
+    while (next < arrlen(paused))
         write_probe(&writer, paused[next++]);
+    arrfree(paused);
     arena->orders.modules = writer.modules;
+    arena->orders.probes = writer.probes;
     return (struct written){writer.probes > 0, writer.overflows};
 }

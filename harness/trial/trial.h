@@ -10,6 +10,10 @@ struct watched {
     struct probe probe;
 };
 
+/* The probe for an instruction that image_moved gave. Its site is added to the program. */
+struct watched watched_instruction(struct program *program, int module,
+                                   const struct instruction *instruction);
+
 enum { MOST_AIMS = 24 };
 
 /* Which other cells ran meanwhile. Each is more likely than the last to have got in the way. */
@@ -21,12 +25,11 @@ struct trial {
     uint32_t orders;  /* any of ORDER_MODULES, ORDER_TRACE, ORDER_DETAIL and ORDER_PARK */
     /* With ORDER_TRACE: an stb_ds array by module and offset, read only while the trial starts. */
     const struct watched *watched;
-    uint16_t hits, rearms; /* for each watched probe */
-    double pause_budget;   /* seconds, if less than the usual */
-    double timeout;        /* seconds, if not the usual */
-    double stands_after;   /* seconds of stall after which its clock stands still; 0 for never */
-    bool census;           /* as in a request */
-    int strategy;          /* the rest is the proposer's own */
+    double pause_budget; /* seconds, if less than the usual */
+    double timeout;      /* seconds, if not the usual */
+    double stands_after; /* seconds of stall after which its clock stands still; 0 for never */
+    bool census;         /* as in a request */
+    int strategy;        /* the rest is the proposer's own */
     double advance;
     int aim_count;
     struct aim {
@@ -47,8 +50,9 @@ struct outcome {
     bool skipped;         /* it said so by its status */
     bool filtered;        /* it failed, but `failure` or `ignore` says not to count it */
     bool spoiled;         /* it was cancelled, or failed by our doing */
-    bool tripped;         /* that doing was a breakpoint, or a fault in the runtime */
+    bool tripped;         /* that doing was a probe's trap, or a fault in the runtime */
     bool perturbed;       /* a thread was really held */
+    bool kept_freed;      /* its freed blocks were not overwritten */
     bool accompanied;     /* other trials of its cell were running meanwhile */
     enum neighbours neighbours;
     char *trouble; /* why it could not test at all, such as a SIGKILL from outside */
@@ -56,6 +60,7 @@ struct outcome {
     char *sanitizer_report;
     const struct service *services; /* the cell's */
     char *other_output; /* with services: that of the programs whose failure it is not */
+    double held;        /* for how long any thread was, in seconds */
     double stall;       /* the longest, in seconds */
     int worker;
     long server_trials; /* how many its server had forked, this one included */
@@ -66,13 +71,21 @@ void outcome_release(struct outcome *outcome);
 
 bool pause_is_at_start(const struct program *program, const struct pause *pause);
 
+/* Seconds from its first thread or child to its end. */
+double outcome_concurrent_seconds(const struct outcome *outcome);
+
+/* By how many seconds that exceeded the usual, while no thread was held. */
+double outcome_slowdown(const struct outcome *outcome, double usual);
+
+/* The site at which a probe caught the use of a freed block, or NO_SITE. */
+int outcome_late_use(const struct outcome *outcome, const struct program *program);
+
 /* The site of a pause that held a thread somewhere in the code, or NO_SITE. */
 int outcome_site_held(const struct outcome *outcome, const struct program *program, int pause);
 
 struct written {
-    bool has_breakpoints, overflows;
+    bool has_probes, overflows;
 };
 
 /* Writes the plan and the probes. */
-struct written trial_write(const struct trial *trial, const struct program *program,
-                           struct arena *arena);
+struct written trial_write(const struct trial *trial, struct program *program, struct arena *arena);

@@ -138,7 +138,7 @@ test_a_null_call_names_its_caller_and_blames_no_race() {
 test_a_childs_crash_explains_the_exit_status() {
     hunt_bug child_crash
     finding '.kind == "exit" and .diagnosis == "use-after-free"'
-    shows told 'status 1, after a child process got SIGSEGV in read_job'
+    shows told 'status 1, after a child process was stopped at a read of a freed block in read_job'
 }
 
 test_a_timeout_shows_the_spinning_thread_and_is_one_finding() {

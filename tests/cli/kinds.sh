@@ -127,10 +127,19 @@ test_trials_are_counted_exactly() {
     holds '.cells[0] | .trials == 37 and .failed == 37 and [.findings[].count] == [37]'
 }
 
-test_heap_poisoning_shows_a_harmless_looking_read() {
+test_a_read_of_a_freed_block_that_every_run_has_is_a_warning() {
+    needs_instruction_pauses
     jostle 0 hunt --trials 100 --perturb none -- "$HABITS" thread read_freed
     holds '.cells[0].perturbed == 0'
-    finds '.kind == "exit"' --no-shrink -- "$HABITS" thread read_freed
+    jostle 0 hunt --trials 100 -- "$HABITS" thread read_freed
+    holds '.cells[0].warnings | length == 1 and .[0].kind == "use-after-free"'
+    holds '.cells[0].warnings[0].other_stacks | map(.title) ==
+        ["allocated by thread 0", "freed by thread 0"]'
+    jostle 1 hunt --trials 100 --strict -- "$HABITS" thread read_freed
+}
+
+test_heap_poisoning_shows_a_harmless_looking_read_where_no_probe_does() {
+    finds '.kind == "exit"' --no-shrink --perturb calls -- "$HABITS" thread read_freed
 }
 
 test_pauses_reach_a_library_loaded_later() {

@@ -41,9 +41,9 @@ test_only_the_number_of_inherited_variables_is_stored() {
 test_a_replay_whose_trials_are_all_spoiled_ends() {
     catch crash
     build -DFIXED
-    # 133 is what a shell exits with when its child dies at a breakpoint.
+    # 133 is what a shell exits with when its child dies at a trap.
     jostle 125 replay recipe.json -- sh -c './race; mkdir once || exit 133'
-    holds '.cells[0].reason | test("breakpoints")'
+    holds '.cells[0].reason | test("probes")'
 }
 
 stops_in_gdb() {

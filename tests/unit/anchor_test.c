@@ -24,7 +24,8 @@ static int site_on(struct program *program, const char *line, enum site_kind kin
     EACH (instruction, instructions) {
         struct frame *frames = NULL;
         symbols_frames(program_symbols(program, 0), instruction->offset, &frames);
-        struct site here = {kind, 0, *instruction, kind == SITE_CALL ? CALL_MALLOC : CALL_NONE};
+        struct site here = {kind, 0, *instruction,
+                            .call = kind == SITE_CALL ? CALL_MALLOC : CALL_NONE};
         if (kind == SITE_CALL)
             here.instruction =
                 (struct instruction){.offset = instruction->offset + instruction->length};

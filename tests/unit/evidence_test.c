@@ -359,7 +359,7 @@ static void a_fix_must_be_covered_as_well(void **state)
     smaller.conflicts = (struct conflict_counts){2, 2};
     assert_false(is_less(old, old));
     assert_false(is_less(old, smaller));
-    assert_false(is_less(covered(DISTURBED, 17), covered(DISTURBED | FACT_PROBE_SPENT, 15)));
+    assert_false(is_less(covered(DISTURBED, 17), covered(DISTURBED | FACT_HOT_TRAP, 15)));
     assert_true(is_less(old, hasty));
     assert_true(is_less(old, covered(DISTURBED, 2)));
     assert_true(is_less(old, covered(FACT_LOADED, 1)));

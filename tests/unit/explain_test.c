@@ -105,7 +105,7 @@ static struct finding cause_of(const struct event *events, size_t count, bool tr
                                                              .base = REGISTER_NONE}});
     arrput(outcome.trial.plan.pauses,
            ((struct pause){.after = traced, .visit = 1, .until = UNTIL_QUIET, .limit_us = 1}));
-    arrput(outcome.log.mappings, ((struct mapping){0, 0, BIAS, EXTENT, 0}));
+    arrput(outcome.log.mappings, ((struct mapping){0, 0, BIAS, EXTENT, .event = 0}));
     for (const char *name = "012"; *name; name++)
         arrput(outcome.log.threads, ((struct log_thread){.name.text = {*name}}));
     for (size_t i = 0; i < count; i++)
@@ -201,7 +201,7 @@ static struct program garbage_program(struct random *random)
     program_module(&program, 2, "/nowhere/libjostle-runtime.so", false);
     program_module(&program, 3, "/nowhere/plugin.so", false);
     while (arrlen(program.sites) < SITES) {
-        struct site site = {.kind = random_below(random, 2) * random_below(random, SITE_ENTRY),
+        struct site site = {.kind = random_below(random, 2) * random_below(random, SITE_NOWHERE),
                             .call = random_below(random, CALL_KINDS)};
         site.module = site.kind <= SITE_CALL ? 2 * (int)random_below(random, 2) : NO_MODULE;
         site.instruction = (struct instruction){.offset = random_below(random, EXTENT),
@@ -248,7 +248,8 @@ static struct log garbage_log(struct random *random, long events)
     for (int i = 0; i < BLOB_WORDS; i++)
         arrput(log.blobs, garbage(random));
     for (int i = 0; i < 3; i++)
-        arrput(log.mappings, ((struct mapping){0, i, BIAS + (uint64_t)i * EXTENT, EXTENT, 0}));
+        arrput(log.mappings,
+               ((struct mapping){0, i, BIAS + (uint64_t)i * EXTENT, EXTENT, .event = 0}));
     for (long i = 0; i < events; i++) {
         struct event event = garbage_event(random);
         /* Nothing after a crash is read, so a long log must not have an early one. */

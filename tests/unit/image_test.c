@@ -28,11 +28,11 @@ static const struct {
 } snippets[] = {
 #define SITE(...)                                                                                  \
     {                                                                                              \
-        0, 0, 0, 0, __VA_ARGS__                                                                    \
+        0, 0, 0, 0, __VA_ARGS__, .form = 0                                                         \
     }
 #define SITE_AT(displacement, ...)                                                                 \
     {                                                                                              \
-        0, displacement, 0, 0, __VA_ARGS__                                                         \
+        0, displacement, 0, 0, __VA_ARGS__, .form = 0                                              \
     }
     {"mov -8(%rax,%r9,4),%edx", SITE_AT(-8, READS, RAX, 9, 4, 4, 0, 0)},
     {"movb $1,(%r12)", SITE(WRITES, 12, NONE, 0, 1, 0, 0)},

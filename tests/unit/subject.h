@@ -57,8 +57,11 @@ static inline struct instruction *decode(struct program *program, const char *na
     struct instruction *found = NULL;
     EACH (function, image_functions(image)) {
         AUTO_FREE char *its_name = symbols_function(program_symbols(program, 0), function->offset);
-        if (!name || string_equal(name, its_name))
-            image_decode(image, *function, &found);
+        const struct instruction *moved =
+            !name || string_equal(name, its_name) ? image_moved(image, function->offset) : NULL;
+        EACH (instruction, moved)
+            if (instruction->flags)
+                arrput(found, *instruction);
     }
     return found;
 }

@@ -27,7 +27,7 @@ bool diagnose_lock_lost_in_fork(struct inquiry *inquiry)
     const struct log_thread *threads = scene->log->threads, *child = thread_of(scene, stuck->event);
     const struct frame *stack = stack_of(scene, stuck->event), *culprit = frames_culprit(stack);
     bool internal = stack_inside(stack, internal_locks) && stuck->event->stuck.call == CALL_NONE;
-    if (!internal && (!is_lock(stuck->event->stuck.call) ||
+    if (!internal && (!call_takes_lock(stuck->event->stuck.call) ||
                       (stuck->holder >= 0 && threads[stuck->holder].pid == child->pid)))
         return false;
     const struct event *forking = NULL;

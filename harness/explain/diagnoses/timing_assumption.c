@@ -14,7 +14,7 @@ static const struct event *find_sleep(struct scene *scene, const struct conflict
     const struct event *event = late->other->event;
     for (int left = JUST_BEFORE; left && (event = previous_of(scene, event)); left--) {
         const struct site *site = site_of(scene, event);
-        const char *callee = site ? site_callee(scene->program, site) : NULL;
+        const char *callee = site ? program_callee(scene->program, site) : NULL;
         if (callee && strstr(callee, "sleep"))
             return event;
     }

@@ -6,7 +6,8 @@ bool diagnose_use_after_free(struct inquiry *inquiry)
     struct scene *scene = inquiry->scene;
     struct late_use late = late_use_find(inquiry);
     bool poisoned = crashed_holding(scene, FREED_BYTE) && scene->victim->crash.is_fault;
-    if (!late.freed && !poisoned && !sanitizer_says(scene, "use-after-free"))
+    if (!late.freed && !poisoned && !crash_detail(scene, EVENT_LATE_USE) &&
+        !sanitizer_says(scene, "use-after-free"))
         return false;
     tell_conflicts(inquiry);
     if (!late.freed) {

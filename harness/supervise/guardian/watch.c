@@ -121,7 +121,7 @@ struct stillness watch_stillness(struct arena *arena, pid_t server, bool awaited
 bool watch_has_runtime(const struct arena *arena, pid_t pid)
 {
     for (uint32_t i = 0, count = arena_thread_count(arena); i < count; i++)
-        if (arena->threads[i].pid == pid)
+        if (arena->threads[i].pid == pid && arena->threads[i].tid)
             return true;
     return false;
 }
