@@ -24,8 +24,19 @@ $(BENCH_TOOLS): $(BUILD)/%: %.c bench/tools/tiny_test.h bench/programs/testing.h
 	@mkdir -p $(@D)
 	@$(CC) $(SUBJECT_FLAGS) $< -o $@
 
+# Beside jostle, where it finds the runtime.
+TRACE_ALL := $(BUILD)/bin/trace-all $(BUILD)/bench/one_thread.so
+$(BUILD)/bin/trace-all: $(call objects,bench/tracing/trace_all.c) $(LIBRARY)
+	$(call link,$(DRIVER_FLAGS) $(DRIVER_LIBS))
+
+$(BUILD)/bench/one_thread.so: bench/tracing/one_thread.c
+	@mkdir -p $(@D)
+	@$(CC) $(SUBJECT_FLAGS) -shared -fPIC $< -o $@
+
+test-programs: $(TRACE_ALL)
+
 .PHONY: bench bench-quick bench-programs
-bench-programs: $(BENCH_BUGGY) $(BENCH_BUGGY:=.fixed) $(BENCH_TOOLS)
+bench-programs: $(BENCH_BUGGY) $(BENCH_BUGGY:=.fixed) $(BENCH_TOOLS) $(TRACE_ALL)
 
 bench: all bench-programs
 	@BUILD=$(BUILD) REAL='$(REAL)' bench/run $(BENCH)

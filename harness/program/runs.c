@@ -7,6 +7,8 @@
 
 #include "harness/common/memory.h"
 
+enum { LONGEST_BRIDGE = 8 }; /* instructions */
+
 struct chooser {
     const struct decoded *body;
     struct span code;
@@ -32,17 +34,22 @@ static bool is_overlapped(const struct decoded *body, long index)
            body[index + 1].instruction.offset < end_of(&body[index].instruction);
 }
 
-/* Whether the instruction at `index` can be in one run with the one before it. */
+/* Whether a copy of the instruction at `index` can come after a copy of the one before it. */
+static bool follows(const struct decoded *body, long index)
+{
+    const struct decoded *own = &body[index], *before = own - 1;
+    return own->instruction.offset == end_of(&before->instruction) && own->instruction.form &&
+           before->instruction.form && !is_overlapped(body, index) && !leaves(before) &&
+           before->flow != FLOW_CALL;
+}
+
+/* Whether one jump can also cover both. Padding aligns the target of some branch. */
 static bool joins(const struct chooser *chooser, long index)
 {
-    if (index <= 0 || index >= arrlen(chooser->body))
-        return false;
-    const struct decoded *own = &chooser->body[index], *before = own - 1;
-    /* Padding aligns the target of some branch. */
-    return own->instruction.offset == end_of(&before->instruction) && own->instruction.form &&
-           before->instruction.form && !is_overlapped(chooser->body, index) && !leaves(before) &&
-           before->flow != FLOW_CALL && !before->is_padding &&
-           !chooser->is_target[own->instruction.offset - chooser->code.address];
+    const struct decoded *body = chooser->body;
+    return index > 0 && index < arrlen(body) && follows(body, index) &&
+           !body[index - 1].is_padding &&
+           !chooser->is_target[body[index].instruction.offset - chooser->code.address];
 }
 
 /* Whether padding that nothing runs fills the bytes from `start` up to `end`. */
@@ -57,6 +64,19 @@ static bool is_spare(const struct chooser *chooser, uint32_t start, uint32_t end
             !padding.is_padding)
             return false;
     return true;
+}
+
+/*
+ * Copies what lies between the last run and the next, so that a thread goes from one stub to the
+ * other without the three jumps of leaving and entering. The originals stay as they are.
+ */
+static void bridge(struct chooser *chooser, long next)
+{
+    bool is_straight = chooser->moved && next - chooser->end <= LONGEST_BRIDGE;
+    for (long i = chooser->end; is_straight && i < next; i++)
+        is_straight = follows(chooser->body, i) && chooser->body[i].flow != FLOW_CALL;
+    for (long i = chooser->end; is_straight && i < next; i++)
+        arrput(chooser->moved, chooser->body[i].instruction);
 }
 
 static void add_run(struct chooser *chooser, long site)
@@ -79,6 +99,8 @@ static void add_run(struct chooser *chooser, long site)
 #undef IS_SHORT
     if (!extends_last && !fits)
         first = last = site;
+    if (!extends_last)
+        bridge(chooser, first);
     for (long i = extends_last ? chooser->end : first; i <= last; i++) {
         arrput(chooser->moved, body[i].instruction);
         if (i == first)

@@ -24,7 +24,7 @@ bool shadow_begin(void)
         limit.rlim_cur != RLIM_INFINITY || (process.orders & ORDER_REUSE) ? FEW_CELLS : CELLS;
     shortcut = (struct shortcut){.cells = system_map_unforked(cells * sizeof *shortcut.cells),
                                  .last_cell = (uint32_t)cells - 1,
-                                 .window = 1};
+                                 .window = 1, .telling_bits = (uint64_t)(ARENA_THREADS - 1) << OWNER_THREAD_SHIFT | OWNER_WAS_READ | OWNER_MANY | OWNER_TAG};
     return shortcut.cells;
 }
 
@@ -135,7 +135,7 @@ static void touch_granule(const struct shadow_touch *touch, uintptr_t start,
             *cell = (struct shadow_cell){0};
     } else if (writes) {
         cell->written = own;
-        if (was.read.owner != own.owner)
+        if ((was.read.owner ^ own.owner) & shortcut.telling_bits)
             cell->read.owner = cell->read.ticket = 0;
     } else {
         own.owner |= others_read ? OWNER_MANY : 0;

@@ -33,6 +33,7 @@ extern struct shortcut {
     struct shadow_cell *cells;
     uint32_t last_cell;
     uint16_t window;
+    uint64_t telling_bits; /* of an owner: all but the lock and the epoch, which are just renewed */
 } shortcut;
 
 extern _Thread_local struct own_shortcut {

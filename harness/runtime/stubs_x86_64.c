@@ -32,7 +32,7 @@ const int32_t stubs_distances[] = {
 _Static_assert(offsetof(struct own_shortcut, stamp) == 8 &&
                    offsetof(struct own_shortcut, frame) == 16 &&
                    offsetof(struct shortcut, last_cell) == 8 &&
-                   offsetof(struct shortcut, window) == 12 && sizeof(struct visit_count) == 8 &&
+                   offsetof(struct shortcut, window) == 12 && offsetof(struct shortcut, telling_bits) == 16 && sizeof(struct visit_count) == 8 &&
                    sizeof(struct shadow_mark) == 16,
                "the probe's entry knows these");
 
@@ -57,7 +57,6 @@ __asm__(
     "    load rax, -128; load rcx, -120; load rdx, -112; load rsi, -80; load rdi, 16\n"
     ".endm\n"
     "probe_entry:\n"
-    "    endbr64\n"
     "    save rax, -128; save rcx, -120; save rdx, -112; save rsi, -80\n"
     "probe_has_saved:\n"
     "    lahf; seto %al; save rax, -96\n"
@@ -76,12 +75,13 @@ __asm__(
     "    shr $3, %eax; and shortcut+8(%rip), %eax\n"
     "    bt $" NUMBER(TICKET_WRITES_BIT) ", %ecx; adc %eax, %eax\n"
     "    shl $4, %eax; add shortcut(%rip), %rax\n"          /* the mark */
-    "    xor (%rax), %rsi; jnz 2f\n"
+    "    mov (%rax), %rcx; xor %rsi, %rcx; test %rcx, shortcut+16(%rip); jnz 2f\n"
+    "    mov %rsi, (%rax); mov 8(%rsp), %ecx\n"
     "    mov (%rdx), %esi; inc %esi; mov %esi, (%rdx)\n"
     "    mov %esi, 8(%rax); mov %ecx, 12(%rax); mov %dil, 15(%rax)\n"
     "1:  leave_probe\n"
     "    ret $144\n"
-    "2:  and $" NUMBER(OWNER_MANY | OWNER_TAG) ", %esi; cmp $" NUMBER(OWNER_MANY) ", %esi; jne 3f\n"
+    "2:  and $" NUMBER(OWNER_MANY | OWNER_TAG) ", %ecx; cmp $" NUMBER(OWNER_MANY) ", %ecx; jne 3f\n"
     "    incl (%rdx)\n"
     "    jmp 1b\n"
     "3:  pushf\n"                                         /* which only moves the red zone down */
@@ -91,7 +91,7 @@ __asm__(
     "    save rbx, -104; save rbp, -88; save r12, -32; save r13, -24; save r14, -16; save r15, -8\n"
     "    mov own_shortcut@gottpoff(%rip), %rdx; mov %rsp, %fs:16(%rdx)\n"
     "    test $0x400, %eax; jz 4f; cld\n"
-    "4:  mov %rdi, %rsi; mov %ecx, %edi; load rdx, -80; load rcx, -112\n"
+    "4:  mov %rdi, %rsi; mov 8(%rsp), %edi; load rdx, -80; load rcx, -112\n"
     "    mov %rsp, %rbx; lea -128(%rsp), %rsp; and $-16, %rsp\n"
     "    push %rsi; push %rsi\n"
     "    call probe_visit\n"
