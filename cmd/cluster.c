@@ -1,5 +1,5 @@
 /* --slurm: runs this very command as a job array of shards, waits, and merges what they leave. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/clock.h"
 #include "harness/common/files.h"

@@ -1,5 +1,5 @@
 /* The commit under test, read from git's files: starting git would double our start-up time. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"

@@ -1,5 +1,5 @@
 /* compare: two commands, or two variants in a scenario file. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/memory.h"
 #include "harness/common/names.h"
@@ -122,8 +122,8 @@ static int run_matchups(const struct options *options, struct cell *cells,
                         const struct matchup *matchups, const struct recipe *recipe,
                         struct error *error)
 {
-    struct flow flow;
-    if (!flow_open(&flow, options, matchups->cells[NEW]->workload.directory, error))
+    struct invocation invocation;
+    if (!invocation_open(&invocation, options, matchups->cells[NEW]->workload.directory, error))
         return EXIT_UNTESTED;
     char *const *old = matchups->cells[OLD]->workload.command;
     int service = recipe ? services_find_like(&recipe->cell.workload, old) : -1;
@@ -135,11 +135,12 @@ static int run_matchups(const struct options *options, struct cell *cells,
             expectation_release(&cell->expect); /* the new build is to pass, whatever it inherits */
         if (recipe && !options->file)
             adopt_settings(cell, &recipe->cell, service);
-        flow_configure(&flow, cell, DEFAULT_SECONDS / (double)arrlen(matchups));
+        invocation_configure(&invocation, cell, DEFAULT_SECONDS / (double)arrlen(matchups));
     }
-    compare_builds(flow.engine, matchups, options->time || options->trials || options->keep_going,
-                   recipe, &flow.result);
-    return flow_close(&flow, error);
+    compare_builds(invocation.engine, matchups,
+                   options->time || options->trials || options->keep_going, recipe,
+                   &invocation.result);
+    return invocation_close(&invocation, error);
 }
 
 int compare_main(const struct options *options, struct error *error)

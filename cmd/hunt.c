@@ -1,4 +1,4 @@
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/memory.h"
 #include "harness/scenario/scenario.h"
@@ -12,7 +12,7 @@ int hunt_main(const struct options *options, struct error *error)
     int status = EXIT_UNTESTED;
     if (workload_from_words(&cells->workload, options->command, error)) {
         cells->scenario = workload_name(&cells->workload);
-        status = flow_search(options, cells, DEFAULT_SECONDS, error);
+        status = invocation_search(options, cells, DEFAULT_SECONDS, error);
     }
     cells_free(cells);
     return status;

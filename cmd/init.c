@@ -1,4 +1,4 @@
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/json.h"
 #include "harness/common/json_layout.h"

@@ -1,5 +1,5 @@
 /* Standard input for trials. Each must read the same bytes, so a stream is saved first. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"

@@ -1,5 +1,5 @@
 /* A command's result: its folder, its heading, and storing and printing it. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"

@@ -1,5 +1,5 @@
 /* What a baseline tells tonight's search: which cells come first, and what to replay in them. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
@@ -27,9 +27,9 @@ static void recall_effort(struct cell *cell, const struct cell_result *old)
     cell->past.only_repeated = old->coverage && old->coverage->only_repeated;
 }
 
-void past_recall(struct flow *flow, struct cell *const *cells)
+void past_recall(struct invocation *invocation, struct cell *const *cells)
 {
-    if (!flow->options->baseline)
+    if (!invocation->options->baseline)
         return;
     struct namesakes *index = NULL;
     sh_new_arena(index);
@@ -39,17 +39,17 @@ void past_recall(struct flow *flow, struct cell *const *cells)
         arrput(known, *cell);
         shput(index, key, known);
     }
-    EACH (old, flow->baseline.cells) {
+    EACH (old, invocation->baseline.cells) {
         struct cell **namesakes = look_up(&index, old->scenario, old->variant, old->test);
         EACH (cell, namesakes)
             recall_effort(*cell, old);
     }
-    EACH (past, flow->baseline.history) {
+    EACH (past, invocation->baseline.history) {
         struct cell **namesakes = look_up(&index, past->scenario, past->variant, past->test);
         if (past->id)
-            engine_remember_id(flow->engine, past->scenario, past->variant, past->id);
+            engine_remember_id(invocation->engine, past->scenario, past->variant, past->id);
         for (long i = 0; past->recipe && i < arrlen(namesakes); i++)
-            arrput(namesakes[i]->past.recipes, path_join(flow->out, past->recipe));
+            arrput(namesakes[i]->past.recipes, path_join(invocation->out, past->recipe));
     }
     for (long i = 0; i < shlen(index); i++)
         arrfree(index[i].value);

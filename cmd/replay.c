@@ -1,4 +1,4 @@
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
@@ -39,17 +39,17 @@ int replay_main(const struct options *options, struct error *error)
         return EXIT_UNTESTED;
     struct cell cell = recipe_cell(&recipe);
     cell.scenario = cell.scenario ?: workload_name(&cell.workload);
-    struct flow flow;
+    struct invocation invocation;
     int status = EXIT_UNTESTED;
     if ((!options->command || replace_command(&cell.workload, options->command, error)) &&
         (!options->gdb || require_gdb(error)) &&
-        flow_open(&flow, options, cell.workload.directory, error)) {
+        invocation_open(&invocation, options, cell.workload.directory, error)) {
         struct cell_result outcome = {0};
         cell.trials = DEFAULT_TRIALS;
-        flow_configure(&flow, &cell, 0);
-        engine_replay(flow.engine, &cell, &recipe, options->gdb, &outcome);
-        arrput(flow.result.cells, outcome);
-        status = flow_close(&flow, error);
+        invocation_configure(&invocation, &cell, 0);
+        engine_replay(invocation.engine, &cell, &recipe, options->gdb, &outcome);
+        arrput(invocation.result.cells, outcome);
+        status = invocation_close(&invocation, error);
     }
     cell_release(&cell);
     recipe_release(&recipe);

@@ -1,5 +1,5 @@
 /* jostle report: merges stored results, and writes the reports again. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 #include "harness/common/memory.h"
 
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
 /* run, and demo, which is run on the bundled file. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
@@ -69,7 +69,7 @@ int run_cells(const struct options *options, struct cell *cells, struct error *e
     int status = interruption ? EXIT_BY_SIGNAL + interruption : EXIT_UNTESTED;
     if (!interruption && check_listed(cells, error) &&
         selection_keep_tests(&selection, cells, error))
-        status = flow_search(options, cells, DEFAULT_SECONDS, error);
+        status = invocation_search(options, cells, DEFAULT_SECONDS, error);
     selection_close(&selection);
     cells_free(cells);
     return status;

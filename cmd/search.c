@@ -1,5 +1,5 @@
 /* Searching in this shard's cells: one after the other, or in sweeps that share the machine. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
@@ -51,49 +51,50 @@ static long count_swept(const struct options *options, struct cell *const *cells
     return swept;
 }
 
-static void search_all(struct flow *flow, struct cell *const *cells, struct cell_result *results)
+static void search_all(struct invocation *invocation, struct cell *const *cells,
+                       struct cell_result *results)
 {
-    const struct options *options = flow->options;
+    const struct options *options = invocation->options;
     double deadline = clock_seconds() + (options->suite_time ?: INFINITY);
     for (long done = 0, count = arrlen(cells); done < count;) {
         long swept = count_swept(options, cells + done, count - done);
         double share = (deadline - clock_seconds()) * (double)swept / (double)(count - done);
-        flow->cell = (int)done + 1;
+        invocation->cell = (int)done + 1;
         if (swept)
-            sweep_run(flow->engine, (const struct cell *const *)cells + done, results + done, swept,
-                      fmax(share, 0));
-        else if (engine_interruption(flow->engine))
+            sweep_run(invocation->engine, (const struct cell *const *)cells + done, results + done,
+                      swept, fmax(share, 0));
+        else if (engine_interruption(invocation->engine))
             results[done] = cell_result_interrupted(cells[done]);
         else
-            engine_hunt(flow->engine, cells[done], &results[done]);
+            engine_hunt(invocation->engine, cells[done], &results[done]);
         done += swept ?: 1;
     }
 }
 
-int flow_search(const struct options *options, struct cell *cells, double default_time,
-                struct error *error)
+int invocation_search(const struct options *options, struct cell *cells, double default_time,
+                      struct error *error)
 {
     if (options->slurm)
         return cluster_search(options, error);
-    struct flow flow;
-    if (!flow_open(&flow, options, cells->workload.directory, error))
+    struct invocation invocation;
+    if (!invocation_open(&invocation, options, cells->workload.directory, error))
         return EXIT_UNTESTED;
     struct shard_option shard = options->shard.count ? options->shard : (struct shard_option){1, 1};
     long count = arrlen(cells) ?: 1;
     EACH (cell, cells)
-        flow_configure(&flow, cell, default_time);
+        invocation_configure(&invocation, cell, default_time);
     if (options->shard.count)
-        flow.result.shard =
+        invocation.result.shard =
             (struct shard){(int)shard.index, (int)shard.count, (int)count, suite_hash(cells)};
     struct cell **own = NULL;
     for (long i = (shard.index - 1) % count; i < count; i += shard.count) {
         cells[i].trials = share_of_trials(cells[i].trials, count, shard);
         arrput(own, &cells[i]);
     }
-    flow.cells = (int)arrlen(own);
-    past_recall(&flow, own);
-    struct cell_result *results = arraddnptr(flow.result.cells, arrlen(own));
-    search_all(&flow, own, results);
+    invocation.cells = (int)arrlen(own);
+    past_recall(&invocation, own);
+    struct cell_result *results = arraddnptr(invocation.result.cells, arrlen(own));
+    search_all(&invocation, own, results);
     for (long i = 0; i < arrlen(own); i++) {
         results[i].index = (int)(own[i] - cells);
         if (own[i]->threads_unused)
@@ -101,5 +102,5 @@ int flow_search(const struct options *options, struct cell *cells, double defaul
                                                  "environment have no {threads}"));
     }
     arrfree(own);
-    return flow_close(&flow, error);
+    return invocation_close(&invocation, error);
 }

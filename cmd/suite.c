@@ -1,4 +1,4 @@
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/memory.h"
 #include "harness/scenario/scenario.h"

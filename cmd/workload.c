@@ -1,5 +1,5 @@
 /* Workloads that are given on the command line. */
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"

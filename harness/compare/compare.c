@@ -1,6 +1,6 @@
 /* The steps of a comparison, and its verdict. */
 #include "harness/common/memory.h"
-#include "harness/compare/contest.h"
+#include "harness/compare/comparer.h"
 #include "harness/evidence/statistics.h"
 #include "harness/recipe/recipe.h"
 
@@ -21,35 +21,35 @@ static bool is_untested(const struct cell_result *cell)
            cell->verdict == VERDICT_UNTESTED;
 }
 
-/* A side's search clock runs only between these two. */
-static struct session *resume(struct contest *contest, enum side side)
+/* A version's search clock runs only between these two. */
+static struct session *resume(struct comparer *comparer, enum version version)
 {
-    session_step_back(&contest->sessions[side]);
-    return contest_turn(contest, side);
+    session_step_back(&comparer->sessions[version]);
+    return comparer_turn(comparer, version);
 }
 
-static bool begin(struct contest *contest, enum side side)
+static bool begin(struct comparer *comparer, enum version version)
 {
-    bool goes_on = session_begin(resume(contest, side));
-    session_step_aside(&contest->sessions[side]);
+    bool goes_on = session_begin(resume(comparer, version));
+    session_step_aside(&comparer->sessions[version]);
     if (!goes_on)
-        contest->stopped = side;
+        comparer->stopped = version;
     return goes_on;
 }
 
-static void hunt(struct contest *contest, enum side side, double seconds)
+static void hunt(struct comparer *comparer, enum version version, double seconds)
 {
-    struct session *session = resume(contest, side);
+    struct session *session = resume(comparer, version);
     session_search(session, (struct budget){.seconds = seconds, .trials = session->cell->trials},
                    session->engine->options.keep_going);
     session_step_aside(session);
 }
 
-static void replay_on_old(struct contest *contest, double seconds)
+static void replay_on_old(struct comparer *comparer, double seconds)
 {
-    struct session *old = resume(contest, OLD);
+    struct session *old = resume(comparer, OLD);
     struct plan plan;
-    recipe_plan(contest->recipe, &old->runner.program, &plan, NULL);
+    recipe_plan(comparer->recipe, &old->runner.program, &plan, NULL);
     session_run_plan(
         old, &plan,
         (struct budget){.seconds = seconds, .trials = old->cell->trials ?: RECIPE_TRIALS}, false);
@@ -57,152 +57,154 @@ static void replay_on_old(struct contest *contest, double seconds)
     session_step_aside(old);
 }
 
-static double fresh_hunt_seconds(const struct contest *contest)
+static double fresh_hunt_seconds(const struct comparer *comparer)
 {
-    const struct runner *new = &contest->sessions[NEW].runner;
+    const struct runner *new = &comparer->sessions[NEW].runner;
     double least = fmax(LEAST_FRESH_SECONDS, LEAST_FRESH_TRIALS * new->usual_seconds / new->jobs);
-    return fmax(least, FRESH_HUNT_FACTOR * contest->results[OLD].first_failure_seconds);
+    return fmax(least, FRESH_HUNT_FACTOR * comparer->results[OLD].first_failure_seconds);
 }
 
-static void hunt_afresh(struct contest *contest, bool whole_budget)
+static void hunt_afresh(struct comparer *comparer, bool whole_budget)
 {
-    const struct session *new = &contest->sessions[NEW];
-    if (contest_finding(contest, NEW) && !new->engine->options.keep_going)
+    const struct session *new = &comparer->sessions[NEW];
+    if (comparer_finding(comparer, NEW) && !new->engine->options.keep_going)
         return;
     double seconds = new->cell->time;
     if (!whole_budget)
-        seconds = fmin(seconds, fresh_hunt_seconds(contest));
+        seconds = fmin(seconds, fresh_hunt_seconds(comparer));
     long carried = new->result->failed; /* these failures came before the hunt */
-    hunt(contest, NEW, seconds);
-    contest->comparison->fresh_hunt.trials += new->result->trials - carried;
-    contest->comparison->fresh_hunt.failed += new->result->failed - carried;
+    hunt(comparer, NEW, seconds);
+    comparer->comparison->fresh_hunt.trials += new->result->trials - carried;
+    comparer->comparison->fresh_hunt.failed += new->result->failed - carried;
 }
 
-static void run_steps(struct contest *contest, bool whole_budget)
+static void run_steps(struct comparer *comparer, bool whole_budget)
 {
     /* The new build's first trial comes before the long hunt, so that a typo shows at once. */
-    if (!begin(contest, NEW) || !begin(contest, OLD))
+    if (!begin(comparer, NEW) || !begin(comparer, OLD))
         return;
-    double budget = contest->sessions[OLD].cell->time;
+    double budget = comparer->sessions[OLD].cell->time;
     double allowance = budget > 0 ? fmax(budget / 2, LEAST_ALLOWANCE) : UNTIMED_ALLOWANCE;
-    bool brief = contest->only_for_scale && !whole_budget;
-    if (contest->recipe)
-        replay_on_old(contest, budget);
+    bool brief = comparer->only_for_scale && !whole_budget;
+    if (comparer->recipe)
+        replay_on_old(comparer, budget);
     else
-        hunt(contest, OLD, brief ? fmin(budget, LEAST_FRESH_SECONDS) : budget);
-    if (contest_can_go_on(contest) && contest_finding(contest, OLD))
-        contest_run_frozen_plans(contest, allowance);
-    if (contest_can_go_on(contest))
-        hunt_afresh(contest, whole_budget);
-    if (contest_can_go_on(contest))
-        contest_measure_costs(contest, allowance);
+        hunt(comparer, OLD, brief ? fmin(budget, LEAST_FRESH_SECONDS) : budget);
+    if (comparer_can_go_on(comparer) && comparer_finding(comparer, OLD))
+        comparer_run_frozen_plans(comparer, allowance);
+    if (comparer_can_go_on(comparer))
+        hunt_afresh(comparer, whole_budget);
+    if (comparer_can_go_on(comparer))
+        comparer_measure_costs(comparer, allowance);
 }
 
 /* Takes over `doubt`. The first is the one kept. */
-static void add_doubt(struct contest *contest, char *doubt)
+static void add_doubt(struct comparer *comparer, char *doubt)
 {
-    if (contest->doubt)
+    if (comparer->doubt)
         free(doubt);
     else
-        contest->doubt = doubt;
+        comparer->doubt = doubt;
 }
 
 /* A build that passes because less of it was tested is not fixed. */
-static void compare_coverage(struct contest *contest)
+static void compare_coverage(struct comparer *comparer)
 {
-    const struct cell_result *old = &contest->results[OLD], *new = &contest->results[NEW];
+    const struct cell_result *old = &comparer->results[OLD], *new = &comparer->results[NEW];
     AUTO_FREE char *less =
-        coverage_why_less(&contest->sessions[OLD].coverage, &contest->sessions[NEW].coverage);
+        coverage_why_less(&comparer->sessions[OLD].coverage, &comparer->sessions[NEW].coverage);
     long fresh_trials = new->trials - new->failed;
-    if (!contest->failures[OLD])
+    if (!comparer->failures[OLD])
         return;
     if (less)
-        add_doubt(contest,
+        add_doubt(comparer,
                   string_format("the new build was not covered as well as the old: %s", less));
     if (new->failed > fresh_trials)
-        add_doubt(contest, string_copy("the new build failed most of its trials in another way, "
-                                       "which may hide this bug"));
+        add_doubt(comparer, string_copy("the new build failed most of its trials in another way, "
+                                        "which may hide this bug"));
     /* Without a plan that carried over, the fresh hunt is all the evidence that there is. */
-    if (!contest->carried[NEW].trials &&
+    if (!comparer->carried[NEW].trials &&
         (double)fresh_trials < FRESH_HUNT_FACTOR * (double)old->first_failure_trial)
-        add_doubt(contest, string_copy("the pauses did not carry over, and the fresh hunt was too "
-                                       "short to stand alone; try a longer --time"));
+        add_doubt(comparer, string_copy("the pauses did not carry over, and the fresh hunt was too "
+                                        "short to stand alone; try a longer --time"));
 }
 
-static void note_obstacle(struct contest *contest)
+static void note_obstacle(struct comparer *comparer)
 {
-    enum side side = contest->stopped;
-    if (side == SIDES)
-        side = is_untested(&contest->results[NEW]) ? NEW : OLD;
-    struct cell_result *stopped = &contest->results[side], *other = &contest->results[!side];
+    enum version version = comparer->stopped;
+    if (version == VERSIONS)
+        version = is_untested(&comparer->results[NEW]) ? NEW : OLD;
+    struct cell_result *stopped = &comparer->results[version],
+                       *other = &comparer->results[!version];
     if (!is_untested(stopped))
         return;
-    free(contest->doubt);
-    contest->doubt = string_format("the %s build could not be tested: %s", side_names[side],
-                                   stopped->reason ?: verdict_names[stopped->verdict]);
-    if (side == contest->stopped && other->verdict == VERDICT_UNTESTED) {
+    free(comparer->doubt);
+    comparer->doubt = string_format("the %s build could not be tested: %s", side_names[version],
+                                    stopped->reason ?: verdict_names[stopped->verdict]);
+    if (version == comparer->stopped && other->verdict == VERDICT_UNTESTED) {
         other->verdict = VERDICT_SKIP;
         free(other->reason);
-        other->reason = string_format("the %s build could not be tested", side_names[side]);
+        other->reason = string_format("the %s build could not be tested", side_names[version]);
     }
 }
 
-static void run_contest(struct contest *contest, struct engine *engine,
-                        const struct matchup *matchup, bool whole_budget)
+static void run_comparer(struct comparer *comparer, struct engine *engine,
+                         const struct matchup *matchup, bool whole_budget)
 {
-    bool opened[SIDES];
-    contest->stopped = SIDES;
-    for (enum side side = OLD; side < SIDES; side++) {
-        struct session *session = &contest->sessions[side];
-        opened[side] = session_open(session, engine, matchup->cells[side], &contest->results[side]);
-        contest->results[side].index = (int)side;
-        if (!opened[side])
-            contest->stopped = side;
-        session_ask_about(session, opened[side] ? contest->recipe : NULL);
-        session->wants_only_asked = contest->recipe;
+    bool opened[VERSIONS];
+    comparer->stopped = VERSIONS;
+    for (enum version version = OLD; version < VERSIONS; version++) {
+        struct session *session = &comparer->sessions[version];
+        opened[version] =
+            session_open(session, engine, matchup->cells[version], &comparer->results[version]);
+        comparer->results[version].index = (int)version;
+        if (!opened[version])
+            comparer->stopped = version;
+        session_ask_about(session, opened[version] ? comparer->recipe : NULL);
+        session->wants_only_asked = comparer->recipe;
         session_step_aside(session);
     }
     if (opened[OLD] && opened[NEW])
-        run_steps(contest, whole_budget);
-    for (enum side side = OLD; side < SIDES; side++) {
-        if (opened[side])
-            session_conclude(contest_turn(contest, side));
-        contest->failures[side] = contest_finding(contest, side);
+        run_steps(comparer, whole_budget);
+    for (enum version version = OLD; version < VERSIONS; version++) {
+        if (opened[version])
+            session_conclude(comparer_turn(comparer, version));
+        comparer->failures[version] = comparer_finding(comparer, version);
     }
-    compare_coverage(contest);
-    for (enum side side = OLD; side < SIDES; side++)
-        if (opened[side])
-            session_close(&contest->sessions[side]);
-    note_obstacle(contest);
+    compare_coverage(comparer);
+    for (enum version version = OLD; version < VERSIONS; version++)
+        if (opened[version])
+            session_close(&comparer->sessions[version]);
+    note_obstacle(comparer);
 }
 
 /* Of several matchups, the result shows the first that ranks highest. */
 enum rank { RANK_SKIPPED, RANK_QUIET, RANK_OLD_FAILED, RANK_TROUBLE, RANK_NEW_FAILED };
 
-static enum rank rank_of(const struct contest *contest)
+static enum rank rank_of(const struct comparer *comparer)
 {
-    const struct cell_result *old = &contest->results[OLD], *new = &contest->results[NEW];
-    if (contest->failures[NEW])
+    const struct cell_result *old = &comparer->results[OLD], *new = &comparer->results[NEW];
+    if (comparer->failures[NEW])
         return RANK_NEW_FAILED;
     if (old->verdict == VERDICT_SKIP && new->verdict == VERDICT_SKIP)
         return RANK_SKIPPED;
-    if (contest->doubt)
+    if (comparer->doubt)
         return RANK_TROUBLE;
-    return contest->failures[OLD] ? RANK_OLD_FAILED : RANK_QUIET;
+    return comparer->failures[OLD] ? RANK_OLD_FAILED : RANK_QUIET;
 }
 
-static char *say_how_it_fails(const struct contest *contest)
+static char *say_how_it_fails(const struct comparer *comparer)
 {
-    const struct finding *finding = contest->failures[NEW];
+    const struct finding *finding = comparer->failures[NEW];
     const char *how = "the new build fails too";
-    if (contest->outwaited)
+    if (comparer->outwaited)
         how = "the new build fails once the same pauses last longer";
-    else if (contest->comparison->new_tally.failed)
+    else if (comparer->comparison->new_tally.failed)
         how = "the plans that break the old build also break the new one";
     return string_format("%s; %s: %s", how, failure_kind_names[finding->kind], finding->summary);
 }
 
-static void judge(const struct contest *shown, bool old_failed, const struct tally *carried,
+static void judge(const struct comparer *shown, bool old_failed, const struct tally *carried,
                   bool interrupted, struct comparison *comparison)
 {
     bool new_failed = shown->failures[NEW];
@@ -267,16 +269,16 @@ static bool is_only_for_scale(const struct matchup *matchup, const struct matchu
 }
 
 /* A matchup that is not shown leaves a note on each cell that is. */
-static void fold_into(struct contest *shown, struct contest *other)
+static void fold_into(struct comparer *shown, struct comparer *other)
 {
-    for (enum side side = OLD; side < SIDES; side++) {
-        struct cell_result *cell = &other->results[side];
+    for (enum version version = OLD; version < VERSIONS; version++) {
+        struct cell_result *cell = &other->results[version];
         char *note = string_format("with %s: ", other->label ?: "other settings");
         if (is_untested(cell))
             string_append(&note, "%s", cell->reason ?: verdict_names[cell->verdict]);
         else
             string_append(&note, "%ld of %ld trials failed", cell->failed, cell->trials);
-        arrput(shown->results[side].notes, note);
+        arrput(shown->results[version].notes, note);
         cell_result_release(cell);
     }
 }
@@ -285,33 +287,33 @@ void compare_builds(struct engine *engine, const struct matchup *matchups, bool 
                     const struct recipe *recipe, struct result *result)
 {
     result->comparison = allocate(sizeof *result->comparison);
-    struct contest *contests = allocate(arrlenu(matchups) * sizeof *contests);
-    struct contest *shown = contests, *end = contests;
+    struct comparer *comparers = allocate(arrlenu(matchups) * sizeof *comparers);
+    struct comparer *shown = comparers, *end = comparers;
     bool old_failed = false;
-    struct tally carried[SIDES] = {0};
+    struct tally carried[VERSIONS] = {0};
     EACH (matchup, matchups) {
-        struct contest *contest = end++;
-        contest->comparison = result->comparison;
-        contest->recipe = recipe;
-        contest->label = label_of(matchup, matchups);
-        contest->only_for_scale = is_only_for_scale(matchup, matchups);
-        run_contest(contest, engine, matchup, whole_budget);
-        old_failed |= contest->failures[OLD] != NULL;
-        for (enum side side = OLD; side < SIDES; side++)
-            tally_add(&carried[side], contest->carried[side]);
-        if (rank_of(contest) > rank_of(shown))
-            shown = contest;
+        struct comparer *comparer = end++;
+        comparer->comparison = result->comparison;
+        comparer->recipe = recipe;
+        comparer->label = label_of(matchup, matchups);
+        comparer->only_for_scale = is_only_for_scale(matchup, matchups);
+        run_comparer(comparer, engine, matchup, whole_budget);
+        old_failed |= comparer->failures[OLD] != NULL;
+        for (enum version version = OLD; version < VERSIONS; version++)
+            tally_add(&carried[version], comparer->carried[version]);
+        if (rank_of(comparer) > rank_of(shown))
+            shown = comparer;
         if (engine_interruption(engine))
             break;
     }
     judge(shown, old_failed, carried, engine_interruption(engine), result->comparison);
-    for (struct contest *contest = contests; contest < end; contest++) {
-        if (contest != shown)
-            fold_into(shown, contest);
-        free(contest->label);
-        free(contest->doubt);
+    for (struct comparer *comparer = comparers; comparer < end; comparer++) {
+        if (comparer != shown)
+            fold_into(shown, comparer);
+        free(comparer->label);
+        free(comparer->doubt);
     }
     arrput(result->cells, shown->results[OLD]);
     arrput(result->cells, shown->results[NEW]);
-    free(contests);
+    free(comparers);
 }

@@ -3,11 +3,11 @@
 
 #include "harness/engine/engine.h"
 
-enum side { OLD, NEW, SIDES };
+enum version { OLD, NEW, VERSIONS };
 
 /* One workload in both builds, at one thread count and placement. */
 struct matchup {
-    const struct cell *cells[SIDES];
+    const struct cell *cells[VERSIONS];
 };
 
 /*

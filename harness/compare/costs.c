@@ -1,7 +1,7 @@
 /* What a fix costs: pairs of undisturbed runs, in fresh processes and one at a time. */
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
-#include "harness/compare/contest.h"
+#include "harness/compare/comparer.h"
 #include "harness/evidence/statistics.h"
 #include "harness/host/host.h"
 
@@ -37,7 +37,7 @@ static double throughput(const struct outcome *outcome)
 }
 
 struct reading {
-    double values[SIDES], ratio;
+    double values[VERSIONS], ratio;
 };
 
 /* A list of these ends with one that has no name. */
@@ -55,22 +55,22 @@ static void record_pair(struct gauge *gauge, const struct outcome *outcomes)
         arrput(gauge->readings, ((struct reading){{old, new}, new / old}));
 }
 
-/* Each side's own median would often contradict the ratio, on a busy machine. */
+/* Each version's own median would often contradict the ratio, on a busy machine. */
 static double typical_value(const struct reading *readings, const double *sorted_ratios,
-                            enum side side)
+                            enum version version)
 {
     long count = arrlen(readings), used = 0;
     double low = sorted_ratios[count / 4], high = sorted_ratios[count - 1 - count / 4], logs = 0;
     EACH (reading, readings) {
         if (reading->ratio >= low && reading->ratio <= high) {
-            logs += log(reading->values[side]);
+            logs += log(reading->values[version]);
             used++;
         }
     }
     return exp(logs / (double)used);
 }
 
-static void report(struct contest *contest, const struct gauge *gauge)
+static void report(struct comparer *comparer, const struct gauge *gauge)
 {
     double ratios[MOST_PAIRS];
     long pairs = arrlen(gauge->readings);
@@ -85,19 +85,19 @@ static void report(struct contest *contest, const struct gauge *gauge)
         return;
     cost.name = string_copy(gauge->name);
     cost.unit = string_copy(gauge->unit);
-    if (contest->label)
-        string_append(&cost.name, ", %s", contest->label);
-    arrput(contest->comparison->costs, cost);
+    if (comparer->label)
+        string_append(&cost.name, ", %s", comparer->label);
+    arrput(comparer->comparison->costs, cost);
 }
 
 /* Whether both passed. Either way the caller releases the outcomes. */
 static bool run_pair(struct runner *const *runners, long round, struct outcome *outcomes)
 {
     bool passed = true;
-    for (int turn = 0; turn < SIDES; turn++) {
-        enum side side = contest_order(round, turn);
-        struct outcome *outcome = &outcomes[side];
-        passed &= runner_run(runners[side], (struct trial){.fresh = true}, outcome) &&
+    for (int turn = 0; turn < VERSIONS; turn++) {
+        enum version version = comparer_order(round, turn);
+        struct outcome *outcome = &outcomes[version];
+        passed &= runner_run(runners[version], (struct trial){.fresh = true}, outcome) &&
                   !outcome->kind && !outcome->filtered && !outcome->spoiled && !outcome->trouble &&
                   !outcome->skipped;
     }
@@ -105,51 +105,51 @@ static bool run_pair(struct runner *const *runners, long round, struct outcome *
 }
 
 /* Pairs with a failure are left out. The new build's first one is moved to `failure`. */
-static void measure(struct contest *contest, struct runner *const *runners, struct gauge *gauges,
+static void measure(struct comparer *comparer, struct runner *const *runners, struct gauge *gauges,
                     double seconds, struct outcome *failure)
 {
     double began = clock_seconds();
-    for (long round = 0; round < MOST_PAIRS && contest_can_go_on(contest); round++) {
+    for (long round = 0; round < MOST_PAIRS && comparer_can_go_on(comparer); round++) {
         long pairs = arrlen(gauges->readings);
         bool hopeless = !pairs && round >= MEDIAN_FEWEST_VALUES;
         bool short_of_pairs = pairs < MEDIAN_FEWEST_VALUES && !hopeless;
         if (clock_seconds() - began > (short_of_pairs ? seconds : fmin(seconds, USUAL_SECONDS)))
             break;
-        struct outcome outcomes[SIDES] = {0};
+        struct outcome outcomes[VERSIONS] = {0};
         if (run_pair(runners, round, outcomes))
             for (struct gauge *gauge = gauges; gauge->name; gauge++)
                 record_pair(gauge, outcomes);
-        for (enum side side = OLD; side < SIDES; side++)
-            if (outcomes[side].trouble)
-                session_fail(&contest->sessions[side], outcomes[side].output, "%s",
-                             outcomes[side].trouble);
+        for (enum version version = OLD; version < VERSIONS; version++)
+            if (outcomes[version].trouble)
+                session_fail(&comparer->sessions[version], outcomes[version].output, "%s",
+                             outcomes[version].trouble);
         outcome_release(&outcomes[OLD]);
         if (outcomes[NEW].kind && !failure->kind)
             *failure = outcomes[NEW];
         else
             outcome_release(&outcomes[NEW]);
     }
-    if (arrlen(gauges->readings) < MEDIAN_FEWEST_VALUES && contest_can_go_on(contest))
-        runner_note(&contest->sessions[NEW].runner,
+    if (arrlen(gauges->readings) < MEDIAN_FEWEST_VALUES && comparer_can_go_on(comparer))
+        runner_note(&comparer->sessions[NEW].runner,
                     "%s was not measured: too few undisturbed runs of both builds passed",
                     gauges->name);
     for (struct gauge *gauge = gauges; gauge->name; gauge++) {
-        report(contest, gauge);
+        report(comparer, gauge);
         arrfree(gauge->readings);
     }
 }
 
 /* Both library workloads, lengthened by some factor and told to print their throughput. */
 struct lengthened {
-    struct cell cells[SIDES]; /* they own only their workloads */
-    struct runner runners[SIDES], *pointers[SIDES];
+    struct cell cells[VERSIONS]; /* they own only their workloads */
+    struct runner runners[VERSIONS], *pointers[VERSIONS];
 };
 
-static void lengthen(struct lengthened *both, const struct contest *contest, long factor)
+static void lengthen(struct lengthened *both, const struct comparer *comparer, long factor)
 {
-    for (enum side side = OLD; side < SIDES; side++) {
-        const struct runner *usual = &contest->sessions[side].runner;
-        struct cell *cell = &both->cells[side];
+    for (enum version version = OLD; version < VERSIONS; version++) {
+        const struct runner *usual = &comparer->sessions[version].runner;
+        struct cell *cell = &both->cells[version];
         *cell = *usual->cell;
         cell->workload = workload_copy(&usual->cell->workload);
         long iterations = 1;
@@ -161,64 +161,64 @@ static void lengthen(struct lengthened *both, const struct contest *contest, lon
         arrput(cell->workload.env, string_copy(HOST_MEASURE_VARIABLE "=1"));
         /* A new runner would allow its first trial minutes. */
         cell->timeout = cell->timeout ?: LENGTHENED_TIMEOUT * (1 + usual->usual_seconds);
-        both->pointers[side] = &both->runners[side];
-        runner_init(both->pointers[side], usual->supervisor, usual->topology, cell, usual->out);
-        both->runners[side].keeps_output = true;
+        both->pointers[version] = &both->runners[version];
+        runner_init(both->pointers[version], usual->supervisor, usual->topology, cell, usual->out);
+        both->runners[version].keeps_output = true;
     }
 }
 
 static void lengthened_release(struct lengthened *both)
 {
-    for (enum side side = OLD; side < SIDES; side++) {
-        runner_release(&both->runners[side]);
-        workload_release(&both->cells[side].workload);
+    for (enum version version = OLD; version < VERSIONS; version++) {
+        runner_release(&both->runners[version]);
+        workload_release(&both->cells[version].workload);
     }
 }
 
 /* A workload need not bear more iterations than its scenario gives, so failures only end this. */
-static long choose_factor(struct contest *contest)
+static long choose_factor(struct comparer *comparer)
 {
     long factor = 1;
-    bool is_short = contest->sessions[NEW].runner.usual_seconds < ENOUGH_SECONDS;
+    bool is_short = comparer->sessions[NEW].runner.usual_seconds < ENOUGH_SECONDS;
     for (int step = 0, failures = 0; is_short && step < MOST_STEPS && failures < MOST_FAILED_STEPS;
          step++) {
         struct lengthened both;
-        struct outcome outcomes[SIDES] = {0};
-        lengthen(&both, contest, factor * ITERATIONS_STEP);
+        struct outcome outcomes[VERSIONS] = {0};
+        lengthen(&both, comparer, factor * ITERATIONS_STEP);
         if (run_pair(both.pointers, step, outcomes))
             factor *= ITERATIONS_STEP;
         else
             failures++;
         if (outcomes[NEW].kind)
-            runner_note(&contest->sessions[NEW].runner,
+            runner_note(&comparer->sessions[NEW].runner,
                         "a run with more iterations than the scenario gives failed");
-        for (enum side side = OLD; side < SIDES; side++) {
-            const struct reply *reply = &outcomes[side].reply;
+        for (enum version version = OLD; version < VERSIONS; version++) {
+            const struct reply *reply = &outcomes[version].reply;
             is_short &= reply->cpu_seconds < ENOUGH_CPU_SECONDS && reply->seconds < ENOUGH_SECONDS;
-            outcome_release(&outcomes[side]);
+            outcome_release(&outcomes[version]);
         }
         lengthened_release(&both);
     }
     return factor;
 }
 
-static void measure_throughput(struct contest *contest, double seconds)
+static void measure_throughput(struct comparer *comparer, double seconds)
 {
     struct gauge gauges[] = {{.name = "throughput", .unit = "ops/s", .read = throughput}, {0}};
     struct lengthened both;
     struct outcome failure = {0};
-    long factor = choose_factor(contest);
-    lengthen(&both, contest, factor);
-    measure(contest, both.pointers, gauges, seconds, &failure);
-    if (failure.kind && !contest->doubt)
-        contest->doubt = string_format("the new build failed (%s) in a run for throughput; "
-                                       "compare again with %ld times the iterations",
-                                       failure_kind_names[failure.kind], factor);
+    long factor = choose_factor(comparer);
+    lengthen(&both, comparer, factor);
+    measure(comparer, both.pointers, gauges, seconds, &failure);
+    if (failure.kind && !comparer->doubt)
+        comparer->doubt = string_format("the new build failed (%s) in a run for throughput; "
+                                        "compare again with %ld times the iterations",
+                                        failure_kind_names[failure.kind], factor);
     outcome_release(&failure);
     lengthened_release(&both);
 }
 
-void contest_measure_costs(struct contest *contest, double seconds)
+void comparer_measure_costs(struct comparer *comparer, double seconds)
 {
     struct gauge gauges[] = {{.name = "wall time", .unit = "s", .read = wall_time},
                              {.name = "CPU time", .unit = "s", .read = cpu_time},
@@ -227,11 +227,11 @@ void contest_measure_costs(struct contest *contest, double seconds)
                               .read = peak_memory,
                               .least = LEAST_READABLE_BYTES},
                              {0}};
-    struct runner *runners[] = {&contest->sessions[OLD].runner, &contest->sessions[NEW].runner};
+    struct runner *runners[] = {&comparer->sessions[OLD].runner, &comparer->sessions[NEW].runner};
     struct outcome failure = {0};
-    contest_set_activity(contest, "measuring");
-    measure(contest, runners, gauges, seconds, &failure);
+    comparer_set_activity(comparer, "measuring");
+    measure(comparer, runners, gauges, seconds, &failure);
     if (runners[OLD]->cell->workload.hosted && runners[NEW]->cell->workload.hosted)
-        measure_throughput(contest, seconds);
-    contest_take_failure(contest, &failure);
+        measure_throughput(comparer, seconds);
+    comparer_take_failure(comparer, &failure);
 }

@@ -4,7 +4,7 @@
  */
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
-#include "harness/compare/contest.h"
+#include "harness/compare/comparer.h"
 #include "harness/evidence/statistics.h"
 #include "harness/recipe/recipe.h"
 
@@ -24,10 +24,10 @@ static const double WEAKEST_SHARE = 0.25; /* of the best plan's rate */
 
 struct frozen {
     struct recipe recipe;
-    struct plan plans[SIDES];
-    long fired[SIDES][PLAN_MAX_PAUSES];
+    struct plan plans[VERSIONS];
+    long fired[VERSIONS][PLAN_MAX_PAUSES];
     const struct sought *sought; /* the failure that it gave the old build */
-    struct tally pilot, tallies[SIDES];
+    struct tally pilot, tallies[VERSIONS];
     double pilot_seconds;
     double old_timeout; /* 0 for the usual */
 };
@@ -38,9 +38,9 @@ struct failures {
 };
 
 /* If copies of one build get in each other's way, so will those of the other. */
-static int common_jobs(const struct contest *contest)
+static int common_jobs(const struct comparer *comparer)
 {
-    int old = contest->sessions[OLD].runner.jobs, new = contest->sessions[NEW].runner.jobs;
+    int old = comparer->sessions[OLD].runner.jobs, new = comparer->sessions[NEW].runner.jobs;
     return old < new ? old : new;
 }
 
@@ -51,19 +51,19 @@ static void frozen_release(struct frozen *frozen)
     plan_release(&frozen->plans[NEW]);
 }
 
-static struct frozen freeze(struct contest *contest, long index, double pilot_seconds)
+static struct frozen freeze(struct comparer *comparer, long index, double pilot_seconds)
 {
-    struct session *old = contest_turn(contest, OLD);
+    struct session *old = comparer_turn(comparer, OLD);
     const struct finding *finding = &old->result->findings[index];
     const struct plan *plan = &old->known[index].plan;
     struct frozen frozen = {.recipe = recipe_make(old->cell, plan, &old->runner.program, finding),
                             .plans[OLD] = plan_copy(plan),
                             .sought = &old->known[index].sought};
-    struct sought *asked = &contest->sessions[NEW].asked;
+    struct sought *asked = &comparer->sessions[NEW].asked;
     asked->takes_stand_ins = true;
     EACH (identity, frozen.sought->identities)
         sought_add(asked, identity);
-    recipe_plan(&frozen.recipe, &contest->sessions[NEW].runner.program, &frozen.plans[NEW], NULL);
+    recipe_plan(&frozen.recipe, &comparer->sessions[NEW].runner.program, &frozen.plans[NEW], NULL);
     /* Ten full timeouts fit in no budget. The new build is never cut short like this. */
     frozen.old_timeout = session_short_timeout(
         old,
@@ -97,7 +97,7 @@ static long put_strong_plans_first(struct frozen *set)
     return strong;
 }
 
-static long choose_trials(const struct contest *contest, const struct frozen *set, long count,
+static long choose_trials(const struct comparer *comparer, const struct frozen *set, long count,
                           double seconds)
 {
     struct tally pilot = {0};
@@ -106,40 +106,40 @@ static long choose_trials(const struct contest *contest, const struct frozen *se
         tally_add(&pilot, set[i].pilot);
         spent += set[i].pilot_seconds;
     }
-    double slower = fmax(0, contest->sessions[NEW].runner.usual_seconds -
-                                contest->sessions[OLD].runner.usual_seconds);
+    double slower = fmax(0, comparer->sessions[NEW].runner.usual_seconds -
+                                comparer->sessions[OLD].runner.usual_seconds);
     double rounds_a_second =
-        1 / (SIDES * spent / (double)pilot.trials + slower / common_jobs(contest));
+        1 / (VERSIONS * spent / (double)pilot.trials + slower / common_jobs(comparer));
     double affordable = fmin(fmax(seconds * rounds_a_second, FEWEST_TRIALS), MOST_TRIALS);
     double ample = fmin(fmax(CHEAP_SECONDS * rounds_a_second, FEWEST_TRIALS), AMPLE_TRIALS);
     return (long)fmax(ample, (double)statistics_trials_needed(pilot, (long)affordable));
 }
 
 /* The builds take turns in small batches, so that a change in the machine's load hits both. */
-static void interleave(struct contest *contest, struct frozen *set, long count, long trials,
+static void interleave(struct comparer *comparer, struct frozen *set, long count, long trials,
                        double deadline, struct failures *failures)
 {
-    int jobs = common_jobs(contest);
-    long batch = lround(fmax(1, fmin(2 * jobs, (double)trials / (double)(SIDES * count))));
+    int jobs = common_jobs(comparer);
+    long batch = lround(fmax(1, fmin(2 * jobs, (double)trials / (double)(VERSIONS * count))));
     for (long round = 0, done = 0; done < trials; round++, done += batch) {
-        if (!contest_can_go_on(contest) || (round >= count && clock_seconds() > deadline))
+        if (!comparer_can_go_on(comparer) || (round >= count && clock_seconds() > deadline))
             return;
         struct frozen *frozen = &set[round % count];
-        for (int turn = 0; turn < SIDES; turn++) {
-            enum side side = contest_order(round / count, turn);
+        for (int turn = 0; turn < VERSIONS; turn++) {
+            enum version version = comparer_order(round / count, turn);
             struct question question = {
-                .plan = &frozen->plans[side],
-                .sought = side == OLD ? frozen->sought : &contest->sessions[NEW].asked,
+                .plan = &frozen->plans[version],
+                .sought = version == OLD ? frozen->sought : &comparer->sessions[NEW].asked,
                 .fresh = true,
                 .jobs = jobs,
                 .trials = batch < trials - done ? batch : trials - done,
-                .timeout = side == OLD ? frozen->old_timeout : 0,
-                .example = side == NEW ? &failures->same : NULL,
-                .others = side == NEW ? &failures->others : NULL,
-                .fired = frozen->fired[side],
+                .timeout = version == OLD ? frozen->old_timeout : 0,
+                .example = version == NEW ? &failures->same : NULL,
+                .others = version == NEW ? &failures->others : NULL,
+                .fired = frozen->fired[version],
             };
-            tally_add(&frozen->tallies[side],
-                      estimate(&contest_turn(contest, side)->source, &question));
+            tally_add(&frozen->tallies[version],
+                      estimate(&comparer_turn(comparer, version)->source, &question));
         }
     }
 }
@@ -166,13 +166,13 @@ static bool list_lost_pauses(const struct frozen *frozen, struct comparison *com
 }
 
 /* Trials under pauses that never took hold are no sample of the same experiment. */
-static void add_up(struct contest *contest, const struct frozen *frozen)
+static void add_up(struct comparer *comparer, const struct frozen *frozen)
 {
-    tally_add(&contest->comparison->old_tally, frozen->tallies[OLD]);
-    tally_add(&contest->comparison->new_tally, frozen->tallies[NEW]);
-    if (contest_can_go_on(contest) && list_lost_pauses(frozen, contest->comparison))
-        for (enum side side = OLD; side < SIDES; side++)
-            tally_add(&contest->carried[side], frozen->tallies[side]);
+    tally_add(&comparer->comparison->old_tally, frozen->tallies[OLD]);
+    tally_add(&comparer->comparison->new_tally, frozen->tallies[NEW]);
+    if (comparer_can_go_on(comparer) && list_lost_pauses(frozen, comparer->comparison))
+        for (enum version version = OLD; version < VERSIONS; version++)
+            tally_add(&comparer->carried[version], frozen->tallies[version]);
 }
 
 /* Stretches the pause at `only`, or all of them if that is negative. */
@@ -192,14 +192,14 @@ static struct plan stretched(const struct plan *plan, long only, double seconds)
  * A shrunk plan pauses no longer than it must, so an added sleep defeats it. Pauses that outwait
  * sleepers do not. Each is also stretched alone, as the first could use up the whole pause budget.
  */
-static void outwait_sleeps(struct contest *contest, const struct plan *plan, double seconds,
+static void outwait_sleeps(struct comparer *comparer, const struct plan *plan, double seconds,
                            struct failures *failures)
 {
     struct outcome *example = &failures->same;
-    struct session *new = contest_turn(contest, NEW);
+    struct session *new = comparer_turn(comparer, NEW);
     int length = plan_length(plan);
     long alone = length > 1 && length <= MOST_STRETCHED_ALONE ? arrlen(plan->pauses) : 0;
-    for (long only = -1; only < alone && !example->kind && contest_can_go_on(contest); only++) {
+    for (long only = -1; only < alone && !example->kind && comparer_can_go_on(comparer); only++) {
         if (only >= 0 && !plan->pauses[only].limit_us)
             continue;
         struct plan longer = stretched(plan, only, runner_pause_budget(&new->runner));
@@ -208,45 +208,46 @@ static void outwait_sleeps(struct contest *contest, const struct plan *plan, dou
                                                   .sought = &new->asked,
                                                   .others = &failures->others,
                                                   .fresh = true,
-                                                  .jobs = common_jobs(contest),
+                                                  .jobs = common_jobs(comparer),
                                                   .trials = STRETCHED_TRIALS,
                                                   .failures = 1,
                                                   .deadline = clock_seconds() + share,
                                                   .example = example});
         plan_release(&longer);
-        contest->outwaited = example->kind;
+        comparer->outwaited = example->kind;
     }
 }
 
-void contest_run_frozen_plans(struct contest *contest, double seconds)
+void comparer_run_frozen_plans(struct comparer *comparer, double seconds)
 {
     double deadline = clock_seconds() + seconds;
     long *chosen = NULL;
-    for (long i = 0; i < arrlen(contest->results[OLD].findings) && arrlen(chosen) < MOST_PLANS; i++)
-        if (!contest->recipe || session_finding_is_asked(&contest->sessions[OLD], i))
+    for (long i = 0; i < arrlen(comparer->results[OLD].findings) && arrlen(chosen) < MOST_PLANS;
+         i++)
+        if (!comparer->recipe || session_finding_is_asked(&comparer->sessions[OLD], i))
             arrput(chosen, i);
     double plans = (double)arrlen(chosen);
     struct frozen *set = NULL;
-    contest_set_activity(contest, "piloting");
-    for (long i = 0; i < arrlen(chosen) && contest_can_go_on(contest); i++)
-        arrput(set, freeze(contest, chosen[i], seconds * PILOT_SHARE / plans));
+    comparer_set_activity(comparer, "piloting");
+    for (long i = 0; i < arrlen(chosen) && comparer_can_go_on(comparer); i++)
+        arrput(set, freeze(comparer, chosen[i], seconds * PILOT_SHARE / plans));
     arrfree(chosen);
 
     struct failures failures = {0};
     long strong = put_strong_plans_first(set);
-    contest->comparison->plans += (int)strong;
-    contest_set_activity(contest, "comparing");
-    if (strong && contest_can_go_on(contest))
-        interleave(contest, set, strong, choose_trials(contest, set, strong, seconds / 2), deadline,
-                   &failures);
+    comparer->comparison->plans += (int)strong;
+    comparer_set_activity(comparer, "comparing");
+    if (strong && comparer_can_go_on(comparer))
+        interleave(comparer, set, strong, choose_trials(comparer, set, strong, seconds / 2),
+                   deadline, &failures);
     EACH (frozen, set) {
-        outwait_sleeps(contest, &frozen->plans[NEW], STRETCHED_SECONDS / plans, &failures);
-        add_up(contest, frozen);
+        outwait_sleeps(comparer, &frozen->plans[NEW], STRETCHED_SECONDS / plans, &failures);
+        add_up(comparer, frozen);
         frozen_release(frozen);
     }
     arrfree(set);
-    contest_take_failure(contest, &failures.same);
+    comparer_take_failure(comparer, &failures.same);
     EACH (other, failures.others)
-        contest_take_failure(contest, other);
+        comparer_take_failure(comparer, other);
     arrfree(failures.others);
 }

@@ -5,7 +5,7 @@
 #include "harness/engine/session.h"
 
 #include "harness/common/memory.h"
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 
 #include <math.h>
 

@@ -61,7 +61,7 @@ bool shrinker_try(struct shrinker *shrinker, struct plan plan, double needed)
         !shrinker->rate && tally.trials < shrinker->sample && !shrinker_has_time(shrinker);
     double rate = (double)tally.failed / (double)(first_sign ? tally.trials + 1 : shrinker->sample);
     bool kept = tally.failed && rate >= needed - 1e-9;
-    /* The breakpoint of a pause that never fires can still slow a thread, but explains nothing. */
+    /* The probe of a pause that never fires can still slow a thread, but explains nothing. */
     const struct site *sites = shrinker->session->runner.program.sites;
     bool changed = false;
     for (int i = (int)length; kept && i--;) {

@@ -4,7 +4,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/evidence/stall.h"
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 
 #include <math.h>
 #include <signal.h>

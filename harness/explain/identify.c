@@ -1,6 +1,6 @@
 /* Reading the identity of a failure off its log and its output. */
-#include "harness/evidence/transcript.h"
 #include "harness/explain/scene.h"
+#include "harness/failure/transcript.h"
 
 #include <string.h>
 
@@ -26,9 +26,9 @@ static uint64_t crash_signature(struct scene *scene)
 static uint64_t deadlock_signature(const struct scene *scene)
 {
     uint64_t *seen = NULL, sum = 0;
-    int rank = stuck_of(scene, scene->victim)->rank;
+    int interest = stuck_of(scene, scene->victim)->interest;
     EACH (stuck, scene->stuck_threads) {
-        if (stuck->rank != rank)
+        if (stuck->interest != interest)
             continue;
         uint64_t place =
             hash_mix(stuck->event->stuck.call, stack_signature(scene, stuck->event, 1));

@@ -134,7 +134,7 @@ static void find_blocker(const struct scene *scene, struct stuck *stuck)
     }
 }
 
-static int rank_stuck(const struct scene *scene, const struct stuck *stuck)
+static int interest_of(const struct scene *scene, const struct stuck *stuck)
 {
     enum call call = stuck->event->stuck.call;
     if (stuck->on_cycle)
@@ -168,7 +168,7 @@ static void find_stuck(struct scene *scene)
         for (long left = arrlen(scene->stuck_threads); left && next && next != stuck; left--)
             next = next->blocker;
         stuck->on_cycle = next == stuck;
-        stuck->rank = rank_stuck(scene, stuck);
+        stuck->interest = interest_of(scene, stuck);
     }
 }
 
@@ -182,8 +182,8 @@ static const struct event *choose_stuck(const struct scene *scene)
     int best_score = -1;
     EACH (stuck, scene->stuck_threads) {
         int thread = stuck->event->thread;
-        int score =
-            4 * stuck->rank + 2 * paused[thread] + (scene->log->threads[thread].parent != thread);
+        int score = 4 * stuck->interest + 2 * paused[thread] +
+                    (scene->log->threads[thread].parent != thread);
         if (score > best_score) {
             best = stuck->event;
             best_score = score;

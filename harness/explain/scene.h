@@ -19,7 +19,7 @@ struct stuck {
     const struct stuck *blocker; /* the stuck thread that holds its lock, or that it joins */
     int holder;                  /* the thread that holds its lock, alive or not; or -1 */
     bool on_cycle;
-    int rank; /* the higher, the more it tells */
+    int interest; /* the higher, the more it tells */
 };
 
 /* scene.c. Every text and stack that the functions below return lasts until the scene closes. */

@@ -1,6 +1,6 @@
 /* What was seen of a failure. */
-#include "harness/evidence/transcript.h"
 #include "harness/explain/scene.h"
+#include "harness/failure/transcript.h"
 
 #include <string.h>
 

@@ -163,7 +163,7 @@ static bool mark_instructions(const struct elf_file *file, struct span code, uin
 
 /*
  * A function starts where a call or a pointer leads, and after code that does not run on. That cuts
- * some in pieces, which does no harm. A breakpoint in data would, so a gap is taken whole or not.
+ * some in pieces, which does no harm. A patch in data would, so a gap is taken whole or not.
  */
 static void sweep(const struct elf_file *file, struct range gap, struct range **functions)
 {

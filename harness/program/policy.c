@@ -7,7 +7,7 @@
 
 static const char *const libc_names[] = {"libc.so*", "libc-[0-9]*.so", NULL};
 
-/* These run with signals blocked, or under our own handlers, where a breakpoint would kill. */
+/* These run with signals blocked, or under our own handlers, where a trap would kill. */
 static const char *const untouchable_modules[] = {
     "ld-linux*",        "ld-[0-9]*.so",    "ld-musl-*",     "ld64.so*",      "linux-vdso*",
     "\\[vdso]",         "libpthread[.-]*", "libdl[.-]*",    "librt[.-]*",    "libgcc_s[.-]*",

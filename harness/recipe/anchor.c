@@ -1,7 +1,7 @@
 #include "harness/recipe/anchor.h"
 
 #include "harness/common/memory.h"
-#include "harness/recipe/survey.h"
+#include "harness/recipe/candidates.h"
 
 void anchor_release(struct anchor *anchor)
 {
@@ -15,14 +15,14 @@ void anchor_release(struct anchor *anchor)
 }
 
 /* Frees the list. */
-static struct rank rank_in(const struct candidate **list, const struct candidate *candidate)
+static struct ordinal ordinal_in(const struct candidate **list, const struct candidate *candidate)
 {
-    struct rank rank = {0};
+    struct ordinal ordinal = {0};
     EACH (entry, list)
         if (*entry == candidate)
-            rank = (struct rank){(int)(entry - list) + 1, (int)arrlen(list)};
+            ordinal = (struct ordinal){(int)(entry - list) + 1, (int)arrlen(list)};
     arrfree(list);
-    return rank;
+    return ordinal;
 }
 
 static bool has_unique_shape(struct image *image, struct function function, uint64_t shape)
@@ -39,20 +39,20 @@ static bool has_unique_shape(struct image *image, struct function function, uint
     return sharers == 1;
 }
 
-/* Takes the anchor out of the survey. */
-static struct anchor take_ranked(const struct survey *survey, struct candidate *candidate,
+/* Takes the anchor out of the candidates. */
+static struct anchor take_ranked(const struct candidates *candidates, struct candidate *candidate,
                                  struct image *image)
 {
     struct anchor anchor = candidate->anchor;
-    anchor.alike = rank_in(survey_alike(survey, &anchor), candidate);
-    anchor.on_line = rank_in(survey_on_line(survey, &anchor, anchor.line), candidate);
-    int *lines = survey_twin_lines(survey, &anchor);
+    anchor.alike = ordinal_in(candidates_alike(candidates, &anchor), candidate);
+    anchor.on_line = ordinal_in(candidates_on_line(candidates, &anchor, anchor.line), candidate);
+    int *lines = candidates_twin_lines(candidates, &anchor);
     EACH (line, lines)
         if (*line == anchor.line)
-            anchor.twin = (struct rank){(int)(line - lines) + 1, (int)arrlen(lines)};
+            anchor.twin = (struct ordinal){(int)(line - lines) + 1, (int)arrlen(lines)};
     arrfree(lines);
-    if (has_unique_shape(image, survey->function, anchor.shape))
-        anchor.function_size = (int)survey->function.size;
+    if (has_unique_shape(image, candidates->function, anchor.shape))
+        anchor.function_size = (int)candidates->function.size;
     candidate->anchor = (struct anchor){0};
     return anchor;
 }
@@ -65,17 +65,17 @@ struct anchor anchor_make(struct program *program, int index)
     struct anchor anchor = {.kind = site.kind, .offset = site.instruction.offset};
     if (site.module == NO_MODULE)
         return anchor;
-    struct survey survey =
-        survey_make(program, site.module, anchor.offset - (site.kind == SITE_CALL), site.kind);
+    struct candidates candidates =
+        candidates_find(program, site.module, anchor.offset - (site.kind == SITE_CALL), site.kind);
     struct candidate *own = NULL;
-    EACH (candidate, survey.candidates)
+    EACH (candidate, candidates.all)
         if (candidate->anchor.offset == anchor.offset)
             own = candidate;
     if (own)
-        anchor = take_ranked(&survey, own, program_image(program, site.module));
+        anchor = take_ranked(&candidates, own, program_image(program, site.module));
     else
         anchor_locate(&anchor, program_symbols(program, site.module));
-    survey_release(&survey);
+    candidates_release(&candidates);
     anchor.call = site.call;
     anchor.module = string_copy(program->modules[site.module]->name);
     anchor.key = program->modules[site.module]->key;

@@ -6,7 +6,7 @@
 enum access { ACCESS_CALL, ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE };
 
 /* The nth of so many, from 1; zeroed if it does not apply. */
-struct rank {
+struct ordinal {
     int nth, count;
 };
 
@@ -33,9 +33,9 @@ struct anchor {
     char *target;    /* the static variable or the callee */
     int field, size; /* the bytes touched, from the start of the variable or from a pointer */
 
-    struct rank alike;   /* among the function's sites that do the same to the same target */
-    struct rank twin;    /* of its line, among those in the function with the same text */
-    struct rank on_line; /* among the sites on its line that do the same */
+    struct ordinal alike;   /* among the function's sites that do the same to the same target */
+    struct ordinal twin;    /* of its line, among those in the function with the same text */
+    struct ordinal on_line; /* among the sites on its line that do the same */
 };
 
 struct anchor anchor_make(struct program *program, int site);

@@ -79,9 +79,9 @@ static const struct key clue_keys[] = {
     {ANCHOR("line_in_function", line_in_function, KEY_INT), .high = INT_MAX},
     {ANCHOR("field", field, KEY_INT), .low = INT_MIN, .high = INT_MAX},
     {ANCHOR("size", size, KEY_INT), .high = UINT8_MAX},
-    {ANCHOR("alike", alike, KEY_RANK)},
-    {ANCHOR("twin", twin, KEY_RANK)},
-    {ANCHOR("on_line", on_line, KEY_RANK)},
+    {ANCHOR("alike", alike, KEY_ORDINAL)},
+    {ANCHOR("twin", twin, KEY_ORDINAL)},
+    {ANCHOR("on_line", on_line, KEY_ORDINAL)},
     {0},
 };
 

@@ -8,12 +8,12 @@ enum key_type {
     KEY_TEXT,
     KEY_PATTERN, /* text that compiles as an extended expression */
     KEY_FLAG,
-    KEY_INT,    /* from `low` to `high` */
-    KEY_HEX,    /* uint64_t, as a string */
-    KEY_CHOICE, /* an enum, as one of `names` */
-    KEY_RANK,   /* "2 of 3" */
-    KEY_GROUP,  /* an object with more keys of the same struct */
-    KEY_OTHER,  /* left to the code that uses the table */
+    KEY_INT,     /* from `low` to `high` */
+    KEY_HEX,     /* uint64_t, as a string */
+    KEY_CHOICE,  /* an enum, as one of `names` */
+    KEY_ORDINAL, /* "2 of 3" */
+    KEY_GROUP,   /* an object with more keys of the same struct */
+    KEY_OTHER,   /* left to the code that uses the table */
 };
 
 /* A value of zero is left out of the file unless `always` is set. Tables end with a NULL name. */

@@ -1,6 +1,6 @@
 /* Finding an anchor in another build. In doubt there is no match: a wrong place would mislead. */
 #include "harness/common/memory.h"
-#include "harness/recipe/survey.h"
+#include "harness/recipe/candidates.h"
 
 #include <string.h>
 
@@ -30,9 +30,10 @@ static const struct candidate *pick(const struct candidate **list, int nth)
     return picked;
 }
 
-static const struct candidate *by_code(const struct survey *survey, const struct anchor *wanted)
+static const struct candidate *by_code(const struct candidates *candidates,
+                                       const struct anchor *wanted)
 {
-    EACH (candidate, survey->candidates) {
+    EACH (candidate, candidates->all) {
         const struct anchor *site = &candidate->anchor;
         /* The shape leaves out addresses, so it stays the same if two like statements swap. */
         if (site->shape == wanted->shape && site->from_start == wanted->from_start &&
@@ -43,13 +44,14 @@ static const struct candidate *by_code(const struct survey *survey, const struct
     return NULL;
 }
 
-static const struct candidate *by_text(const struct survey *survey, const struct anchor *wanted)
+static const struct candidate *by_text(const struct candidates *candidates,
+                                       const struct anchor *wanted)
 {
-    int *lines = survey_twin_lines(survey, wanted);
+    int *lines = candidates_twin_lines(candidates, wanted);
     const struct candidate *found = NULL;
     bool same_twins = arrlen(lines) == wanted->twin.count;
     for (int i = 0; i < arrlen(lines) && !found; i++) {
-        const struct candidate **sites = survey_on_line(survey, wanted, lines[i]);
+        const struct candidate **sites = candidates_on_line(candidates, wanted, lines[i]);
         /* Optimisation merges and repeats the code of a line; any copy is the same place. */
         const struct candidate *site =
             pick(sites, arrlen(sites) == wanted->on_line.count ? wanted->on_line.nth : 1);
@@ -62,9 +64,10 @@ static const struct candidate *by_text(const struct survey *survey, const struct
     return found;
 }
 
-static const struct candidate *by_rank(const struct survey *survey, const struct anchor *wanted)
+static const struct candidate *by_rank(const struct candidates *candidates,
+                                       const struct anchor *wanted)
 {
-    const struct candidate **alike = survey_alike(survey, wanted);
+    const struct candidate **alike = candidates_alike(candidates, wanted);
     const struct candidate *found =
         pick(alike, arrlen(alike) == wanted->alike.count ? wanted->alike.nth : 0);
     if (!found)
@@ -88,14 +91,15 @@ static struct site site_of(const struct anchor *anchor, int module, struct instr
     return (struct site){anchor->kind, module, instruction, .call = anchor->call};
 }
 
-static void weigh(struct search *search, int module, const struct survey *survey)
+static void weigh(struct search *search, int module, const struct candidates *candidates)
 {
-    static const struct candidate *(*const ways[])(const struct survey *, const struct anchor *) = {
+    static const struct candidate *(*const ways[])(const struct candidates *,
+                                                   const struct anchor *) = {
         [SAME_RANK] = by_rank, [SAME_TEXT] = by_text, [SAME_CODE] = by_code};
     const struct anchor *wanted = search->wanted;
     const struct candidate *found = NULL;
     enum evidence evidence = SAME_CODE;
-    while (evidence != NO_EVIDENCE && !(found = ways[evidence](survey, wanted)))
+    while (evidence != NO_EVIDENCE && !(found = ways[evidence](candidates, wanted)))
         evidence--;
     /* Unrelated programs all have a `main` that goes through some pointer. */
     if (!found || (search->renamed && evidence == SAME_RANK && !wanted->target))
@@ -131,10 +135,11 @@ static void weigh_functions(struct search *search, int module, uint64_t *offsets
     EACH (offset, offsets) {
         if (*offset < done)
             continue;
-        struct survey survey = survey_make(search->program, module, *offset, search->wanted->kind);
-        weigh(search, module, &survey);
-        done = survey.function.offset + survey.function.size;
-        survey_release(&survey);
+        struct candidates candidates =
+            candidates_find(search->program, module, *offset, search->wanted->kind);
+        weigh(search, module, &candidates);
+        done = candidates.function.offset + candidates.function.size;
+        candidates_release(&candidates);
     }
     arrfree(offsets);
 }

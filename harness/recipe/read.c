@@ -24,14 +24,14 @@ static const char *text_of(struct json *json, const cJSON *item)
     return json_string(json, item, &checked) && item ? item->valuestring : "";
 }
 
-static void read_rank(struct json *json, const cJSON *item, struct rank *rank)
+static void read_ordinal(struct json *json, const cJSON *item, struct ordinal *ordinal)
 {
     char *rest;
     long nth = strtol(text_of(json, item), &rest, 10);
     long count = strncmp(rest, " of ", 4) ? 0 : strtol(rest + 4, &rest, 10);
     if (*rest || nth < 1 || nth > count || count > INT32_MAX)
-        json_fail(json, item, "expected a rank such as \"2 of 3\"");
-    *rank = (struct rank){(int)nth, (int)count};
+        json_fail(json, item, "expected a position such as \"2 of 3\"");
+    *ordinal = (struct ordinal){(int)nth, (int)count};
 }
 
 static void read_keys(struct json *json, const cJSON *object, const struct key *keys, void *record);
@@ -61,8 +61,8 @@ static void read_value(struct json *json, const cJSON *item, const struct key *k
     case KEY_CHOICE:
         json_choice(json, item, key->names, value);
         break;
-    case KEY_RANK:
-        read_rank(json, item, value);
+    case KEY_ORDINAL:
+        read_ordinal(json, item, value);
         break;
     case KEY_GROUP:
         read_keys(json, item, key->group, record);

@@ -2,7 +2,7 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
-#include "harness/recipe/survey.h"
+#include "harness/recipe/candidates.h"
 
 static struct cell copy_what_a_recipe_keeps(const struct cell *cell)
 {

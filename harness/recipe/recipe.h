@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/common/error.h"
-#include "harness/evidence/identity.h"
+#include "harness/failure/identity.h"
 #include "harness/plan/plan.h"
 #include "harness/scenario/cell.h"
 

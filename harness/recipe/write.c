@@ -50,7 +50,7 @@ static cJSON *write_value(const struct key *key, const void *record)
     const void *value = (const char *)record + key->offset;
     const int *number = value;
     const uint64_t *word = value;
-    const struct rank *rank = value;
+    const struct ordinal *ordinal = value;
     switch (key->type) {
     case KEY_TEXT:
     case KEY_PATTERN:
@@ -63,8 +63,9 @@ static cJSON *write_value(const struct key *key, const void *record)
         return *word ? string_from(string_format("0x%" PRIx64, *word)) : NULL;
     case KEY_CHOICE:
         return *number || key->always ? cJSON_CreateString(key->names[*number]) : NULL;
-    case KEY_RANK:
-        return rank->count ? string_from(string_format("%d of %d", rank->nth, rank->count)) : NULL;
+    case KEY_ORDINAL:
+        return ordinal->count ? string_from(string_format("%d of %d", ordinal->nth, ordinal->count))
+                              : NULL;
     case KEY_GROUP: {
         cJSON *group = write_keys(cJSON_CreateObject(), key->group, record);
         if (group->child)

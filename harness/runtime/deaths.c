@@ -10,6 +10,7 @@ void deaths_note_status(pid_t child, int status)
     if (number == SIGTRAP)
         log_fact(FACT_TRAP_ASTRAY);
     bool has_ended = WIFEXITED(status) || WIFSIGNALED(status);
+    self.programs_running -= has_ended && self.programs_running;
     if (child && (number == SIGKILL || (has_ended && (process.orders & ORDER_TRACE))))
         log_event(EVENT_REAPED, (struct event){.reaped = {child, number}});
 }

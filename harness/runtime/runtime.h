@@ -49,6 +49,7 @@ struct thread {
     uintptr_t waiting_for;
     uintptr_t touched; /* by the last instruction that had a pause */
     uint32_t threads_made, forks_made, programs_made, pauses;
+    uint32_t programs_running; /* spawned, and not yet waited for */
     stack_t own_signal_stack;
     bool has_program_signal_stack;
 };

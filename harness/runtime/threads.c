@@ -68,11 +68,24 @@ static void take_record(struct thread_record *record)
     self.record = record;
 }
 
+static void begin_forking(void)
+{
+    if (process.orders & ORDER_FORKS_COUNT) {
+        process.may_serve = false;
+        runtime_become_concurrent();
+    }
+}
+
 /* Until its pid is known, the record of a spawned program has that of its parent, negated. */
 struct thread_record *threads_note_spawn(pid_t child)
 {
     if (!process.arena || (child && self.spawned && self.spawned->pid == child))
         return NULL;
+    /* Two programs at once can race as a parent and its fork can. */
+    if (self.programs_running++) {
+        log_fact(FACT_FORKS);
+        begin_forking();
+    }
     self.spawned = new_record(thread_self(), 'p', ++self.programs_made);
     self.spawned->state = THREAD_GONE;
     self.spawned->pid = child ?: -process.pid;
@@ -322,7 +335,7 @@ static void in_forked_child(void)
     process.pid = system_pid();
     process.may_serve = false;
     take_record(forking);
-    self.threads_made = self.forks_made = self.programs_made = 0;
+    self.threads_made = self.forks_made = self.programs_made = self.programs_running = 0;
     probes_after_fork();
     if (process.watched_calls) {
         points_after_fork();
@@ -336,10 +349,7 @@ static void in_forked_child(void)
 
 WRAPPER(pid_t, fork, void)
 {
-    if (process.orders & ORDER_FORKS_COUNT) {
-        process.may_serve = false;
-        runtime_become_concurrent();
-    }
+    begin_forking();
     point_before_call(CALL_FORK, CALLER);
     tracing_note_call(CALL_FORK, CALLER, 0, 0);
     pid_t child = REAL(fork)();

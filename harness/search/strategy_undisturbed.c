@@ -16,7 +16,7 @@ static bool is_behind_a_loop(const struct search *search)
 {
     const struct runner *runner = search->runner;
     double seconds = fmin(clock_seconds() - search->began - HEAD_START, EASY_SECONDS);
-    return runner->launch != LAUNCH_FRESH && search->undisturbed_seconds < EASY_SECONDS &&
+    return runner_forks(runner) && search->undisturbed_seconds < EASY_SECONDS &&
            (double)search->undisturbed_trials * runner->usual_seconds < seconds * runner->jobs;
 }
 
@@ -33,7 +33,7 @@ static void propose(struct search *search, struct trial *trial)
     long number = ++search->undisturbed_trials;
     /* Fresh processes are the yardstick for forked ones, and may take a twentieth of the time. */
     trial->fresh =
-        runner->likeness.wants_fresh ||
+        runner_wants_fresh_trial(runner) ||
         (number % FRESH_EVERY == 0 &&
          search->fresh_seconds * 20 < search->undisturbed_seconds - runner->usual_seconds);
     trial->plan.poison = perturbing && number % 2 && !trial->fresh;

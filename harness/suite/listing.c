@@ -35,7 +35,7 @@ static char *read_tail(const char *path)
 }
 
 char *listing_run(struct listing *listing, const struct workload *place, char **command,
-                  enum listing_pace pace)
+                  enum listing_speed speed)
 {
     AUTO_FREE char *saved = path_join(listing->scratch, SAVED_OUTPUT);
     AUTO_FREE char *shown = text_quote_command(command);
@@ -46,7 +46,7 @@ char *listing_run(struct listing *listing, const struct workload *place, char **
                      .env = place->env,
                      .directory = place->directory,
                      .has_placeholders = place->has_placeholders},
-        .timeout = pace == LISTING_QUICK ? quick : CHORE_BUILD_TIMEOUT,
+        .timeout = speed == LISTING_QUICK ? quick : CHORE_BUILD_TIMEOUT,
         .save_to = saved,
     };
     struct chore_end end = chore_run(listing->supervisor, &chore);

@@ -24,14 +24,14 @@ extern const struct test_runner cargo_runner, ctest_runner, gtest_runner, list_r
     pytest_runner;
 
 /* A runner may have to build or import the tests before it can name them. */
-enum listing_pace { LISTING_QUICK, LISTING_MAY_BUILD };
+enum listing_speed { LISTING_QUICK, LISTING_MAY_BUILD };
 
 /*
  * Runs `command`, which it frees, in the directory and environment of `place`. If that exits 0,
  * gives all of its standard output for the caller to free.
  */
 char *listing_run(struct listing *listing, const struct workload *place, char **command,
-                  enum listing_pace pace);
+                  enum listing_speed speed);
 
 /* Reads a file of the scratch folder, for the caller to free. */
 char *listing_read(struct listing *listing, const char *name, size_t *length);

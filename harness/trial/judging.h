@@ -22,17 +22,21 @@ void death_tests_excuse(struct runner *runner, struct outcome *outcome);
 /* services.c. Comes after outcome_classify, and may spoil the outcome. */
 void services_judge(struct runner *runner, const struct capture *capture, struct outcome *outcome);
 
-/* pace.c */
-void pace_learn(struct runner *runner, enum launch asked, const char *printed,
-                const struct outcome *outcome);
+/* room.c */
+void room_learn(struct runner *runner, const struct outcome *outcome);
 
 /* The part of a CPU to allow for a trial that slept for so much of its time. */
-double pace_busyness(double idle_seconds, double seconds);
+double room_busyness(double idle_seconds, double seconds);
+
+/* forking.c. It learns after room_learn. */
+void forking_begin(struct runner *runner);
+void forking_learn(struct runner *runner, enum launch asked, const char *printed,
+                   const struct outcome *outcome);
 
 /* How a worker's next server is to fork its trials, and for how long one that took so long lives.
  */
-enum launch pace_next_server(const struct runner *runner);
-double pace_server_life(const struct runner *runner, enum launch launch, double start_seconds);
+enum launch forking_next_server(const struct runner *runner);
+double forking_server_life(const struct runner *runner, enum launch launch, double start_seconds);
 
 /* names.c. Learns which names are fixed, and moves leftovers away. May spoil the outcome. */
 void names_learn(struct runner *runner, struct outcome *outcome);

@@ -7,7 +7,7 @@
 
 #include "harness/common/files.h"
 #include "harness/common/memory.h"
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 
 #include <errno.h>
 #include <stdio.h>

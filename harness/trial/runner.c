@@ -3,7 +3,7 @@
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
 #include "harness/common/text.h"
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 #include "harness/supervise/chore.h"
 #include "harness/supervise/topology.h"
 
@@ -41,9 +41,8 @@ void runner_init(struct runner *runner, struct supervisor *supervisor,
                               .cell = cell,
                               .out = out,
                               .room = 1,
-                              .jobs = 1,
-                              /* A late server has read what a reset is about to change. */
-                              .launch = cell->reset ? LAUNCH_EARLY_FORK : LAUNCH_LATE_FORK};
+                              .jobs = 1};
+    forking_begin(runner);
 }
 
 void runner_close_workers(struct runner *runner)
@@ -117,7 +116,7 @@ double runner_first_trial_busyness(const struct runner *runner)
     const struct slot *first = runner->slots;
     if (runner->finished || !first || !first->worker || !first->worker->busy)
         return 1;
-    return pace_busyness(worker_idle_seconds(first->worker), clock_seconds() - first->began);
+    return room_busyness(worker_idle_seconds(first->worker), clock_seconds() - first->began);
 }
 
 bool runner_seems_to_serve(const struct runner *runner)
@@ -252,7 +251,7 @@ void runner_start(struct runner *runner, struct trial trial)
     struct slot *slot = &runner->slots[index];
     bool renew = clock_seconds() - slot->server_born > slot->server_life;
     if (renew || slot->server > runner->launch)
-        slot->server = pace_next_server(runner);
+        slot->server = forking_next_server(runner);
     start_in(runner, slot, trial, renew);
 }
 
@@ -268,7 +267,7 @@ static void age_server(const struct runner *runner, struct slot *slot, struct ou
     const struct reply *reply = &outcome->reply;
     if (reply->server_seconds > 0) {
         slot->server_born = reply->ended_at - reply->seconds;
-        slot->server_life = pace_server_life(runner, reply->launch, reply->server_seconds);
+        slot->server_life = forking_server_life(runner, reply->launch, reply->server_seconds);
         slot->server_trials = 0;
     }
     if (reply->launch != LAUNCH_FRESH) {
@@ -321,7 +320,11 @@ static void collect(struct runner *runner, struct slot *slot, struct outcome *ou
     mark_late_use(runner, outcome);
     age_server(runner, slot, outcome);
     names_learn(runner, outcome);
-    pace_learn(runner, slot->asked, slot->worker->capture->output, outcome);
+    runner->facts |= outcome->log.facts;
+    runner->bears_poison |=
+        outcome_passed(outcome) && outcome->trial.plan.poison && !outcome->kept_freed;
+    room_learn(runner, outcome);
+    forking_learn(runner, slot->asked, slot->worker->capture->output, outcome);
     runner->avoids_names = false;
 }
 

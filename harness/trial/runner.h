@@ -46,7 +46,7 @@ struct runner {
     bool stopping;      /* what runs has been cancelled, and is waited for even if interrupted */
     enum launch launch; /* the fastest that has not proved unsafe */
     uint32_t facts;     /* of all trials so far */
-    long started, finished;
+    long started, finished, timed_trials;
     double usual_seconds;      /* of an undisturbed fresh trial; 0 until one has ended */
     double concurrent_seconds; /* the part of that from the first thread on */
     double start_seconds;      /* that a late server took to reach its first thread */
@@ -57,11 +57,11 @@ struct runner {
     struct names names;
     bool knows_death_tests;
     struct death_test *death_tests; /* an stb_ds array */
-    struct likeness {
+    struct yardstick {              /* what fresh trials are like, which forked ones must be too */
         uint64_t threads, output;
         long fresh_trials, mismatches;
         bool threads_vary, output_varies, matched, wants_fresh;
-    } likeness;
+    } yardstick;
 };
 
 /* The cell's placement must be possible here. What is pointed to must outlive the runner. */
@@ -121,6 +121,11 @@ bool runner_is_long(const struct runner *runner);
 
 /* Whether it may be perturbed, and has shown threads or children to perturb. */
 bool runner_can_perturb(const struct runner *runner);
+
+bool runner_forks(const struct runner *runner);
+
+/* Whether forked trials differ from fresh ones, and too few of those have run to be sure of it. */
+bool runner_wants_fresh_trial(const struct runner *runner);
 
 /* Gives up a way of launching: from late forks to early ones, and from those to fresh processes. */
 void runner_step_back(struct runner *runner, enum launch unsafe);

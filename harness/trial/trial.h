@@ -1,7 +1,7 @@
 /* A trial is one process tree run under one plan; its outcome is how that ended. */
 #pragma once
 
-#include "harness/evidence/identity.h"
+#include "harness/failure/identity.h"
 #include "harness/supervise/channel.h"
 #include "harness/trace/log.h"
 

@@ -53,7 +53,7 @@ test_a_deadline_set_before_the_first_thread_holds() {
     holds '.cells[0].perturbed > 0'
 }
 
-test_a_shared_allocator_keeps_its_breakpoints() {
+test_a_shared_allocator_keeps_its_probes() {
     jostle 0 hunt --trials 30 -- "$CORRECT/heap-shared" detached_threads
     lacks stdout 'only at calls'
 }

@@ -152,12 +152,12 @@ test_a_fault_inside_a_wrapper_stays_the_programs() {
     done
 }
 
-test_a_breakpoint_in_copied_code_is_no_finding() {
+test_a_probe_in_copied_code_is_no_finding() {
     needs_instruction_pauses
     is_not_blamed 20 "$AWKWARD" copied_code
 }
 
-test_lifted_breakpoints_are_recorded() {
+test_lifted_probes_are_recorded() {
     needs_instruction_pauses
     notices 10 "$AWKWARD" threads
     lacks facts FACT_RETIRED

@@ -13,8 +13,11 @@ $(LINT_TOOLS)/ruff:
 	@micromamba create -q -y -p '$(abspath $(LINT))/tools' --override-channels -c conda-forge \
 		ruff=0.16 mypy=2.3 actionlint=1.7 </dev/null
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-workflow
-lint: lint-format lint-shell lint-python lint-workflow lint-tidy
+.PHONY: lint lint-layers lint-format lint-tidy lint-shell lint-python lint-workflow
+lint: lint-layers lint-format lint-shell lint-python lint-workflow lint-tidy
+
+lint-layers:
+	@tests/lint/layers $(filter harness/% reports/% cmd/%,$(LINT_SOURCES) $(LINT_HEADERS))
 
 lint-format:
 	@clang-format --dry-run -Werror $(LINT_SOURCES) $(LINT_HEADERS)

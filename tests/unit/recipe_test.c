@@ -218,7 +218,7 @@ static void mistakes_are_named(void **state)
         {PAUSE("'thread': '1', 'visit': 0"), "pauses[0].visit: 0 is not between"},
         {PAUSE("'thread': '1', 'limit': '2h'"), "more than 71 minutes"},
         {PAUSE("'thread': '1', 'at': {'clues': {'key': '12'}}"), "key: expected a hexadecimal"},
-        {PAUSE("'thread': '1', 'at': {'clues': {'twin': '3 of 2'}}"), "twin: expected a rank"},
+        {PAUSE("'thread': '1', 'at': {'clues': {'twin': '3 of 2'}}"), "twin: expected a position"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_FREE char *text = string_copy(cases[i][0]);

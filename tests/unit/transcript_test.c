@@ -1,7 +1,7 @@
 /* Reading what test frameworks print. Each sample has the shape of that framework's real output. */
 #include "harness/common/memory.h"
 #include "harness/common/random.h"
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -82,7 +82,7 @@ void watch_for_unseen_threads(struct arena *arena, pid_t server);
 struct stillness {
     bool asleep, has_zombies;
     /* Non-zero if no thread can ever run again; the same twice means that none ran meanwhile. */
-    uint64_t stalemate;
+    uint64_t deadlock;
 };
 /* With `awaited`, we wait for the trial ourselves, so no signal is to be expected from us. */
 struct stillness watch_stillness(struct arena *arena, pid_t server, bool awaited);

@@ -6,10 +6,10 @@
 #include <math.h>
 #include <sys/timerfd.h>
 
-static const double QUIET_LOOK = 150e-6, FIRST_STALEMATE_LOOK = 2e-3, LONGEST_LOOK = 50e-3;
+static const double QUIET_LOOK = 150e-6, FIRST_DEADLOCK_LOOK = 2e-3, LONGEST_LOOK = 50e-3;
 /* A parent hears of a child's death a moment after /proc shows it. */
-static const double STALEMATE_LASTS = 2e-3, STALEMATE_WITH_ZOMBIES_LASTS = 50e-3;
-/* Breakpoints may not use up a trial's time, however slow they are on this machine. */
+static const double DEADLOCK_LASTS = 2e-3, DEADLOCK_WITH_ZOMBIES_LASTS = 50e-3;
+/* Traps may not use up a trial's time, however slow they are on this machine. */
 static const double TRAP_ALLOWANCE = 30e-6;
 /* So long between two looks means that the job was suspended, or the machine was. */
 static const double SUSPENSION = 1;
@@ -20,9 +20,9 @@ static const double IDLE_BEFORE_SOCKETS = 0.05;
 static const double IDLE_OF_A_SERVER = 2;
 
 static struct sightings {
-    double last_look, last_stalemate_look, next_stalemate_look, stalemate_since;
+    double last_look, last_deadlock_look, next_deadlock_look, deadlock_since;
     double idle_at_listening_look;
-    uint64_t stalemate;
+    uint64_t deadlock;
 } seen;
 
 static void look_in(double seconds)
@@ -34,21 +34,21 @@ static void look_in(double seconds)
 void look_afresh(void)
 {
     seen = (struct sightings){.last_look = trial.began,
-                              .last_stalemate_look = trial.began,
-                              .next_stalemate_look = trial.began + FIRST_STALEMATE_LOOK};
+                              .last_deadlock_look = trial.began,
+                              .next_deadlock_look = trial.began + FIRST_DEADLOCK_LOOK};
     guardian.capture->looks_like_server = false;
-    look_in(trial.request.has_pauses ? 2 * QUIET_LOOK : FIRST_STALEMATE_LOOK);
+    look_in(trial.request.has_pauses ? 2 * QUIET_LOOK : FIRST_DEADLOCK_LOOK);
 }
 
 void look_soon(void)
 {
-    seen.stalemate = 0;
+    seen.deadlock = 0;
     look_in(QUIET_LOOK);
 }
 
 static bool is_deadlocked(double now)
 {
-    if (now < seen.next_stalemate_look)
+    if (now < seen.next_deadlock_look)
         return false;
     if (guardian.arena->orders.flags & ORDER_FORKS_COUNT)
         watch_for_unseen_threads(guardian.arena, server.pid);
@@ -57,19 +57,18 @@ static bool is_deadlocked(double now)
         waits_set_inner_sockets(ports_list_quiet_sockets());
     struct stillness stillness = watch_stillness(guardian.arena, server.pid, services_awaited());
     waits_set_inner_sockets(NULL);
-    uint64_t stalemate = stillness.stalemate;
+    uint64_t deadlock = stillness.deadlock;
     if (stillness.asleep)
-        trial.reply.idle_seconds += now - seen.last_stalemate_look;
+        trial.reply.idle_seconds += now - seen.last_deadlock_look;
     guardian.capture->idle_seconds = trial.reply.idle_seconds;
-    seen.last_stalemate_look = now;
-    if (stalemate != seen.stalemate)
-        seen.stalemate_since = clock_seconds();
-    seen.stalemate = stalemate;
-    seen.next_stalemate_look =
-        now + (stalemate ? STALEMATE_LASTS : fmin(1e-3 + (now - trial.began) / 8, LONGEST_LOOK));
-    return stalemate &&
-           now - seen.stalemate_since >=
-               (stillness.has_zombies ? STALEMATE_WITH_ZOMBIES_LASTS : STALEMATE_LASTS);
+    seen.last_deadlock_look = now;
+    if (deadlock != seen.deadlock)
+        seen.deadlock_since = clock_seconds();
+    seen.deadlock = deadlock;
+    seen.next_deadlock_look =
+        now + (deadlock ? DEADLOCK_LASTS : fmin(1e-3 + (now - trial.began) / 8, LONGEST_LOOK));
+    return deadlock && now - seen.deadlock_since >=
+                           (stillness.has_zombies ? DEADLOCK_WITH_ZOMBIES_LASTS : DEADLOCK_LASTS);
 }
 
 static bool is_overdue(double now)
@@ -120,6 +119,6 @@ void look(void)
         double waited = paused ? now - (double)guardian.arena->state.paused_since_ns * 1e-9 : 0;
         look_in(fmin(fmax(fmax(QUIET_LOOK, waited / 8), 4 * (clock_seconds() - now)), 5e-3));
     } else {
-        look_in(fmin(fmax(seen.next_stalemate_look - now, QUIET_LOOK), services_next_look()));
+        look_in(fmin(fmax(seen.next_deadlock_look - now, QUIET_LOOK), services_next_look()));
     }
 }

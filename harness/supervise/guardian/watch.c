@@ -114,7 +114,7 @@ struct stillness watch_stillness(struct arena *arena, pid_t server, bool awaited
     }
     way_out = way_out || (endless && tasks_wait_for_outsider(tasks, arena));
     arrfree(tasks);
-    stillness.stalemate = endless && !way_out ? signature | 1 : 0;
+    stillness.deadlock = endless && !way_out ? signature | 1 : 0;
     return stillness;
 }
 

@@ -10,16 +10,16 @@
 /* Each digit is how many threads the next trial of that kind starts; the last repeats. */
 static enum launch launch_after(const char *fresh, const char *forked)
 {
-    struct runner runner = {.cell = &(struct cell){0}, .launch = LAUNCH_LATE_FORK, .finished = 2};
+    struct runner runner = {
+        .cell = &(struct cell){0}, .launch = LAUNCH_LATE_FORK, .finished = 2, .facts = FACT_LOADED};
     for (int trial = 0; trial < 40 && runner.launch == LAUNCH_LATE_FORK; trial++) {
-        bool is_fresh = !trial || runner.likeness.wants_fresh;
+        bool is_fresh = !trial || runner_wants_fresh_trial(&runner);
         const char **threads = is_fresh ? &fresh : &forked;
         struct outcome outcome = {.reply.launch = is_fresh ? LAUNCH_FRESH : LAUNCH_LATE_FORK,
-                                  .log.facts = FACT_LOADED | FACT_THREADS,
                                   .server_trials = trial + 1};
         arrsetlen(outcome.log.threads, (size_t)(**threads - '0'));
         *threads += (*threads)[1] != '\0';
-        pace_learn(&runner, outcome.reply.launch, "", &outcome);
+        forking_learn(&runner, outcome.reply.launch, "", &outcome);
         outcome_release(&outcome);
     }
     return runner.launch;

@@ -1,4 +1,4 @@
-#include "cmd/flow.h"
+#include "cmd/invocation.h"
 
 #include "harness/common/clock.h"
 #include "harness/common/memory.h"
@@ -10,15 +10,15 @@
 
 static void show_progress(const struct progress *progress, void *context)
 {
-    struct flow *flow = context;
+    struct invocation *invocation = context;
     struct progress_values values = {
         .scenario = progress->cell->scenario,
         .variant = progress->cell->variant,
         .test = progress->cell->test,
         .placement = placement_names[progress->cell->placement],
         .threads = progress->cell->threads,
-        .cell = flow->cell,
-        .cells = flow->cells,
+        .cell = invocation->cell,
+        .cells = invocation->cells,
         .activity = progress->activity,
         .trials = progress->trials,
         .failed = progress->failed,
@@ -32,49 +32,50 @@ static void show_progress(const struct progress *progress, void *context)
         values.failed = sweep->failed;
         values.seconds = sweep->seconds;
     }
-    progress_line_update(&flow->line, &values);
+    progress_line_update(&invocation->line, &values);
 }
 
 static void show_shortfall(double seconds_needed, double seconds, void *context)
 {
-    struct flow *flow = context;
-    progress_line_clear(&flow->line);
-    progress_tell_of_shortfall(flow->options->json ? stderr : stdout, seconds_needed, seconds);
+    struct invocation *invocation = context;
+    progress_line_clear(&invocation->line);
+    progress_tell_of_shortfall(invocation->options->json ? stderr : stdout, seconds_needed,
+                               seconds);
 }
 
 static void show_failure(const struct cell_result *cell, const struct finding *symptom,
                          void *context)
 {
-    struct flow *flow = context;
-    progress_line_clear(&flow->line);
-    reports_print_sighting(flow->options->json ? stderr : stdout, cell, symptom);
+    struct invocation *invocation = context;
+    progress_line_clear(&invocation->line);
+    reports_print_sighting(invocation->options->json ? stderr : stdout, cell, symptom);
 }
 
 static void show_advice(const char *advice, void *context)
 {
-    struct flow *flow = context;
+    struct invocation *invocation = context;
     AUTO_FREE char *clean = text_clean_line(advice);
-    progress_line_clear(&flow->line);
+    progress_line_clear(&invocation->line);
     fprintf(stderr, "jostle: %s\n", clean);
 }
 
-static void release(struct flow *flow)
+static void release(struct invocation *invocation)
 {
-    if (flow->engine)
-        engine_close(flow->engine);
-    topology_free(flow->topology);
-    result_release(&flow->result);
-    result_release(&flow->baseline);
-    free(flow->out);
-    free(flow->input);
+    if (invocation->engine)
+        engine_close(invocation->engine);
+    topology_free(invocation->topology);
+    result_release(&invocation->result);
+    result_release(&invocation->baseline);
+    free(invocation->out);
+    free(invocation->input);
 }
 
-static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
+static bool start_engine(struct invocation *invocation, uint64_t seed, struct error *error)
 {
-    const struct options *options = flow->options;
+    const struct options *options = invocation->options;
     struct engine_options settings = {
-        .topology = flow->topology,
-        .out = flow->out,
+        .topology = invocation->topology,
+        .out = invocation->out,
         .seed = options->shard.count > 1 ? hash_mix(seed, options->shard.index) : seed,
         .keep_going = options->keep_going,
         .no_shrink = options->no_shrink,
@@ -82,10 +83,10 @@ static bool start_engine(struct flow *flow, uint64_t seed, struct error *error)
         .on_failure = show_failure,
         .on_shortfall = show_shortfall,
         .on_advice = show_advice,
-        .context = flow,
+        .context = invocation,
     };
-    flow->engine = engine_open(&settings, error);
-    return flow->engine;
+    invocation->engine = engine_open(&settings, error);
+    return invocation->engine;
 }
 
 uint64_t seed_choose(const struct options *options)
@@ -94,23 +95,23 @@ uint64_t seed_choose(const struct options *options)
                                : (uint32_t)hash_mix((uint64_t)(clock_seconds() * 1e9), getpid());
 }
 
-bool flow_open(struct flow *flow, const struct options *options, const char *directory,
-               struct error *error)
+bool invocation_open(struct invocation *invocation, const struct options *options,
+                     const char *directory, struct error *error)
 {
     uint64_t seed = seed_choose(options);
-    *flow = (struct flow){.options = options, .cell = 1, .cells = 1};
-    flow->result = result_begin(options->mode, directory, seed);
-    bool ok = !options->baseline || reports_read(options->baseline, &flow->baseline, error);
-    flow->topology = ok ? topology_load(error) : NULL;
-    flow->out = flow->topology ? output_folder_create(options, error) : NULL;
-    if (flow->out && input_prepare(options, flow->out, &flow->input, error) &&
-        reports_adopt_baseline(&flow->baseline, options->baseline, flow->out, error) &&
-        start_engine(flow, seed, error)) {
-        topology_describe(flow->topology, &flow->result.machine);
+    *invocation = (struct invocation){.options = options, .cell = 1, .cells = 1};
+    invocation->result = result_begin(options->mode, directory, seed);
+    bool ok = !options->baseline || reports_read(options->baseline, &invocation->baseline, error);
+    invocation->topology = ok ? topology_load(error) : NULL;
+    invocation->out = invocation->topology ? output_folder_create(options, error) : NULL;
+    if (invocation->out && input_prepare(options, invocation->out, &invocation->input, error) &&
+        reports_adopt_baseline(&invocation->baseline, options->baseline, invocation->out, error) &&
+        start_engine(invocation, seed, error)) {
+        topology_describe(invocation->topology, &invocation->result.machine);
         return true;
     }
-    output_folder_abandon(options, flow->out);
-    release(flow);
+    output_folder_abandon(options, invocation->out);
+    release(invocation);
     return false;
 }
 
@@ -122,9 +123,10 @@ static void override(char **setting, const char *value)
     *setting = string_copy(value);
 }
 
-void flow_configure(const struct flow *flow, struct cell *cell, double default_time)
+void invocation_configure(const struct invocation *invocation, struct cell *cell,
+                          double default_time)
 {
-    const struct options *options = flow->options;
+    const struct options *options = invocation->options;
     cell->time = options->time ?: options->suite_time ? 0 : cell->time;
     cell->trials = options->trials ?: cell->trials;
     cell->timeout = options->timeout ?: cell->timeout;
@@ -140,7 +142,7 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
         cell->perturb = options->perturb;
     override(&cell->failure, options->failure);
     override(&cell->ignore, options->ignore);
-    override(&cell->workload.input, flow->input);
+    override(&cell->workload.input, invocation->input);
     EACH (id, options->accept)
         arrput(cell->accept, string_copy(*id));
     if (options->focus) {
@@ -149,16 +151,16 @@ void flow_configure(const struct flow *flow, struct cell *cell, double default_t
     }
 }
 
-int flow_close(struct flow *flow, struct error *error)
+int invocation_close(struct invocation *invocation, struct error *error)
 {
-    engine_clean_up(flow->engine, &flow->result.problems);
-    progress_line_clear(&flow->line);
+    engine_clean_up(invocation->engine, &invocation->result.problems);
+    progress_line_clear(&invocation->line);
     /* The engine is still catching signals, so a second Ctrl-C cannot lose the results. */
-    int status = result_store(flow->options, &flow->result, &flow->baseline, flow->out,
-                              engine_interruption(flow->engine), error);
-    engine_close(flow->engine);
-    flow->engine = NULL;
-    result_print(flow->options, &flow->result, flow->out);
-    release(flow);
+    int status = result_store(invocation->options, &invocation->result, &invocation->baseline,
+                              invocation->out, engine_interruption(invocation->engine), error);
+    engine_close(invocation->engine);
+    invocation->engine = NULL;
+    result_print(invocation->options, &invocation->result, invocation->out);
+    release(invocation);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "harness/recipe/survey.h"
+#include "harness/recipe/candidates.h"
 
 #include "harness/common/memory.h"
 #include "harness/program/demangle.h"
@@ -64,23 +64,24 @@ static struct anchor describe_call(const struct outgoing_call *call, struct symb
                                                     : NULL};
 }
 
-struct survey survey_make(struct program *program, int module, uint64_t offset, enum site_kind kind)
+struct candidates candidates_find(struct program *program, int module, uint64_t offset,
+                                  enum site_kind kind)
 {
     struct image *image = program_image(program, module);
     struct symbols *symbols = program_symbols(program, module);
     struct outline outline = image ? image_outline(image, offset) : (struct outline){0};
-    struct survey survey = {.function = outline.function};
+    struct candidates candidates = {.function = outline.function};
     if (kind == SITE_CALL) {
         EACH (call, outline.calls)
-            arrput(survey.candidates, ((struct candidate){describe_call(call, symbols),
-                                                          {.offset = call->return_offset}}));
+            arrput(candidates.all, ((struct candidate){describe_call(call, symbols),
+                                                       {.offset = call->return_offset}}));
     } else {
         EACH (instruction, outline.instructions)
-            arrput(survey.candidates,
+            arrput(candidates.all,
                    ((struct candidate){describe_instruction(instruction, image, symbols),
                                        *instruction}));
     }
-    EACH (candidate, survey.candidates) {
+    EACH (candidate, candidates.all) {
         struct anchor *anchor = &candidate->anchor;
         anchor->kind = kind;
         anchor->offset = candidate->instruction.offset;
@@ -89,14 +90,14 @@ struct survey survey_make(struct program *program, int module, uint64_t offset, 
         anchor_locate(anchor, symbols);
     }
     outline_release(&outline);
-    return survey;
+    return candidates;
 }
 
-void survey_release(struct survey *survey)
+void candidates_release(struct candidates *candidates)
 {
-    EACH (candidate, survey->candidates)
+    EACH (candidate, candidates->all)
         anchor_release(&candidate->anchor);
-    arrfree(survey->candidates);
+    arrfree(candidates->all);
 }
 
 const char *anchor_owner(const struct anchor *anchor)
@@ -117,10 +118,11 @@ static bool same_deed(const struct anchor *a, const struct anchor *b)
            (a->target || a->size == b->size);
 }
 
-const struct candidate **survey_alike(const struct survey *survey, const struct anchor *model)
+const struct candidate **candidates_alike(const struct candidates *candidates,
+                                          const struct anchor *model)
 {
     const struct candidate **alike = NULL;
-    EACH (candidate, survey->candidates)
+    EACH (candidate, candidates->all)
         if (same_deed(model, &candidate->anchor))
             arrput(alike, candidate);
     return alike;
@@ -132,10 +134,10 @@ static bool same_text(const struct anchor *a, const struct anchor *b)
            names_agree(anchor_owner(a), anchor_owner(b));
 }
 
-int *survey_twin_lines(const struct survey *survey, const struct anchor *model)
+int *candidates_twin_lines(const struct candidates *candidates, const struct anchor *model)
 {
     int *lines = NULL;
-    EACH (candidate, survey->candidates) {
+    EACH (candidate, candidates->all) {
         if (!same_text(model, &candidate->anchor))
             continue;
         long at = 0;
@@ -151,7 +153,7 @@ int *survey_twin_lines(const struct survey *survey, const struct anchor *model)
  * How well a site stands in for another on the same line; 0 if it does not. A line seldom writes
  * twice, so a write will do even if one build reaches the variable through a register.
  */
-static int likeness(const struct anchor *model, const struct anchor *site)
+static int fit(const struct anchor *model, const struct anchor *site)
 {
     if (same_deed(model, site))
         return 3;
@@ -162,19 +164,19 @@ static int likeness(const struct anchor *model, const struct anchor *site)
                                                                                              : 0;
 }
 
-const struct candidate **survey_on_line(const struct survey *survey, const struct anchor *model,
-                                        int line)
+const struct candidate **candidates_on_line(const struct candidates *candidates,
+                                            const struct anchor *model, int line)
 {
     const struct candidate **best = NULL;
-    int best_likeness = 1;
-    EACH (candidate, survey->candidates) {
+    int best_fit = 1;
+    EACH (candidate, candidates->all) {
         const struct anchor *site = &candidate->anchor;
-        int its_likeness = site->line == line && same_text(model, site) ? likeness(model, site) : 0;
-        if (its_likeness > best_likeness) {
-            best_likeness = its_likeness;
+        int its_fit = site->line == line && same_text(model, site) ? fit(model, site) : 0;
+        if (its_fit > best_fit) {
+            best_fit = its_fit;
             arrfree(best);
         }
-        if (its_likeness == best_likeness)
+        if (its_fit == best_fit)
             arrput(best, candidate);
     }
     return best;

@@ -1,5 +1,5 @@
 /* Picking the line of a test's output that says what went wrong. */
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 
 #include "harness/common/memory.h"
 #include "harness/common/random.h"

@@ -1,4 +1,4 @@
-#include "harness/evidence/identity.h"
+#include "harness/failure/identity.h"
 
 #include "harness/common/memory.h"
 #include "harness/common/random.h"

@@ -1,4 +1,4 @@
-#include "harness/evidence/transcript.h"
+#include "harness/failure/transcript.h"
 
 #include "harness/common/memory.h"
 #include "harness/common/text.h"

@@ -5,7 +5,7 @@
 #include "harness/engine/engine.h"
 #include "reports/reports.h"
 
-struct flow {
+struct invocation {
     const struct options *options;
     char *out;   /* the output folder, as the user would type it */
     char *input; /* replaces every cell's standard input, if set */
@@ -17,35 +17,36 @@ struct flow {
 };
 
 /* `directory` holds the code under test; NULL is the current one. Cleans up if it fails. */
-bool flow_open(struct flow *flow, const struct options *options, const char *directory,
-               struct error *error);
+bool invocation_open(struct invocation *invocation, const struct options *options,
+                     const char *directory, struct error *error);
 
 /* Lays the options over a cell. `default_time` is for a cell that is left with no budget. */
-void flow_configure(const struct flow *flow, struct cell *cell, double default_time);
+void invocation_configure(const struct invocation *invocation, struct cell *cell,
+                          double default_time);
 
 /* Stores and prints the result, releases everything, and returns the subcommand's status. */
-int flow_close(struct flow *flow, struct error *error);
+int invocation_close(struct invocation *invocation, struct error *error);
 
-/* The whole flow, hunting in this shard's part of an stb_ds array of cells. */
-int flow_search(const struct options *options, struct cell *cells, double default_time,
-                struct error *error);
+/* The whole invocation, hunting in this shard's part of an stb_ds array of cells. */
+int invocation_search(const struct options *options, struct cell *cells, double default_time,
+                      struct error *error);
 
 /* The same under --slurm, where each task finds the cells for itself. */
 int cluster_search(const struct options *options, struct error *error);
 
 /*
- * The whole flow of `run`: lists the tests of the suites among the cells, keeps what --only
+ * The whole invocation of `run`: lists the tests of the suites among the cells, keeps what --only
  * selects, and searches. It frees the cells.
  */
 int run_cells(const struct options *options, struct cell *cells, struct error *error);
 
 /* Tells the engine, and an stb_ds array of cells, what the baseline knows of them. */
-void past_recall(struct flow *flow, struct cell *const *cells);
+void past_recall(struct invocation *invocation, struct cell *const *cells);
 
 /* The one that --seed gives, or a new one. */
 uint64_t seed_choose(const struct options *options);
 
-/* A result with no cells yet. `directory` is as for flow_open. */
+/* A result with no cells yet. `directory` is as for invocation_open. */
 struct result result_begin(const char *mode, const char *directory, uint64_t seed);
 
 /* Prints the terminal report, or with --json the result itself. */

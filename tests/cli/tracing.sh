@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# What shows only if every access is seen, and that seeing them changes nothing.
+
+UNSAMPLED=$PROGRAMS/unsampled
+
+# finds_and_replays CONDITION CASE...
+finds_and_replays() {
+    needs_instruction_pauses
+    jostle 1 hunt --time 2m -- "$UNSAMPLED" "${@:2}"
+    holds ".cells[0].findings[0] | $1"
+    jostle 1 replay out/recipes/*.json
+}
+
+test_one_key_among_forty_thousand_is_found() {
+    finds_and_replays '.cause | join(" ") | test("tallies\\[31337]")' one_key
+}
+
+test_a_read_of_a_freed_block_that_changes_nothing_fails_with_three_stacks() {
+    finds_and_replays '.diagnosis == "use-after-free" and (.summary | test("read of a freed block"))
+        and (.other_stacks | map(.title)) == ["allocated by thread 0", "freed by thread 2"]' \
+        quiet_late_use
+}
+
+test_two_spawned_programs_race_on_a_file() {
+    finds_and_replays '.cause | join(" ") | test("the file `count-")' two_programs file
+}
+
+test_two_spawned_programs_race_on_a_mapping() {
+    finds_and_replays '.cause | join(" ") | test("meanwhile thread p. wrote it in count_in_mapping")' \
+        two_programs mapping
+}
+
+test_a_limit_that_only_tracing_exceeds_is_a_warning() {
+    needs_instruction_pauses
+    jostle 0 hunt --time 2m --trials 8 -- "$UNSAMPLED" hurried
+    holds '.cells[0].warnings[0] | .kind == "timing" and (.cause[0] | test("traced"))'
+}
+
+test_real_software_gives_the_same_results_with_every_site_probed() {
+    needs_instruction_pauses
+    local work
+    for work in xz zstd gzip bzip2 openssl sqlite3 python; do
+        ONE_THREAD=$BUILD/bench/one_thread.so "$BUILD/bin/trace-all" \
+            "$ROOT/bench/tracing/work" "$work" 2 >stdout
+        jq -e '.whole and .sites > 1000 and .events > 100' stdout
+    done
+}

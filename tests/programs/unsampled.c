@@ -1,0 +1,144 @@
+/* Usage: unsampled CASE. Bugs that no sample of a thread's first visits shows, and a tight limit.
+ */
+#include <assert.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void run_two(void *(*body)(void *))
+{
+    pthread_t threads[2];
+    for (long i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, body, (void *)i);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+}
+
+enum { KEYS = 40000, COMMON_KEY = 31337 };
+static volatile int tallies[2 * KEYS];
+
+/* The two halves of the table are meant to be apart. */
+static void *tally_own_keys(void *half)
+{
+    for (long i = 0; i < KEYS; i++) {
+        long key = half && i != COMMON_KEY ? KEYS + i : i;
+        int seen = tallies[key];
+        tallies[key] = seen + 1;
+    }
+    return NULL;
+}
+
+static void one_key(void)
+{
+    run_two(tally_own_keys);
+    assert(tallies[COMMON_KEY] == 2);
+}
+
+static char *volatile label;
+static volatile size_t label_length;
+
+/* What the freed block holds makes no difference to the program. */
+static void *use_or_replace_label(void *replaces)
+{
+    char *old = label;
+    if (replaces) {
+        usleep(2000);
+        label = strdup("new");
+        free(old);
+    } else {
+        label_length = strnlen(old, 3);
+    }
+    return NULL;
+}
+
+static void quiet_late_use(void)
+{
+    label = strdup("old");
+    run_two(use_or_replace_label);
+}
+
+/* It never runs, so only a trace has a reason to probe it. */
+static void never_called(void)
+{
+    label_length = 0;
+}
+
+enum { CODE_BYTES = 16 };
+static char plain_code[CODE_BYTES];
+
+/* Stands in for a test whose own time limit runs out whenever it is traced. */
+static void *give_up_if_traced(void *unused)
+{
+    if (memcmp(plain_code, (const void *)never_called, CODE_BYTES) == 0)
+        return unused;
+    usleep(100000);
+    exit(1);
+}
+
+static void hurried(void)
+{
+    memcpy(plain_code, (const void *)never_called, CODE_BYTES);
+    run_two(give_up_if_traced);
+}
+
+static void count_in_mapping(void)
+{
+    volatile int *count = mmap(NULL, sizeof *count, PROT_READ | PROT_WRITE, MAP_SHARED,
+                               open(getenv("COUNT"), O_RDWR), 0);
+    int seen = *count;
+    *count = seen + 1;
+}
+
+static void count_in_file(void)
+{
+    int file = open(getenv("COUNT"), O_RDWR), count = 0;
+    if (pread(file, &count, sizeof count, 0) != sizeof count)
+        exit(2);
+    count++;
+    if (pwrite(file, &count, sizeof count, 0) != sizeof count)
+        exit(2);
+}
+
+/* Spawns two programs at once, and never forks. */
+static void spawn_two(char *self, char *which)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/count-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    int file = mkstemp(path), count = 0;
+    if (ftruncate(file, sizeof count) != 0 || setenv("COUNT", path, 1) != 0)
+        exit(2);
+    for (int i = 0; i < 2; i++) {
+        posix_spawn(NULL, self, NULL, NULL, (char *[]){self, which, NULL}, environ);
+        usleep(2000);
+    }
+    while (wait(NULL) > 0)
+        continue;
+    unlink(path);
+    assert(pread(file, &count, sizeof count, 0) == sizeof count && count == 2);
+}
+
+int main(int argc, char **argv)
+{
+    const char *which = argc > 1 ? argv[1] : "";
+    if (!strcmp(which, "one_key"))
+        one_key();
+    else if (!strcmp(which, "quiet_late_use"))
+        quiet_late_use();
+    else if (!strcmp(which, "two_programs") && argc > 2)
+        spawn_two(argv[0], argv[2]);
+    else if (!strcmp(which, "hurried"))
+        hurried();
+    else if (!strcmp(which, "mapping"))
+        count_in_mapping();
+    else if (!strcmp(which, "file"))
+        count_in_file();
+    else
+        return 2;
+    return 0;
+}
