@@ -22,10 +22,19 @@ bool shadow_begin(void)
     SYSTEM(prlimit64, 0, RLIMIT_AS, NULL, &limit);
     size_t cells =
         limit.rlim_cur != RLIM_INFINITY || (process.orders & ORDER_REUSE) ? FEW_CELLS : CELLS;
-    shortcut = (struct shortcut){.cells = system_map_unforked(cells * sizeof *shortcut.cells),
-                                 .last_cell = (uint32_t)cells - 1,
-                                 .window = 1, .telling_bits = (uint64_t)(ARENA_THREADS - 1) << OWNER_THREAD_SHIFT | OWNER_WAS_READ | OWNER_MANY | OWNER_TAG};
+    shortcut =
+        (struct shortcut){.cells = system_map_unforked(cells * sizeof *shortcut.cells),
+                          .address_mask = ((uint32_t)cells - 1) * GRANULE,
+                          .window = 1,
+                          .telling_bits = (uint64_t)(ARENA_THREADS - 1) << OWNER_THREAD_SHIFT |
+                                          OWNER_SOMEONE | OWNER_WAS_READ | OWNER_MANY | OWNER_TAG};
     return shortcut.cells;
+}
+
+static struct shadow_cell *private_cell(uintptr_t address)
+{
+    uint32_t spread = (uint32_t)(address >> SHADOW_TAG_SHIFT) * SHADOW_SPREAD + (uint32_t)address;
+    return &shortcut.cells[(spread & shortcut.address_mask) / GRANULE];
 }
 
 /* Returns NULL for what is no address. */
@@ -38,8 +47,7 @@ static struct shadow_cell *cell_of(uintptr_t address, uint64_t *tag)
         return &process.arena->shadow[key % ARENA_SHADOW_CELLS];
     }
     *tag = address >> SHADOW_TAG_SHIFT;
-    uint32_t index = ((uint32_t)*tag * SHADOW_SPREAD + (uint32_t)address) / GRANULE;
-    return *tag <= OWNER_TAG ? &shortcut.cells[index & shortcut.last_cell] : NULL;
+    return *tag <= OWNER_TAG ? private_cell(address) : NULL;
 }
 
 static uint32_t thread_of(uint64_t owner)
@@ -136,17 +144,42 @@ static void touch_granule(const struct shadow_touch *touch, uintptr_t start,
     } else if (writes) {
         cell->written = own;
         if ((was.read.owner ^ own.owner) & shortcut.telling_bits)
-            cell->read.owner = cell->read.ticket = 0;
+            cell->read = (struct shadow_mark){.owner = own.owner};
     } else {
         own.owner |= others_read ? OWNER_MANY : 0;
         cell->read = own;
-        if (was.written.ticket && (!is_writer || others_read))
+        if (was.written.owner && (!is_writer || others_read))
             cell->written.owner = was.written.owner | OWNER_WAS_READ;
     }
 }
 
+/* Whether the thread was the last to read and to write there, so that nothing changes hands. */
+static bool is_all_own(const struct shadow_cell *cell, uint64_t own)
+{
+    return !(((cell->read.owner ^ own) | (cell->written.owner ^ own)) & shortcut.telling_bits);
+}
+
 void shadow_touch(const struct shadow_touch *touch, struct hand_overs *found)
 {
-    for (size_t done = 0; done < touch->size; done += GRANULE - (touch->address + done) % GRANULE)
-        touch_granule(touch, touch->address + done, found);
+    uintptr_t end = touch->address + touch->size;
+    for (uintptr_t at = touch->address; at < end; at += GRANULE - at % GRANULE) {
+        struct shadow_cell *cell = private_cell(at);
+        uint64_t own = own_shortcut.stamp | (at >> SHADOW_TAG_SHIFT & OWNER_TAG);
+        if (!is_all_own(cell, own))
+            touch_granule(touch, at, found);
+        else if (!touch->ticket)
+            *cell = (struct shadow_cell){0};
+        else
+            *(touch->ticket & TICKET_WRITES ? &cell->written : &cell->read) =
+                (struct shadow_mark){own, touch->visit, touch->ticket, (uint8_t)at};
+    }
+}
+
+void shadow_claim(uintptr_t block, size_t size)
+{
+    for (uintptr_t at = block; at < block + size; at += GRANULE) {
+        struct shadow_mark own = {.owner =
+                                      own_shortcut.stamp | (at >> SHADOW_TAG_SHIFT & OWNER_TAG)};
+        *private_cell(at) = (struct shadow_cell){own, own};
+    }
 }

@@ -13,7 +13,8 @@
 
 /* A mark's owner is the thread's stamp, with the upper bits of the address as a tag. */
 #define SHADOW_TAG_SHIFT 24
-#define OWNER_TAG 0xffffff
+#define OWNER_TAG 0x7fffff
+#define OWNER_SOMEONE 0x800000   /* so that a blank mark is not that of the first thread */
 #define OWNER_MANY 0x1000000     /* readers leave the mark alone, so its cache line stays shared */
 #define OWNER_WAS_READ 0x2000000 /* by another thread, so the writer gets no shortcut */
 enum { OWNER_LOCK_SHIFT = 26, OWNER_THREAD_SHIFT = 32, OWNER_EPOCH_SHIFT = 46 };
@@ -31,7 +32,7 @@ struct visit_count {
 
 extern struct shortcut {
     struct shadow_cell *cells;
-    uint32_t last_cell;
+    uint32_t address_mask; /* the bits that choose a cell */
     uint16_t window;
     uint64_t telling_bits; /* of an owner: all but the lock and the epoch, which are just renewed */
 } shortcut;
@@ -62,4 +63,6 @@ struct hand_overs {
 
 /* False if there is no room for it. */
 bool shadow_begin(void);
+/* A new block is its thread's, so that the first touches of it take the shortcut. */
+void shadow_claim(uintptr_t block, size_t size);
 void shadow_touch(const struct shadow_touch *touch, struct hand_overs *found);

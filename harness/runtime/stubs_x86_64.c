@@ -31,83 +31,90 @@ const int32_t stubs_distances[] = {
 
 _Static_assert(offsetof(struct own_shortcut, stamp) == 8 &&
                    offsetof(struct own_shortcut, frame) == 16 &&
-                   offsetof(struct shortcut, last_cell) == 8 &&
-                   offsetof(struct shortcut, window) == 12 && offsetof(struct shortcut, telling_bits) == 16 && sizeof(struct visit_count) == 8 &&
-                   sizeof(struct shadow_mark) == 16,
+                   offsetof(struct shortcut, address_mask) == 8 &&
+                   offsetof(struct shortcut, window) == 12 &&
+                   offsetof(struct shortcut, telling_bits) == 16 &&
+                   sizeof(struct visit_count) == 8 && sizeof(struct shadow_mark) == 16 &&
+                   offsetof(struct shadow_cell, written) == 16,
                "the probe's entry knows these");
 
 #define TEXT(value) #value
 #define NUMBER(macro) TEXT(macro)
 
 /*
- * The probe's entry keeps each register in its own red zone, in the order of their encoding. The
- * places of rsp and rdi hold the flags instead: as lahf and seto give them, and as pushf does.
+ * An entry of the probe keeps each register in its own red zone, in the order of their encoding.
+ * The places of rsp and rdi hold the flags instead: as lahf and seto give them, and as pushf does.
  */
 /* clang-format off */
 __asm__(
     ".text\n"
-    ".p2align 6\n"
     ".macro each_other_register act\n"
     "    \\act r8, -64; \\act r9, -56; \\act r10, -48; \\act r11, -40\n"
     ".endm\n"
     ".macro save name, at; mov %\\name, \\at(%rsp); .endm\n"
     ".macro load name, at; mov \\at(%rsp), %\\name; .endm\n"
-    ".macro leave_probe\n"
-    "    mov -96(%rsp), %rax; add $127, %al; sahf\n"
-    "    load rax, -128; load rcx, -120; load rdx, -112; load rsi, -80; load rdi, 16\n"
-    ".endm\n"
-    "probe_entry:\n"
-    "    save rax, -128; save rcx, -120; save rdx, -112; save rsi, -80\n"
-    "probe_has_saved:\n"
+    ".macro enter_probe\n"
+    "    save rax, -128; save rcx, -120; save rdx, -112\n"
     "    lahf; seto %al; save rax, -96\n"
-    "probe_has_flags:\n"
-    "    mov own_shortcut@gottpoff(%rip), %rsi\n"
-    "    mov 8(%rsp), %ecx\n"                               /* the ticket */
-    "    mov %fs:(%rsi), %rdx\n"
-    "    test %ecx, %ecx; js 3f\n"
-    "    test %rdx, %rdx; jz 3f\n"
-    "    mov %ecx, %eax; and $" NUMBER(TICKET_INDEX) ", %eax\n"
-    "    lea (%rdx,%rax,8), %rdx\n"                         /* its count */
-    "    movzwl 4(%rdx), %eax; cmp shortcut+12(%rip), %ax; jne 3f\n"
-    "    mov %rdi, %rax; shr $" NUMBER(SHADOW_TAG_SHIFT) ", %rax\n"
-    "    mov %fs:8(%rsi), %rsi; xor %rax, %rsi\n"           /* the owner that is expected */
-    "    imul $" NUMBER(SHADOW_SPREAD) ", %eax, %eax; add %edi, %eax\n"
-    "    shr $3, %eax; and shortcut+8(%rip), %eax\n"
-    "    bt $" NUMBER(TICKET_WRITES_BIT) ", %ecx; adc %eax, %eax\n"
-    "    shl $4, %eax; add shortcut(%rip), %rax\n"          /* the mark */
-    "    mov (%rax), %rcx; xor %rsi, %rcx; test %rcx, shortcut+16(%rip); jnz 2f\n"
-    "    mov %rsi, (%rax); mov 8(%rsp), %ecx\n"
-    "    mov (%rdx), %esi; inc %esi; mov %esi, (%rdx)\n"
-    "    mov %esi, 8(%rax); mov %ecx, 12(%rax); mov %dil, 15(%rax)\n"
-    "1:  leave_probe\n"
+    ".endm\n"
+    ".macro leave_probe\n"
+    "    load rax, -96; add $127, %al; sahf\n"
+    "    load rax, -128; load rcx, -120; load rdx, -112; load rdi, 16\n"
     "    ret $144\n"
-    "2:  and $" NUMBER(OWNER_MANY | OWNER_TAG) ", %ecx; cmp $" NUMBER(OWNER_MANY) ", %ecx; jne 3f\n"
-    "    incl (%rdx)\n"
-    "    jmp 1b\n"
+    ".endm\n"
+    ".macro shortcut mark, ticket_bits\n"
+    "    .p2align 8\n"
+    "    enter_probe\n"
+    "    mov own_shortcut@gottpoff(%rip), %rdx\n"
+    "    mov %rdi, %rcx; shr $" NUMBER(SHADOW_TAG_SHIFT) ", %rcx\n"
+    "    imul $" NUMBER(SHADOW_SPREAD) ", %ecx, %eax; add %edi, %eax\n"
+    "    and shortcut+8(%rip), %eax; shl $2, %eax; add shortcut(%rip), %rax\n" /* the cell */
+    "    xor %fs:8(%rdx), %rcx\n"                             /* the owner that is expected */
+    "    mov %fs:(%rdx), %rdx; test %rdx, %rdx; jz 3f\n"
+    "    xor \\mark(%rax), %rcx; jnz 2f\n"
+    "1:  mov 8(%rsp), %ecx; lea -8*(\\ticket_bits)(%rdx,%rcx,8), %rdx\n" /* the count */
+    "    movzwl 4(%rdx), %ecx; cmp shortcut+12(%rip), %cx; jne 3f\n"
+    "    mov (%rdx), %ecx; inc %ecx; mov %ecx, (%rdx); mov %ecx, \\mark+8(%rax)\n"
+    "    mov 8(%rsp), %ecx; mov %ecx, \\mark+12(%rax); mov %dil, \\mark+15(%rax)\n"
+    "    leave_probe\n"
+    "2:  test %rcx, shortcut+16(%rip); jnz 6f\n"
+    "    xor %rcx, \\mark(%rax); jmp 1b\n"
+    "6:  and $" NUMBER(OWNER_MANY | OWNER_TAG) ", %ecx; cmp $" NUMBER(OWNER_MANY) ", %ecx; jne 3f\n"
+    "    lea -64-\\mark(%rsp), %rax; jmp 1b\n"                /* leaves the mark alone */
+    ".endm\n"
+    ".p2align 8\n"
+    "probe_entries:\n"
+    "    shortcut 0, " NUMBER(TICKET_ISSUED) "\n"
+    "    shortcut 16, " NUMBER(TICKET_ISSUED | TICKET_WRITES) "\n"
+    "    .p2align 8\n"
+    "    enter_probe\n"
     "3:  pushf\n"                                         /* which only moves the red zone down */
     "probe_pops_flags:\n"
     "    pop %rax; save rax, -72\n"
-    "    each_other_register save\n"
+    "    each_other_register save; save rsi, -80\n"
     "    save rbx, -104; save rbp, -88; save r12, -32; save r13, -24; save r14, -16; save r15, -8\n"
     "    mov own_shortcut@gottpoff(%rip), %rdx; mov %rsp, %fs:16(%rdx)\n"
     "    test $0x400, %eax; jz 4f; cld\n"
-    "4:  mov %rdi, %rsi; mov 8(%rsp), %edi; load rdx, -80; load rcx, -112\n"
+    "4:  mov %rsi, %rdx; mov %rdi, %rsi; mov 8(%rsp), %edi; load rcx, -112\n"
     "    mov %rsp, %rbx; lea -128(%rsp), %rsp; and $-16, %rsp\n"
     "    push %rsi; push %rsi\n"
     "    call probe_visit\n"
     "    mov (%rsp), %rdi; mov %rbx, %rsp; load rbx, -104\n"
-    "    each_other_register load\n"
+    "    each_other_register load; load rsi, -80\n"
     "    testl $0x400, -72(%rsp); jz 5f; std\n"
     "5:  mov own_shortcut@gottpoff(%rip), %rdx; movq $0, %fs:16(%rdx)\n"
-    "    test %al, %al; jz 1b\n"
+    "    test %al, %al; jz probe_has_trapped\n"
     "    int3\n"
     "probe_has_trapped:\n"
-    "    jmp 1b\n"
+    "    leave_probe\n"
     "probe_end:\n");
 /* clang-format on */
 
-extern const uint8_t probe_entry[], probe_has_saved[], probe_has_flags[], probe_pops_flags[],
-    probe_has_trapped[], probe_end[];
+extern const uint8_t probe_entries[], probe_pops_flags[], probe_has_trapped[], probe_end[];
+
+/* Each entry starts with enter_probe. These are the ends of its two lines. */
+enum { ENTRY_READS, ENTRY_WRITES, ENTRY_WITHOUT_SHORTCUT, ENTRIES };
+enum { ENTRY_BYTES = 256, AT_SAVED = 15, AT_FLAGS_SAVED = 24 };
 
 static uint8_t *put(uint8_t *at, const void *bytes, size_t count)
 {
@@ -134,8 +141,10 @@ static bool aim(uint8_t *field, const uint8_t *end, uintptr_t target)
 
 void stubs_write_head(uint8_t *head)
 {
-    const void *entry = probe_entry;
-    put(head, (const void *)&entry, sizeof entry);
+    for (size_t i = 0; i < ENTRIES; i++) {
+        const void *entry = probe_entries + i * ENTRY_BYTES;
+        head = put(head, (const void *)&entry, sizeof entry);
+    }
 }
 
 /* Always 8 bytes. A named call keeps its first argument. */
@@ -164,7 +173,10 @@ static uint8_t *put_probe_call(uint8_t *at, const struct stub *stub, uint32_t ti
         return at;
     at = put_operand(PUT(at, 0x48, 0x8d, 0x64, 0x24, 0x80, 0x57), stub);
     at = PUT(put_word(PUT(at, 0x68), ticket), 0xff, 0x15);
-    aim(at, at + 4, (uintptr_t)head);
+    size_t entry = ticket & (TICKET_NO_SHORTCUT | TICKET_AFTER) ? ENTRY_WITHOUT_SHORTCUT
+                   : ticket & TICKET_WRITES                     ? ENTRY_WRITES
+                                                                : ENTRY_READS;
+    aim(at, at + 4, (uintptr_t)head + entry * sizeof(void *));
     return at + 4;
 }
 
@@ -250,16 +262,19 @@ void stubs_leave_probe(ucontext_t *context)
 {
     const uint8_t *pc = (const uint8_t *)machine_pc(context);
     bool is_deep = own_shortcut.frame != 0;
-    if (!is_deep && (pc < probe_entry || pc >= probe_end))
+    if (!is_deep && (pc < probe_entries || pc >= probe_end))
         return;
     greg_t *registers = context->uc_mcontext.gregs;
+    size_t at = (size_t)(pc - probe_entries);
+    for (int entry = 1; entry < ENTRIES && at >= ENTRY_BYTES; entry++)
+        at -= ENTRY_BYTES;
     uintptr_t frame = is_deep ? own_shortcut.frame : machine_stack_pointer(context);
     frame += pc == probe_pops_flags ? sizeof(uint64_t) : 0;
     const uint64_t *saved = saved_registers(frame), *pushed = (const uint64_t *)frame;
     for (int i = 0; i < MACHINE_REGISTERS; i++)
-        if (is_deep || (pc >= probe_has_saved && (i <= RDX || i == RSI)))
+        if (is_deep || (at >= AT_SAVED && i <= RDX))
             registers[machine_register_slots[i]] = (greg_t)saved[i];
-    if (is_deep || pc >= probe_has_flags)
+    if (is_deep || at >= AT_FLAGS_SAVED)
         registers[REG_EFL] = (registers[REG_EFL] & ~(STATUS_FLAGS | OVERFLOW_FLAG)) |
                              (greg_t)(saved[RSP] >> 8 & STATUS_FLAGS) |
                              (saved[RSP] & 1 ? OVERFLOW_FLAG : 0);

@@ -14,6 +14,7 @@ enum { LARGEST_SAMPLE = 48, EVENTS_PER_HALVING = 4096 };
 /* Calls are fewer, and a block whose allocation is missing is taken for an older one. */
 enum { CALLS_SAMPLED = 2048, BLOCKS_SAMPLED = 16384 };
 enum { CALL_COUNTS = 4096, CALL_PLACES = 16, MOST_HELD = 4, MOST_FORGOTTEN_BYTES = 16 << 10 };
+enum { MOST_CLAIMED_BYTES = 512 }; /* a larger block is often not used up */
 
 struct call_count {
     uint64_t caller : 56, call : 8;
@@ -69,7 +70,7 @@ static void renew_stamp(void)
     uint64_t since = epoch ?: self.record->born_at ?: 1;
     own_shortcut.stamp = (since < ARENA_EVENTS ? since : ARENA_EVENTS - 1) << OWNER_EPOCH_SHIFT |
                          (uint64_t)thread_index() << OWNER_THREAD_SHIFT |
-                         innermost << OWNER_LOCK_SHIFT;
+                         innermost << OWNER_LOCK_SHIFT | OWNER_SOMEONE;
 }
 
 static bool has_counts(void)
@@ -280,6 +281,8 @@ void tracing_note_call(enum call call, uintptr_t caller, uintptr_t object, size_
                                             .place = caller,
                                             .locks = own->locks},
                      &found);
+    if (call == CALL_MALLOC && shortcut.cells)
+        shadow_claim(object, size < MOST_CLAIMED_BYTES ? size : MOST_CLAIMED_BYTES);
     sampled |= found.wanted || (call == CALL_UNLOCK && release_lock(object));
     if (sampled && (object || !call_is_on_file(call))) {
         if (process.orders & ORDER_DETAIL)
