@@ -8,13 +8,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* In later rounds, a cell's time is in proportion to these. */
+/*
+ * In later rounds, a cell's time is in proportion to these. Most tests soon have tried each of
+ * their few conflicts, so the first step is steep, or together they would take most of the budget.
+ */
 static const double weights[] = {
-    [PROSPECT_NONE] = 1.0 / 64,
-    [PROSPECT_SETTLED] = 1.0 / 16,
-    [PROSPECT_TRIED] = 1.0 / 4,
+    [PROSPECT_NONE] = 1.0 / 256,
+    [PROSPECT_SETTLED] = 1.0 / 64,
+    [PROSPECT_TRIED] = 1.0 / 16,
     [PROSPECT_UNTRIED] = 1,
 };
+/* One try of a conflict is only one order of it. Twice the median of trials to a small bug. */
+enum { LEAST_TRIALS_TO_GIVE_WAY = 16 };
 static const double WEIGHT_OF_CHANGE = 4;
 enum { LARGEST_SCRIPT = 1 << 20 };
 enum { RANK_NEEDS_NO_TRIAL, RANK_FAILED_BEFORE, RANK_CHANGED, RANK_USUAL, RANK_ONLY_REPEATED };
@@ -54,14 +59,19 @@ void entrant_note_build(struct entrant *entrant)
         result->perturbed_before = 0;
 }
 
+static double weight_of(const struct entrant *entrant)
+{
+    enum prospect prospect = search_prospect(entrant->session->search);
+    if (prospect == PROSPECT_TRIED && entrant->result->trials < LEAST_TRIALS_TO_GIVE_WAY)
+        prospect = PROSPECT_UNTRIED;
+    return weights[prospect] * (entrant->is_changed ? WEIGHT_OF_CHANGE : 1);
+}
+
 static struct place_in_queue place_of(const struct entrant *entrant)
 {
     const struct cell *cell = entrant->cell;
-    if (entrant->round == ROUND_LATER) {
-        double weight = weights[search_prospect(entrant->session->search)];
-        return (struct place_in_queue){.due = entrant->cost / weight /
-                                              (entrant->is_changed ? WEIGHT_OF_CHANGE : 1)};
-    }
+    if (entrant->round == ROUND_LATER)
+        return (struct place_in_queue){.due = entrant->cost / weight_of(entrant)};
     if (cell->skip_reason || cell->error_reason)
         return (struct place_in_queue){.rank = RANK_NEEDS_NO_TRIAL};
     if (cell->past.recipes)
