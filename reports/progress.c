@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { PLAIN_LINE_SECONDS = 5 };
+static const double CLEAR_SHORTFALL = 1.1;
 
 static char *describe_state(const struct progress_values *values)
 {
@@ -66,10 +67,13 @@ void progress_line_update(struct progress_line *line, const struct progress_valu
 void progress_tell_of_shortfall(FILE *out, double seconds_needed, double seconds)
 {
     struct pen pen = pen_for(out, NULL);
-    AUTO_FREE char *text = string_format(
-        "%s cannot cover all tests: one disturbed round of each takes about %s at this "
-        "pace. Those that it does not reach will be untested.",
-        say_amount(seconds, "s").text, say_amount(seconds_needed, "s").text);
+    /* A forecast that creeps up is told as it passes the budget, when the two read the same. */
+    bool is_close = seconds_needed < CLEAR_SHORTFALL * seconds;
+    AUTO_FREE char *text =
+        string_format("%s %s cover all tests: one disturbed round of each takes about %s at this "
+                      "pace. Those that it does not reach will be untested.",
+                      say_amount(seconds, "s").text, is_close ? "may not" : "cannot",
+                      say_amount(seconds_needed, "s").text);
     pen_paragraph(&pen, INK_WARNING, "budget: ", text);
     fflush(out);
 }

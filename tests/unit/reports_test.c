@@ -206,6 +206,23 @@ static void the_live_line_fits_the_terminal(void **state)
     assert_string_equal(shown, "\r[2/9] a-very-l: 1,234 trials, 0 failed, 3 s\033[K");
 }
 
+static void assert_shortfall(double seconds_needed, const char *words)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    progress_tell_of_shortfall(out, seconds_needed, 150);
+    fclose(out);
+    assert_non_null(strstr(text, words));
+}
+
+static void a_close_forecast_is_not_told_as_certain(void **state)
+{
+    (void)state;
+    assert_shortfall(150.2, "150 s may not cover all tests");
+    assert_shortfall(200, "150 s cannot cover all tests");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +230,7 @@ int main(void)
         cmocka_unit_test(no_byte_from_a_trial_gets_out_raw),
         cmocka_unit_test(stacks_fold_where_they_say_least),
         cmocka_unit_test(the_live_line_fits_the_terminal),
+        cmocka_unit_test(a_close_forecast_is_not_told_as_certain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
