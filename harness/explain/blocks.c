@@ -63,8 +63,11 @@ static struct late_use find_caught(const struct inquiry *inquiry, const struct e
     while (use && use->kind == EVENT_HAND_OVER)
         use = previous_of(scene, use);
     bool is_logged = use && use->kind == EVENT_ACCESS && use->access.site == caught->late_use.site;
+    /* Where frees were left out, one that was logged may be of an earlier block at that address. */
+    bool is_whole = !(scene->log->facts & (FACT_LOG_FULL | FACT_FREES_SAMPLED));
     return (struct late_use){is_logged ? use : scene->victim,
-                             freed_before(inquiry, caught, caught->late_use.address)};
+                             is_whole ? freed_before(inquiry, caught, caught->late_use.address)
+                                      : NULL};
 }
 
 struct late_use late_use_find(const struct inquiry *inquiry)
@@ -90,19 +93,37 @@ struct late_use late_use_find(const struct inquiry *inquiry)
     return late.freed || !victim ? late : find_in_registers(inquiry);
 }
 
-static void tell_birth(struct inquiry *inquiry, const struct touch *freed)
+static void tell_deed(struct inquiry *inquiry, const struct event *event, uint32_t doer,
+                      const char *deed)
 {
     struct scene *scene = inquiry->scene;
-    /* It is logged by the thread that frees the block, just before the free. */
-    const struct event *birth = previous_of(scene, freed->event);
-    if (!birth || birth->kind != EVENT_BIRTH || birth->birth.thread >= arrlenu(scene->log->threads))
+    if (doer >= arrlenu(scene->log->threads))
         return;
-    const struct frame *stack = stack_of(scene, birth);
-    const char *thread = scene->log->threads[birth->birth.thread].name.text;
-    tell(inquiry, "the block was allocated by thread %s in %s", thread, say_place(scene, stack));
-    struct titled_stack shown = {string_format("allocated by thread %s", thread),
-                                 stack_copy(stack)};
+    const struct frame *stack = stack_of(scene, event);
+    const char *thread = scene->log->threads[doer].name.text;
+    tell(inquiry, "the block was %s by thread %s in %s", deed, thread, say_place(scene, stack));
+    struct titled_stack shown = {string_format("%s by thread %s", deed, thread), stack_copy(stack)};
     arrput(inquiry->finding->other_stacks, shown);
+}
+
+static void tell_birth(struct inquiry *inquiry, const struct touch *freed)
+{
+    /* It is logged by the thread that frees the block, just before the free. */
+    const struct event *birth = previous_of(inquiry->scene, freed->event);
+    if (birth && birth->kind == EVENT_BIRTH)
+        tell_deed(inquiry, birth, birth->birth.thread, "allocated");
+}
+
+void tell_past_of_block(struct inquiry *inquiry)
+{
+    struct scene *scene = inquiry->scene;
+    EACH (event, scene->log->events) {
+        if (event->kind != EVENT_PAST || event->thread != scene->victim->thread)
+            continue;
+        tell_deed(inquiry, event, event->past.thread, event->past.freed ? "freed" : "allocated");
+        if (event->past.freed && !inquiry->keys)
+            add_code_key(inquiry, "writer", frames_culprit(stack_of(scene, event)));
+    }
 }
 
 void tell_block(struct inquiry *inquiry, const struct touch *freed)

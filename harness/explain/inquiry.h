@@ -110,6 +110,9 @@ struct late_use late_use_find(const struct inquiry *inquiry);
 /* Says who allocated a block and who freed it, and shows their stacks. */
 void tell_block(struct inquiry *inquiry, const struct touch *freed);
 
+/* The same for one at whose use a probe stopped the victim, if its release was not logged. */
+void tell_past_of_block(struct inquiry *inquiry);
+
 /* Whether the victim crashed with a register full of this byte. */
 bool crashed_holding(const struct scene *scene, uint8_t byte);
 

@@ -139,6 +139,11 @@ static int interest_of(const struct scene *scene, const struct stuck *stuck)
     enum call call = stuck->event->stuck.call;
     if (stuck->on_cycle)
         return 9;
+    /* A service that will not stop has its timers still ticking; its main thread says why. */
+    const struct service_report *services = &scene->outcome->reply.services;
+    if (services->blamed && services->phase == SERVICE_STOPPING && call != CALL_NONE &&
+        !stuck->blocker && thread_of(scene, stuck->event)->image == stuck->event->thread)
+        return 8;
     if (call == CALL_JOIN || stuck->blocker)
         return call_takes_lock(call);
     /* A parent is most likely waiting for its child. */

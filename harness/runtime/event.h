@@ -27,6 +27,7 @@ enum event_kind {
     EVENT_ARRIVAL,
     EVENT_MESSAGE, /* its text */
     EVENT_LATE_USE,
+    EVENT_PAST,      /* the stack that allocated or freed the block of that use */
     EVENT_REGISTERS, /* those of the crashing thread */
     EVENT_CRASH,     /* a stack */
     EVENT_STUCK,     /* a stack */
@@ -137,6 +138,10 @@ struct event {
             int32_t site;
             uint8_t writes;
         } late_use;
+        struct {
+            uint32_t thread;
+            uint8_t freed;
+        } past;
         struct {
             uint64_t pc, address; /* the second is that of a fault */
             int32_t signal, pid;

@@ -14,15 +14,16 @@ enum {
     PLACES = 1 << 20,
     BYTES_PER_PLACE = 16,
     BIRTHS = 1 << 14,
-    BIRTH_DEPTH = 14,
-    MOST_BIRTH_STACKS = 50000,
+    DEED_DEPTH = 14,
+    MOST_STACKS = 100000,
 };
 #define FREED_WORD (FREED_BYTE * UINT64_C(0x0101010101010101))
 
-struct birth {
+/* The allocation or the release of a block. */
+struct deed {
     const void *block;
     uint64_t thread;
-    uint64_t frames[BIRTH_DEPTH];
+    uint64_t frames[DEED_DEPTH];
 };
 
 static bool sizes_known, foreign;
@@ -30,8 +31,10 @@ static bool sizes_known, foreign;
 static _Atomic uint64_t quarantine[QUARANTINE_BLOCKS];
 /* By address: where in the quarantine to look. Stale entries do no harm. */
 static uint16_t places[PLACES];
-static _Atomic size_t quarantined_count, quarantined_bytes, birth_count;
-static struct birth births[BIRTHS];
+static _Atomic size_t quarantined_count, quarantined_bytes, stack_count;
+static struct deed births[BIRTHS];
+/* In step with the quarantine, since the log may have had no room for them. */
+static struct deed pasts[QUARANTINE_BLOCKS][2];
 
 static const void *module_of(const void *code)
 {
@@ -74,21 +77,30 @@ static size_t filled(size_t size)
     return size < FILLED_BYTES ? size : FILLED_BYTES;
 }
 
-static struct birth *birth_of(const void *block)
+static struct deed *birth_of(const void *block)
 {
     return &births[hash_mix((uintptr_t)block, 0) % BIRTHS];
+}
+
+static struct deed describe(const void *block, uintptr_t caller)
+{
+    struct deed deed = {block, thread_index(), {1, caller - 1}};
+    if (stack_count++ < MOST_STACKS)
+        stack_capture(deed.frames, DEED_DEPTH, NULL);
+    return deed;
+}
+
+static uint32_t log_frames(const struct deed *deed)
+{
+    return log_words(deed->frames + 1, deed->frames[0] % DEED_DEPTH);
 }
 
 static void *born(void *block, size_t size, size_t initialised, uintptr_t caller)
 {
     if (block && poisoning() && initialised < size)
         memset((char *)block + initialised, FRESH_BYTE, filled(size - initialised));
-    if (block && (process.orders & ORDER_DETAIL) && !self.busy) {
-        struct birth *birth = birth_of(block);
-        *birth = (struct birth){block, thread_index(), {1, caller - 1}};
-        if (birth_count++ < MOST_BIRTH_STACKS)
-            stack_capture(birth->frames, BIRTH_DEPTH, NULL);
-    }
+    if (block && (process.orders & ORDER_DETAIL) && !self.busy)
+        *birth_of(block) = describe(block, caller);
     if (block)
         tracing_note_call(CALL_MALLOC, caller, (uintptr_t)block, size);
     point_after_call(CALL_MALLOC, caller);
@@ -97,12 +109,11 @@ static void *born(void *block, size_t size, size_t initialised, uintptr_t caller
 
 static void log_death(void *block, size_t size, uintptr_t caller)
 {
-    const struct birth *birth = birth_of(block);
+    const struct deed *birth = birth_of(block);
     if ((process.orders & ORDER_DETAIL) && process.concurrent && birth->block == block &&
         log_has_room_for_blocks())
         log_event(EVENT_BIRTH, (struct event){.birth = {(uintptr_t)block, (uint32_t)birth->thread},
-                                              .blob = log_words(birth->frames + 1,
-                                                                birth->frames[0] % BIRTH_DEPTH)});
+                                              .blob = log_frames(birth)});
     tracing_note_call(CALL_FREE, caller, (uintptr_t)block, size);
 }
 
@@ -134,10 +145,25 @@ bool heap_is_freed(uintptr_t address)
     return address - (uintptr_t)block_of(entry) < entry >> SIZE_SHIFT;
 }
 
+void heap_log_past(uintptr_t address)
+{
+    size_t place = places[address / BYTES_PER_PLACE % PLACES];
+    for (uint8_t freed = 0; freed < 2; freed++) {
+        const struct deed *deed = &pasts[place][freed];
+        if (deed->block == block_of(quarantine[place]))
+            log_event(EVENT_PAST, (struct event){.past = {(uint32_t)deed->thread, freed},
+                                                 .blob = log_frames(deed)});
+    }
+}
+
 /* Returns the block whose place it takes. */
-static uint64_t *admit(const uint64_t *block, size_t size)
+static uint64_t *admit(const uint64_t *block, size_t size, uintptr_t caller)
 {
     size_t place = quarantined_count++ % QUARANTINE_BLOCKS;
+    if (block && (process.orders & ORDER_DETAIL) && !self.busy) {
+        pasts[place][0] = *birth_of(block);
+        pasts[place][1] = describe(block, caller);
+    }
     size = !process.probed && !keeps_freed() ? 0 : size < UINT16_MAX ? size : UINT16_MAX;
     for (uintptr_t at = (uintptr_t)block; at < (uintptr_t)block + size; at += BYTES_PER_PLACE)
         places[at / BYTES_PER_PLACE % PLACES] = (uint16_t)place;
@@ -154,7 +180,7 @@ static void evict(uint64_t *block)
     real.free(block);
 }
 
-static void bury(uint64_t *block, size_t size)
+static void bury(uint64_t *block, size_t size, uintptr_t caller)
 {
     if (heap_is_freed((uintptr_t)block))
         refuse(block, "a block was freed twice");
@@ -170,12 +196,12 @@ static void bury(uint64_t *block, size_t size)
     if (!keeps_freed())
         memset(block, FREED_BYTE, filled(size));
     if ((process.orders & ORDER_REUSE) || quarantined_bytes + size > QUARANTINE_BYTES) {
-        evict(admit(NULL, 0));
+        evict(admit(NULL, 0, 0));
         real.free(block);
         return;
     }
     quarantined_bytes += size;
-    evict(admit(block, size));
+    evict(admit(block, size, caller));
 }
 
 void heap_check_quarantine(void)
@@ -225,7 +251,7 @@ WRAPPER(void, free, void *block)
     size_t size = size_of(block);
     log_death(block, size, CALLER);
     if (poisoning())
-        bury(block, size);
+        bury(block, size, CALLER);
     else
         real.free(block);
     point_after_call(CALL_FREE, CALLER);
@@ -246,7 +272,7 @@ WRAPPER(void *, realloc, void *block, size_t size)
     void *grown = moves ? real.malloc(size) : real.realloc(block, size);
     if (moves && grown) {
         memcpy(grown, block, had < size ? had : size);
-        bury(block, had);
+        bury(block, had, CALLER);
     }
     if (block)
         point_after_call(CALL_FREE, CALLER);

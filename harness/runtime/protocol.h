@@ -27,7 +27,7 @@ enum {
     ARENA_THREADS = 16384,
     ARENA_CPUS = 1024,
     ARENA_MODULES = 1024,
-    ARENA_PROBES = 1 << 20,
+    ARENA_PROBES = 1 << 21,
     ARENA_EVENTS = 1 << 18,
     ARENA_BLOB_WORDS = 1 << 20,
     ARENA_NAMES = 4096, /* files and ports that one trial can log */
@@ -92,9 +92,10 @@ enum fact {
     FACT_BUDGET_SPENT = 1 << 22,   /* a pause was left out, as the trial had no time for it */
     FACT_LOG_FULL = 1 << 23,       /* events, stacks or names were dropped */
     FACT_THREADS_FULL = 1 << 24,
-    FACT_PROBES_FULL = 1 << 25, /* a table of modules or of probes */
-    FACT_LIBC_SPARED = 1 << 29, /* the few probes in the C library were left out */
-    FACT_WANTS_NAME = 1 << 30,  /* under ORDER_NO_NAMES, so the guardian is to end the trial */
+    FACT_PROBES_FULL = 1 << 25,   /* a table of modules or of probes */
+    FACT_FREES_SAMPLED = 1 << 26, /* some were not logged */
+    FACT_LIBC_SPARED = 1 << 29,   /* the few probes in the C library were left out */
+    FACT_WANTS_NAME = 1 << 30,    /* under ORDER_NO_NAMES, so the guardian is to end the trial */
 };
 
 enum thread_state {

@@ -291,5 +291,6 @@ void crash_park(void);
 void heap_prepare(void); /* not in a handler */
 bool heap_is_foreign(void);
 bool heap_is_freed(uintptr_t address); /* whether it is in a block that is in quarantine */
+void heap_log_past(uintptr_t address);
 void heap_check_quarantine(void);
 void heap_note_minding(void); /* of its memory, so that it would take the quarantine for a leak */

@@ -11,12 +11,12 @@
 #include "harness/runtime/machine.h"
 
 /* What a stub tells the probe: the index of a struct probe, and these bits. */
-#define TICKET_INDEX 0xfffff
-#define TICKET_WRITES 0x100000
-#define TICKET_AFTER 0x200000
-#define TICKET_LOGGED 0x400000 /* only in the shadow */
-#define TICKET_ISSUED 0x800000 /* so that 0 is none */
-#define TICKET_NO_SHORTCUT 0x1000000
+#define TICKET_INDEX 0x1fffff
+#define TICKET_WRITES 0x200000
+#define TICKET_LOGGED 0x400000       /* only in the shadow */
+#define TICKET_ISSUED 0x800000       /* so that 0 is none */
+#define TICKET_NO_SHORTCUT 0x1000000 /* the shadow has no room for these two */
+#define TICKET_AFTER 0x2000000
 
 enum { STUBS_HEAD_BYTES = 64, MOST_STUB_BYTES = 96, MACHINE_CONTEXT_WORDS = 18 };
 

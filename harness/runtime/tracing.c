@@ -11,13 +11,16 @@
  * its loops and a large one little but its first visits, in some 30,000 events either way.
  */
 enum { LARGEST_SAMPLE = 48, EVENTS_PER_HALVING = 4096 };
-/* Calls are fewer, and a block whose allocation is missing is taken for an older one. */
-enum { CALLS_SAMPLED = 2048, BLOCKS_SAMPLED = 16384 };
+/*
+ * Calls are fewer, and a block whose allocation is missing is taken for an older one. These halve
+ * more slowly, and leave half of the log to hand-overs. An explanation takes all it can get.
+ */
+enum { CALLS_SAMPLED = 2048, BLOCKS_SAMPLED = 16384, EVENTS_PER_HALVING_OF_CALLS = 8192 };
 enum { CALL_COUNTS = 4096, CALL_PLACES = 16, MOST_HELD = 4, MOST_FORGOTTEN_BYTES = 16 << 10 };
 enum { MOST_CLAIMED_BYTES = 512 }; /* a larger block is often not used up */
 
 struct call_count {
-    uint64_t caller : 56, call : 8;
+    uint64_t caller : 56, call : 7, is_hot : 1;
     struct visit_count count;
 };
 
@@ -191,14 +194,14 @@ void tracing_note_intent(const struct access *access)
 }
 
 /* Neighbouring callers share a page of the table. NULL if it is full there. */
-static struct visit_count *count_of_call(enum call call, uintptr_t caller)
+static struct call_count *count_of_call(enum call call, uintptr_t caller)
 {
     for (uintptr_t place = caller / 16; place < caller / 16 + CALL_PLACES; place++) {
         struct call_count *entry = &call_counts()[place % CALL_COUNTS];
         if (!entry->call)
             *entry = (struct call_count){.caller = caller, .call = call};
         if (entry->caller == caller && entry->call == call)
-            return &entry->count;
+            return entry;
     }
     log_fact(FACT_LOG_FULL);
     return NULL;
@@ -256,20 +259,30 @@ static uint32_t log_stack_of_call(enum call call, uint32_t visit)
                                                                      : 0;
 }
 
+static bool samples_call(enum call call, uint32_t visit)
+{
+    uint32_t sample = call == CALL_MALLOC || call == CALL_FREE ? BLOCKS_SAMPLED : CALLS_SAMPLED;
+    uint32_t halvings = process.orders & ORDER_DETAIL
+                            ? 0
+                            : process.arena->state.events / EVENTS_PER_HALVING_OF_CALLS;
+    return visit == 1 || call == CALL_CREATE || call == CALL_JOIN ||
+           (halvings < 32 && visit <= sample >> halvings);
+}
+
 void tracing_note_call(enum call call, uintptr_t caller, uintptr_t object, size_t size)
 {
-    struct visit_count *count =
+    struct call_count *entry =
         tracing_wants_call(call) && has_counts() ? count_of_call(call, caller) : NULL;
-    if (!count)
+    if (!entry)
         return;
+    struct visit_count *count = &entry->count;
     struct event event = {.call = {.object = object,
                                    .caller = caller,
                                    .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
                                    .visit = ++count->visits,
                                    .kind = call}};
-    bool is_block = call == CALL_MALLOC || call == CALL_FREE;
-    bool sampled = count->visits <= (is_block ? BLOCKS_SAMPLED : CALLS_SAMPLED) ||
-                   call == CALL_CREATE || call == CALL_JOIN;
+    bool sampled = samples_call(call, count->visits);
+    entry->is_hot |= !sampled;
     own->has_hot_calls |= !sampled;
     sampled = sampled || (shortcut.window > 1 && take_sample(count));
     struct hand_overs found = {0};
@@ -284,6 +297,8 @@ void tracing_note_call(enum call call, uintptr_t caller, uintptr_t object, size_
     if (call == CALL_MALLOC && shortcut.cells)
         shadow_claim(object, size < MOST_CLAIMED_BYTES ? size : MOST_CLAIMED_BYTES);
     sampled |= found.wanted || (call == CALL_UNLOCK && release_lock(object));
+    if (call == CALL_FREE && !sampled)
+        log_fact(FACT_FREES_SAMPLED);
     if (sampled && (object || !call_is_on_file(call))) {
         if (process.orders & ORDER_DETAIL)
             signals_notice_unseen();
@@ -308,7 +323,7 @@ void tracing_log_totals(void)
     }
     for (uint32_t i = 0; own->has_hot_calls && i < CALL_COUNTS; i++) {
         const struct call_count *entry = &call_counts()[i];
-        if (entry->count.visits > CALLS_SAMPLED)
+        if (entry->is_hot)
             log_event(EVENT_TOTAL, (struct event){.total = {.caller = entry->caller,
                                                             .visits = entry->count.visits,
                                                             .call = entry->call}});

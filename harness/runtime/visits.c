@@ -100,6 +100,7 @@ static void refuse(const struct access *access, int range, ucontext_t *context)
     bool writes = access->uses[range] == RANGE_WRITTEN;
     uintptr_t address = access->addresses[range];
     log_event(EVENT_LATE_USE, (struct event){.late_use = {address, access->probe->site, writes}});
+    heap_log_past(address);
     siginfo_t info = {.si_signo = SIGSEGV, .si_code = SEGV_ACCERR};
     info.si_addr = (void *)address;
     own_work_set(false);

@@ -21,6 +21,14 @@ test_a_read_of_a_freed_block_that_changes_nothing_fails_with_three_stacks() {
         quiet_late_use
 }
 
+test_the_three_stacks_do_not_depend_on_room_in_the_log() {
+    needs_instruction_pauses
+    jostle 0 hunt --time 2m --trials 8 -- "$UNSAMPLED" last_of_many
+    holds '.cells[0].warnings[0].other_stacks | map(.title) ==
+        ["allocated by thread 2", "freed by thread 2"] and
+        all(any(.frames[]; .function == "read_last_of_many"))'
+}
+
 test_two_spawned_programs_race_on_a_file() {
     finds_and_replays '.cause | join(" ") | test("the file `count-")' two_programs file
 }

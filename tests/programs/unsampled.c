@@ -63,6 +63,16 @@ static void quiet_late_use(void)
     run_two(use_or_replace_label);
 }
 
+/* The block that is read is freed long after a log has stopped taking this place's frees. */
+static void *read_last_of_many(void *reads)
+{
+    for (int i = 0; reads && i < KEYS; i++) {
+        label = strdup("old");
+        free(label);
+    }
+    return reads && *label ? reads : NULL; /* NOLINT(clang-analyzer-unix.Malloc) */
+}
+
 /* It never runs, so only a trace has a reason to probe it. */
 static void never_called(void)
 {
@@ -132,6 +142,8 @@ int main(int argc, char **argv)
         quiet_late_use();
     else if (!strcmp(which, "two_programs") && argc > 2)
         spawn_two(argv[0], argv[2]);
+    else if (!strcmp(which, "last_of_many"))
+        run_two(read_last_of_many);
     else if (!strcmp(which, "hurried"))
         hurried();
     else if (!strcmp(which, "mapping"))

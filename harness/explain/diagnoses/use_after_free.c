@@ -11,7 +11,9 @@ bool diagnose_use_after_free(struct inquiry *inquiry)
         return false;
     tell_conflicts(inquiry);
     if (!late.freed) {
-        if (poisoned)
+        if (crash_detail(scene, EVENT_LATE_USE))
+            tell_past_of_block(inquiry);
+        else if (poisoned)
             tell(inquiry, "thread %s crashed on a value that was read from a freed block",
                  name_of(scene, scene->victim));
         return true;
