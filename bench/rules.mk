@@ -14,7 +14,7 @@ bench_compile.rs = MAKEFLAGS= rustc --edition 2021 -g $(bench_flags) $(call benc
 # rustc names its temporary files after the output's stem, so the twins must not be built at once.
 define bench_program
 $(BUILD)/$(basename $(1)).fixed: | $(BUILD)/$(basename $(1))
-$(BUILD)/$(basename $(1)) $(BUILD)/$(basename $(1)).fixed: $(1) bench/programs/testing.h
+$(BUILD)/$(basename $(1)) $(BUILD)/$(basename $(1)).fixed: $(1) $(wildcard bench/programs/*.h)
 	@mkdir -p $$(@D)
 	@$$(bench_compile$(suffix $(1))) $$< -o $$@
 endef
@@ -33,7 +33,9 @@ $(BUILD)/bench/one_thread.so: bench/tracing/one_thread.c
 	@mkdir -p $(@D)
 	@$(CC) $(SUBJECT_FLAGS) -shared -fPIC $< -o $@
 
-test-programs: $(TRACE_ALL)
+# The tests only build the hard programs, and run each twin once.
+BENCH_HARD := $(filter $(BUILD)/bench/programs/hard%,$(BENCH_BUGGY))
+test-programs: $(TRACE_ALL) $(BENCH_HARD) $(BENCH_HARD:=.fixed)
 
 .PHONY: bench bench-quick bench-programs
 bench-programs: $(BENCH_BUGGY) $(BENCH_BUGGY:=.fixed) $(BENCH_TOOLS) $(TRACE_ALL)

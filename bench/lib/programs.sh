@@ -33,7 +33,7 @@ progress() {
 # each_program FUNCTION: a row for each chosen program, from what FUNCTION BINARY prints.
 each_program() {
     local source id count=0
-    for source in "$bench"/programs/{tuning,held-out,easy}/*.{c,cpp,rs}; do
+    for source in "$bench"/programs/{tuning,held-out,hard,hard-untuned,easy}/*.{c,cpp,rs}; do
         id=${source#"$bench/programs/"} id=${id%.*}
         chosen "$id" || continue
         progress "$id"

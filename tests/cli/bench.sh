@@ -34,3 +34,24 @@ test_each_program_has_its_header_and_a_twin() {
         shows "$source" 'def FIXED|\(fixed\)'
     done
 }
+
+test_each_hard_program_marks_its_cause() {
+    local source named marked
+    for source in "$ROOT"/bench/programs/hard*/*; do
+        shows "$source" '^ \* object: [^ ]+$'
+        shows "$source" '^ \* lines: \w+( \w+)+$'
+        named=$(sed -n 's/^ \* lines: //p' "$source" | tr ' ' '\n' | sort | xargs)
+        marked=$(sed -En 's|.*/\* cause: (\w+) \*/$|\1|p' "$source" | sort | xargs)
+        [[ $named == "$marked" ]] || die "$source names the lines $named, and marks $marked"
+    done
+}
+
+test_each_hard_twin_passes_and_leaves_nothing() {
+    local source program
+    mkdir scratch
+    for source in "$ROOT"/bench/programs/hard*/*; do
+        program=$BUILD/${source#"$ROOT/"}
+        exits 0 env TMPDIR="$PWD/scratch" "${program%.*}.fixed"
+        [[ -z $(ls -A scratch) ]] || die "$source left $(ls -A scratch)"
+    done
+}
