@@ -16,8 +16,10 @@ static _Atomic bool any_cancels_anywhere;
 
 WRAPPER(int, pthread_setcanceltype, int type, int *old)
 {
-    if (type == PTHREAD_CANCEL_ASYNCHRONOUS)
-        self.cancels_anywhere = any_cancels_anywhere = true;
+    if (type == PTHREAD_CANCEL_ASYNCHRONOUS) {
+        self.cancels_anywhere = true;
+        any_cancels_anywhere = true;
+    }
     int result = REAL(pthread_setcanceltype)(type, old);
     if (type == PTHREAD_CANCEL_DEFERRED)
         self.cancels_anywhere = false;

@@ -97,17 +97,22 @@ static void hurried(void)
     run_two(give_up_if_traced);
 }
 
+static int open_count(void)
+{
+    return open(getenv("COUNT") ?: "", O_RDWR);
+}
+
 static void count_in_mapping(void)
 {
-    volatile int *count = mmap(NULL, sizeof *count, PROT_READ | PROT_WRITE, MAP_SHARED,
-                               open(getenv("COUNT"), O_RDWR), 0);
+    volatile int *count =
+        mmap(NULL, sizeof *count, PROT_READ | PROT_WRITE, MAP_SHARED, open_count(), 0);
     int seen = *count;
     *count = seen + 1;
 }
 
 static void count_in_file(void)
 {
-    int file = open(getenv("COUNT"), O_RDWR), count = 0;
+    int file = open_count(), count = 0;
     if (pread(file, &count, sizeof count, 0) != sizeof count)
         exit(2);
     count++;
