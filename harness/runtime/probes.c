@@ -54,11 +54,19 @@ static bool make_writable(const struct patched_module *module, uint32_t first, u
     return SYSTEM(mprotect, from, to - from, WRITABLE_CODE) == 0;
 }
 
-/* Logs the loss, if it is. */
+static uintptr_t end_of(const struct patched_module *module, uint32_t index)
+{
+    return (uintptr_t)code_of(module, index) + module->probes[index].instruction.length;
+}
+
+/* Whether a run, or one that its stubs run on into, is in a spared range. Logs the loss if so. */
 static bool is_spared(const struct patched_module *module, uint32_t first)
 {
-    uint32_t last = end_of_run(module, first) - 1;
-    uintptr_t end = (uintptr_t)code_of(module, last) + module->probes[last].instruction.length;
+    uint32_t last = first;
+    while (spared_count && last + 1 < module->count &&
+           (uintptr_t)code_of(module, last + 1) == end_of(module, last))
+        last++;
+    uintptr_t end = end_of(module, last);
     for (const struct spared *range = spared; range < spared + spared_count; range++) {
         if ((uintptr_t)code_of(module, first) < range->end && end > range->start) {
             log_fact(range->why);
@@ -148,7 +156,7 @@ static void write_stubs(struct patched_module *module)
         bool runs_on = wanted && !is_entry && back == (uintptr_t)code;
         module->stubs_end -= runs_on ? JUMP_BYTES : 0;
         if (wanted && !is_entry && write_run(module, first, end)) {
-            back = (uintptr_t)code_of(module, end - 1) + module->probes[end - 1].instruction.length;
+            back = end_of(module, end - 1);
             module->stubs_end = machine_write_jump(module->stubs_end, back);
             module->states[first].status = SET;
             continue;
