@@ -158,6 +158,8 @@ struct reported_pause pause_report(struct scene *scene, const struct plan *plan,
     if (report.stack)
         report.at = frame_copy(frames_culprit(report.stack));
     report.description = string_copy(say_moment(scene, site, hold, pause->after));
+    if (pause->same_object)
+        string_append(&report.description, ", the same object as in the pause before");
     if (pause->visit > 1)
         string_append(&report.description, " on visit %u", pause->visit);
     string_append(&report.description, ", %s",

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016 # jq has variables too
 # What shows only if every access is seen, and that seeing them changes nothing.
 
 UNSAMPLED=$PROGRAMS/unsampled
@@ -13,6 +13,19 @@ finds_and_replays() {
 
 test_one_key_among_forty_thousand_is_found() {
     finds_and_replays '.cause | join(" ") | test("tallies\\[31337]")' one_key
+}
+
+test_a_pause_can_wait_for_the_object_of_another() {
+    needs_instruction_pauses
+    jostle 1 hunt --time 2m -- "$UNSAMPLED" one_key
+    # Whichever access the recipe has, both threads are held between their load and their store.
+    jq 'first(.pauses[].at | select(.function == "tally_own_keys")) as $at
+        | {limit: "10s", when: (if $at.access == "read" then "after" else "before" end), $at} as $between
+        | .pauses = [{thread: "2", until: "pause 2", limit: "10s", at: {site: "thread-start"}},
+                     $between + {thread: "1", visit: 31338, until: "pause 3"},
+                     $between + {thread: "2", same_object: true}]' out/recipes/*.json >recipe.json
+    jostle 1 replay recipe.json
+    holds '.cells[0].findings[0].pauses | any(.description | test("31337.*the same object"))'
 }
 
 test_a_read_of_a_freed_block_that_changes_nothing_fails_with_three_stacks() {
