@@ -60,8 +60,6 @@ static struct late_use find_caught(const struct inquiry *inquiry, const struct e
 {
     const struct scene *scene = inquiry->scene;
     const struct event *use = previous_of(scene, caught);
-    while (use && use->kind == EVENT_HAND_OVER)
-        use = previous_of(scene, use);
     bool is_logged = use && use->kind == EVENT_ACCESS && use->access.site == caught->late_use.site;
     /* Where frees were left out, one that was logged may be of an earlier block at that address. */
     bool is_whole = !(scene->log->facts & (FACT_LOG_FULL | FACT_FREES_SAMPLED));

@@ -54,7 +54,7 @@ const struct site *site_of(const struct scene *scene, const struct event *event)
 const struct event *previous_of(const struct scene *scene, const struct event *event)
 {
     for (const struct event *earlier = event; earlier != scene->log->events;)
-        if ((--earlier)->thread == event->thread)
+        if ((--earlier)->thread == event->thread && earlier->kind != EVENT_HAND_OVER)
             return earlier;
     return NULL;
 }

@@ -34,7 +34,7 @@ bool same_process(const struct scene *scene, const struct event *a, const struct
 const struct site *site_numbered(const struct scene *scene, int index);           /* or NULL */
 const struct site *site_of(const struct scene *scene, const struct event *event); /* or NULL */
 
-/* The event before it in its thread, or NULL. */
+/* The event before it in its thread, or NULL. A hand-over is only a part of the one before. */
 const struct event *previous_of(const struct scene *scene, const struct event *event);
 const struct stuck *stuck_of(const struct scene *scene, const struct event *event);
 

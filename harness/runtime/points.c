@@ -115,6 +115,10 @@ bool points_pass(int first, bool after, uintptr_t object)
 {
     if (!can_pause())
         return true;
+    /* No count gives notice of such a pause, and the access before it explains it. */
+    EACH_COUNTING (index, first, true, object)
+        if (!after && process.arena->pauses[index].pause.same_object)
+            tracing_open_window();
     EACH_COUNTING (index, first, after, object)
         if (is_due(index))
             return false;
