@@ -220,12 +220,11 @@ void plain_evidence(const struct pen *pen, const struct finding *finding)
 void plain_finding(const struct pen *pen, const struct finding *finding, bool full)
 {
     bool is_warning = finding->kind >= WARNING_TIMING;
+    bool is_race = finding->kind == WARNING_DATA_RACE;
+    bool says_so =
+        is_warning && finding->kind != WARNING_UNFINISHED && finding->kind != WARNING_NEIGHBOURS;
     AUTO_FREE char *kind =
-        string_format("%s%s: ", finding_kind_names[finding->kind],
-                      finding->kind == WARNING_TIMING || finding->kind == WARNING_CHILD ||
-                              finding->kind == WARNING_LATE_USE
-                          ? " warning"
-                          : "");
+        string_format("%s%s: ", finding_kind_names[finding->kind], says_so ? " warning" : "");
     AUTO_FREE char *tags = say_tags(finding);
     AUTO_FREE char *headline = say_summary(finding);
     if (*tags)
@@ -247,7 +246,7 @@ void plain_finding(const struct pen *pen, const struct finding *finding, bool fu
     pen_paragraph(pen, INK_BOLD, "replay: ", finding->kind == WARNING_UNFINISHED ? NULL : replay);
     if (command)
         fprintf(pen->out, "        %s\n", command);
-    pen_paragraph(pen, INK_BOLD, "id: ", is_warning ? NULL : finding->id);
+    pen_paragraph(pen, INK_BOLD, "id: ", is_warning && !is_race ? NULL : finding->id);
     pen_paragraph(pen, INK_BOLD, "nights: ", nights);
 }
 

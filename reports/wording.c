@@ -272,6 +272,8 @@ char *say_nights(const struct finding *finding)
 char *say_replay(const struct finding *finding)
 {
     const struct tally *replay = &finding->replay, *control = &finding->control;
+    if (finding->kind == WARNING_DATA_RACE)
+        return string_copy("holds the two threads there again");
     if (!replay->trials)
         return string_copy("seen, not replayed");
     if (!replay->failed)

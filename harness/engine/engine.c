@@ -135,6 +135,7 @@ void session_conclude(struct session *session)
         result->seconds = session_seconds(session);
     session_stop(session);
     session_take_pending(session);
+    session_conclude_races(session);
     session_take_census(session);
     runner_clear_up(runner);
     search_report(session->search, coverage);
@@ -153,6 +154,7 @@ void session_close(struct session *session)
     arrfree(session->pending);
     hmfree(session->recognised);
     hmfree(session->warned);
+    races_release(&session->races);
     sought_release(&session->asked);
     free(session->asked_id);
     coverage_release(&session->coverage);

@@ -45,11 +45,14 @@ void session_search(struct session *session, struct budget budget, bool keep_goi
                           &outcome))
             session_count(session, &outcome);
         session_take_pending(session);
+        session_warn_of_races_if_due(session);
     }
     result->seconds = session_seconds(session);
     session->keep_going = false;
     if (!runner_interrupted(runner))
         session_settle(session, false);
+    if (session->sharing) /* a sweep may have no time left when the cell is concluded */
+        session_warn_of_races(session);
 }
 
 void engine_hunt(struct engine *engine, const struct cell *cell, struct cell_result *result)

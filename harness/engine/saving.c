@@ -34,7 +34,8 @@ static bool save(struct session *session, const struct plan *plan, const struct 
     AUTO_FREE char *recipe_path = string_format("%s/%s.json", recipes, name);
     AUTO_FREE char *log_path = string_format("%s/%s.log", logs, name);
     struct recipe recipe = recipe_make(session->cell, plan, &session->runner.program, finding);
-    recipe.identity = shown->failures[0];
+    if (shown->failures)
+        recipe.identity = shown->failures[0];
     bool saved = folder_create(recipes, error) && recipe_write(&recipe, recipe_path, error);
     recipe_release(&recipe);
     if (!saved)

@@ -36,6 +36,14 @@ struct recognised {
     int finding, investigations;
 };
 
+/* Pairs of sites at which two threads collided, and what became of each. */
+struct races {
+    struct race_candidate *pairs; /* an stb_ds map, in order of appearance */
+    long judged;                  /* so many of them */
+    double due;                   /* in seconds of search: when the others are */
+    double seconds;               /* that their trials took */
+};
+
 /* How long a search may go on; 0 for no limit. */
 struct budget {
     double seconds;
@@ -74,6 +82,7 @@ struct session {
 
     struct known_failure *known;            /* an stb_ds array, in step with result->findings */
     struct recognised *recognised, *warned; /* the second leads to result->warnings */
+    struct races races;
     struct outcome *pending; /* counted failures that ended while another was being looked into */
     int spoiled_in_a_row;
     long excused; /* failures that control runs put down to us */
@@ -203,6 +212,17 @@ void session_warn_unfinished(struct session *session, struct outcome *cancelled)
 bool session_warn_of_late_use(struct session *session, const struct outcome *outcome);
 /* Whether it only failed because such a use, which no probe saw, met with poison. */
 bool session_blames_poison(struct session *session, const struct outcome *outcome);
+
+/* races.c. Notes the collisions of a trial, which costs next to nothing. */
+void session_note_collisions(struct session *session, const struct outcome *outcome);
+
+/* Makes warnings of those that are data races: now, or if it is time to. Either may run trials. */
+void session_warn_of_races(struct session *session);
+void session_warn_of_races_if_due(struct session *session);
+
+/* The last of those. Takes back the warnings of races that turned out to cause a finding. */
+void session_conclude_races(struct session *session);
+void races_release(struct races *races);
 
 /* controls.c: whether the first failure comes of forking, or of running copies side by side. */
 bool session_is_to_blame(struct session *session, const struct outcome *outcome);

@@ -69,6 +69,7 @@ static void count(struct session *session, const struct outcome *outcome)
 {
     struct cell_result *result = session->result;
     coverage_count(&session->coverage, outcome);
+    session_note_collisions(session, outcome);
     result->trials++;
     result->perturbed += outcome->perturbed;
     result->failed += outcome->kind != FAILURE_NONE;

@@ -239,7 +239,7 @@ struct position *debug_info_positions(struct debug_info *info, uint64_t offset)
         return NULL;
     struct position *positions = NULL, here = {.folder = string_of(&unit->root, DW_AT_comp_dir)};
     Dwarf_Line *row = dwarf_getsrc_die(&unit->root, offset);
-    if (row && dwarf_lineno(row, &here.line) == 0)
+    if (row && dwarf_lineno(row, &here.line) == 0 && dwarf_linecol(row, &here.column) == 0)
         here.path = dwarf_linesrc(row, NULL, NULL);
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(&unit->root, &files, NULL);
@@ -254,6 +254,7 @@ struct position *debug_info_positions(struct debug_info *info, uint64_t offset)
         arrput(positions, here);
         here.path = dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL);
         here.line = (int)number_of(&die, DW_AT_call_line);
+        here.column = 0;
     }
     arrfree(chain);
     return positions;
@@ -300,6 +301,36 @@ char *debug_info_pointee(struct debug_info *info, uint64_t offset, int base, uin
         found = find_pointee(&chain[i], offset, base, distance, size, 0);
     arrfree(chain);
     return found;
+}
+
+static bool is_c_or_cxx(Dwarf_Die *unit)
+{
+    static const char *const compilers[] = {"GNU C[0-9+ ]*", "*clang version*", NULL};
+    const char *producer = string_of(unit, DW_AT_producer);
+    return producer && matches_any(producer, compilers);
+}
+
+struct target debug_info_target(struct debug_info *info, uint64_t offset,
+                                const struct assignment *assignment)
+{
+    struct target target = {0};
+    Dwarf_Die *chain = chain_at(unit_at(info, offset), offset), origin, home;
+    if (!chain)
+        return target;
+    /* After link-time optimisation, a function's variables are in the unit that it came from. */
+    Dwarf_Attribute link;
+    if (!dwarf_formref_die(dwarf_attr(&arrlast(chain), DW_AT_abstract_origin, &link), &origin))
+        origin = arrlast(chain);
+    if (dwarf_diecu(&origin, &home, NULL, NULL) && is_c_or_cxx(&home)) {
+        target_find_local(&arrlast(chain), assignment, &target);
+        target_find_global(&home, assignment, &target);
+        /* clang describes a variable only where it is defined. */
+        EACH (unit, info->units)
+            if (!target.kind && arrlen(info->units) <= FEW_UNITS)
+                target_find_global(&unit->root, assignment, &target);
+    }
+    arrfree(chain);
+    return target;
 }
 
 static bool is_named(const char *path, const char *file_name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/program/elf_file.h"
+#include "harness/program/target.h"
 
 struct debug_info;
 
@@ -9,8 +10,8 @@ struct debug_info;
 struct position {
     const char *symbol;        /* mangled, where the compiler recorded that */
     const char *path, *folder; /* the path may be relative to the folder */
-    int line;
-    int function_line; /* where the function is declared */
+    int line, column;          /* only the innermost has a column */
+    int function_line;         /* where the function is declared */
 };
 
 /* NULL if the file has none. The file must outlive it. */
@@ -31,6 +32,10 @@ char *debug_info_part(struct debug_info *info, uint64_t offset, uint64_t variabl
                       uint64_t distance, uint64_t size);
 char *debug_info_pointee(struct debug_info *info, uint64_t offset, int base, uint64_t distance,
                          uint64_t size);
+
+/* What an assignment in the code at `offset` changes. Only C and C++ are understood. */
+struct target debug_info_target(struct debug_info *info, uint64_t offset,
+                                const struct assignment *assignment);
 
 /* Appends to an stb_ds array offsets of the code that comes from source files with this name. */
 void debug_info_offsets_from(struct debug_info *info, const char *file_name, uint64_t **offsets);

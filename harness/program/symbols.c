@@ -212,13 +212,53 @@ static struct source read_source(const struct symbols *symbols, char *path)
     return source;
 }
 
-static char *source_line(struct symbols *symbols, char *path, int line)
+static char **source_lines(struct symbols *symbols, char *path)
 {
     if (shgeti(symbols->sources, path) < 0) {
         struct source source = read_source(symbols, path);
         shputs(symbols->sources, source);
     }
-    char **lines = shgets(symbols->sources, path).lines;
+    return shgets(symbols->sources, path).lines;
+}
+
+struct target symbols_assignment(struct symbols *symbols, uint64_t offset,
+                                 struct assignment *assignment)
+{
+    struct target target = {0};
+    struct position *positions =
+        debug_info_of(symbols) ? debug_info_positions(symbols->debug_info, offset) : NULL;
+    *assignment = (struct assignment){0};
+    if (positions && positions->path) {
+        AUTO_FREE char *path = path_join(positions->folder ?: ".", positions->path);
+        if (assignment_read(source_lines(symbols, path), positions->line, positions->column,
+                            assignment))
+            target = debug_info_target(symbols->debug_info, offset, assignment);
+    }
+    arrfree(positions);
+    return target;
+}
+
+bool symbols_only_from_gcc(const struct symbols *symbols)
+{
+    static const char *const gcc_and_linkers[] = {"GCC:*", "Linker:*", "mold *", "", NULL};
+    const Elf64_Shdr *section = symbols->file ? elf_file_section(symbols->file, ".comment") : NULL;
+    struct span notes = section ? elf_file_read_section(symbols->file, section) : (struct span){0};
+    const char *text = (const char *)notes.bytes;
+    bool only = notes.size && memmem(text, notes.size, "GCC:", 4);
+    for (size_t at = 0; only && at < notes.size; at += strlen(text + at) + 1)
+        only = matches_any(text + at, gcc_and_linkers);
+    free(notes.bytes);
+    return only;
+}
+
+const struct elf_file *symbols_file(const struct symbols *symbols)
+{
+    return symbols->file;
+}
+
+static char *source_line(struct symbols *symbols, char *path, int line)
+{
+    char **lines = source_lines(symbols, path);
     if (line < 1 || line > arrlen(lines))
         return NULL;
     const char *text = lines[line - 1] + strspn(lines[line - 1], " \t");

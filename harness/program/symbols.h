@@ -1,9 +1,11 @@
 /* Names and source lines for the offsets in one ELF file. Opening is cheap; answers are cached. */
 #pragma once
 
+#include "harness/program/target.h"
 #include "harness/result/result.h"
 #include "harness/runtime/instruction.h"
 
+struct elf_file;
 struct symbols;
 
 /* Never NULL: for an unreadable file, frames have only a module and an offset. */
@@ -34,6 +36,18 @@ char *symbols_variable(struct symbols *symbols, uint64_t offset, uint64_t *start
 char *symbols_part(struct symbols *symbols, uint64_t offset, uint64_t start, uint64_t address,
                    uint64_t size);
 char *symbols_operand(struct symbols *symbols, const struct instruction *instruction);
+
+/*
+ * The assignment in the source that the code at `offset` comes from, and what it changes. The kind
+ * is TARGET_UNKNOWN if there is none, or no source. Release the assignment either way.
+ */
+struct target symbols_assignment(struct symbols *symbols, uint64_t offset,
+                                 struct assignment *assignment);
+
+/* Whether the file says that GCC compiled it, and no other compiler. */
+bool symbols_only_from_gcc(const struct symbols *symbols);
+
+const struct elf_file *symbols_file(const struct symbols *symbols); /* NULL if it is unreadable */
 
 /* The function's symbol as the file spells it, which tells overloads apart; or NULL. */
 const char *symbols_linkage_name(struct symbols *symbols, uint64_t offset);

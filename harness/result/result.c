@@ -10,8 +10,9 @@ const char *const verdict_names[] = {"pass", "fail",  "reproduced", "missed",
                                      "skip", "error", "untested",   NULL};
 #define FAILURE_KINDS "none", "crash", "exit", "deadlock", "timeout", "sanitizer", "leak"
 const char *const failure_kind_names[] = {FAILURE_KINDS, NULL};
-const char *const finding_kind_names[] = {
-    FAILURE_KINDS, "timing", "unfinished", "neighbours", "child", "use-after-free", NULL};
+const char *const finding_kind_names[] = {FAILURE_KINDS, "timing", "unfinished",
+                                          "neighbours",  "child",  "use-after-free",
+                                          "data-race",   NULL};
 const char *const step_kind_names[] = {"pause", "resume", "action", "failure", NULL};
 const char *const novelty_names[] = {"unknown", "new", "known", NULL};
 const char *const comparison_verdict_names[] = {"fixed", "still-fails", "inconclusive", NULL};

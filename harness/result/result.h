@@ -33,6 +33,7 @@ enum failure_kind {
     WARNING_NEIGHBOURS,
     WARNING_CHILD,
     WARNING_LATE_USE,
+    WARNING_DATA_RACE,
 };
 
 /* The names that files use, indexed by the enums and ended by NULL. */

@@ -1,0 +1,27 @@
+/*
+ * A collision is two threads of one process held at once, each just before it touches the same
+ * bytes, and one of them to write. Nothing orders two such accesses, so they are a data race unless
+ * both are atomic.
+ */
+#pragma once
+
+#include "harness/trial/trial.h"
+
+/* What a held thread is about to do. */
+struct intent {
+    const struct event *pause; /* in the log that was scanned */
+    int site;
+    uint64_t address, size;
+    bool writes, locked;
+};
+
+struct collision {
+    struct intent sides[2]; /* in order of arrival */
+};
+
+/* An stb_ds array with the first collision of each pair of sites, for the caller to free. */
+struct collision *collisions_find(const struct log *log, const struct plan *plan,
+                                  const struct program *program);
+
+/* The same for a pair of sites in either order, and for no other pair. */
+uint64_t collision_key(const struct collision *collision);

@@ -1,0 +1,212 @@
+/*
+ * Whether a collision is a data race. On x86 a relaxed or releasing atomic store is a plain move,
+ * so the write has to be shown to be ordinary: by its source, or by an instruction that no compiler
+ * uses for an atomic. An ordinary read proves nothing, since C code often polls an atomic word that
+ * way and compilers fold atomic loads into other statements.
+ */
+#include "harness/explain/race_evidence.h"
+#include "harness/program/values.h"
+
+#include <string.h>
+
+enum { TWO_INSTRUCTIONS = 32 }; /* bytes */
+
+/* Functions of libstdc++ that use no atomics, and into which no user's code can be inlined. */
+static const char *const container_functions[] = {
+    "_ZNSt6vectorI?SaI?EE*", "_ZNSt7__cxx1112basic_stringI[cw]St11char_traits*",
+    "_ZSt*_Rb_tree_*rebalance*", "_ZNSt8__detail15_List_node_base*", NULL};
+
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_FLOAT, /* these two could be volatile, so they count only against a write */
+    EVIDENCE_UPDATE,
+    EVIDENCE_VECTOR,
+    EVIDENCE_CONTAINER,
+    EVIDENCE_SOURCE,
+};
+
+static const char *const reasons[] = {
+    [EVIDENCE_FLOAT] = "it is a floating-point store, which GCC does not use for atomics",
+    [EVIDENCE_UPDATE] = "it loads and stores with no lock prefix",
+    [EVIDENCE_VECTOR] = "it is a vector store",
+    [EVIDENCE_CONTAINER] = "it is made by a standard container",
+    [EVIDENCE_SOURCE] = "it is an ordinary assignment",
+};
+
+struct write {
+    enum evidence evidence;
+    bool updates;
+    struct assignment assignment;
+    struct target target;
+};
+
+static struct operation *decode(struct program *program, int module, uint64_t offset, uint64_t size)
+{
+    const struct elf_file *file = symbols_file(program_symbols(program, module));
+    if (!file || elf_file_changed(file))
+        return NULL;
+    struct span code = elf_file_read(file, offset, size);
+    struct operation *operations = operations_decode(code);
+    free(code.bytes);
+    return operations;
+}
+
+struct operation *operations_around(struct program *program, const struct site *site)
+{
+    struct image *image = program_image(program, site->module);
+    long index = image ? image_function_at(image, site->instruction.offset) : -1;
+    if (index < 0)
+        return NULL;
+    struct function function = image_functions(image)[index];
+    return decode(program, site->module, function.offset, function.size);
+}
+
+static bool mentions_atomics(struct symbols *symbols, uint64_t offset)
+{
+    struct frame *frames = NULL;
+    symbols_frames(symbols, offset, &frames);
+    bool found = false;
+    EACH (frame, frames)
+        found |= strcasestr(frame->function ?: "", "atomic") ||
+                 strcasestr(frame->source ?: "", "atomic");
+    frames_free(frames);
+    return found;
+}
+
+static enum evidence evidence_of_code(struct symbols *symbols, const struct instruction *code,
+                                      enum store store)
+{
+    if (matches_any(symbols_linkage_name(symbols, code->offset) ?: "", container_functions))
+        return EVIDENCE_CONTAINER;
+    enum evidence evidence = store == STORE_VECTOR                 ? EVIDENCE_VECTOR
+                             : store == STORE_FLOAT                ? EVIDENCE_FLOAT
+                             : code->flags & INSTRUCTION_DIVISIBLE ? EVIDENCE_UPDATE
+                                                                   : EVIDENCE_NONE;
+    /* LLVM stores atomic floats as floats, and folds a relaxed load, sum and store into one add. */
+    if (!evidence || (evidence != EVIDENCE_VECTOR && !symbols_only_from_gcc(symbols)))
+        return EVIDENCE_NONE;
+    return mentions_atomics(symbols, code->offset) ? EVIDENCE_NONE : evidence;
+}
+
+/* A sequentially consistent store may be a move and a fence, and DWARF 4 has no _Atomic. */
+static enum store unfenced_store(struct program *program, int module, uint32_t offset)
+{
+    struct operation *operations = decode(program, module, offset, TWO_INSTRUCTIONS);
+    bool sure =
+        arrlen(operations) > 1 && !operations[0].partial && operations[1].kind != OPERATION_FENCE;
+    enum store store = sure ? operations->store : STORE_NONE;
+    arrfree(operations);
+    return store;
+}
+
+static struct write judge_write(struct program *program, int module, const struct instruction *code)
+{
+    struct write write = {0};
+    if (!(code->flags & INSTRUCTION_WRITES) || code->flags & INSTRUCTION_ATOMIC)
+        return write;
+    enum store store = unfenced_store(program, module, code->offset);
+    if (!store)
+        return write;
+    struct symbols *symbols = program_symbols(program, module);
+    write.target = symbols_assignment(symbols, code->offset, &write.assignment);
+    write.updates = write.target.kind ? write.assignment.updates : code->flags & INSTRUCTION_READS;
+    if (write.target.kind == TARGET_ORDINARY)
+        write.evidence = EVIDENCE_SOURCE;
+    else if (write.target.kind == TARGET_VOLATILE && write.updates)
+        write.evidence = EVIDENCE_UPDATE;
+    else if (write.target.kind == TARGET_UNKNOWN)
+        write.evidence = evidence_of_code(symbols, code, store);
+    return write;
+}
+
+static void write_release(struct write *write)
+{
+    assignment_release(&write->assignment);
+    free(write->target.identity);
+}
+
+bool write_is_ordinary(struct program *program, int module, const struct instruction *code)
+{
+    struct write write = judge_write(program, module, code);
+    write_release(&write);
+    return write.evidence >= EVIDENCE_CONTAINER;
+}
+
+/* Compilers widen loads over a neighbour's bytes, and load ahead of a condition. */
+static bool read_is_real(struct program *program, const struct intent *read,
+                         const struct intent *write)
+{
+    const struct site *site = &program->sites[read->site];
+    struct operation *operations = operations_around(program, site);
+    const struct operation *load = operations_at(operations, site->instruction.offset);
+    bool is_wider =
+        read->address < write->address || read->address + read->size > write->address + write->size;
+    bool real = load && !load->partial && (!is_wider || read->size > sizeof(uint64_t)) &&
+                values_is_used(operations, load, is_wider);
+    arrfree(operations);
+    return real;
+}
+
+static bool races_with(struct program *program, const struct write *write, const struct intent *own,
+                       const struct intent *other)
+{
+    const struct site *site = &program->sites[other->site];
+    if (!write->evidence)
+        return false;
+    /* A home-made lock is taken with a locked instruction, and may be left with any store. */
+    if (other->locked)
+        return write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
+               own->size == other->size;
+    if (!other->writes)
+        return write->evidence > EVIDENCE_UPDATE && read_is_real(program, other, own);
+    struct operation *operations =
+        decode(program, site->module, site->instruction.offset, TWO_INSTRUCTIONS);
+    bool whole = operations && !operations->partial;
+    arrfree(operations);
+    return whole;
+}
+
+/* What the standard library calls its own members means nothing to a user. */
+static void name_target(struct program *program, int site, const struct write *write,
+                        struct race_proof *proof)
+{
+    struct frame *frames = NULL;
+    program_site_frames(program, site, &frames);
+    if (write->target.kind && frames && !frames->system) {
+        proof->target = string_copy(write->assignment.text);
+        proof->key = write->target.identity
+                         ? hash_text(write->target.identity)
+                         : hash_mix(hash_text(frames->function), hash_text(write->assignment.name));
+    }
+    frames_free(frames);
+}
+
+bool data_race_prove(struct program *program, const struct collision *collision,
+                     struct race_proof *proof)
+{
+    enum evidence best = EVIDENCE_NONE;
+    *proof = (struct race_proof){0};
+    for (int side = 0; side < 2; side++) {
+        const struct intent *own = &collision->sides[side], *other = &collision->sides[!side];
+        const struct site *site = &program->sites[own->site];
+        struct write write = judge_write(program, site->module, &site->instruction);
+        struct race_proof found = {.side = side, .reason = reasons[write.evidence]};
+        if (races_with(program, &write, own, other)) {
+            name_target(program, own->site, &write, &found);
+            /* Which thread came first must not decide the id. */
+            bool is_better =
+                write.evidence != best ? write.evidence > best : found.key > proof->key;
+            race_proof_release(is_better ? proof : &found);
+            *proof = is_better ? found : *proof;
+            best = is_better ? write.evidence : best;
+        }
+        write_release(&write);
+    }
+    return best;
+}
+
+void race_proof_release(struct race_proof *proof)
+{
+    free(proof->target);
+    proof->target = NULL;
+}
