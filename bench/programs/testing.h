@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef UNCHECKED
+#define CHECK(condition) ((void)(condition))
+#else
 #define CHECK(condition)                                                                           \
     do {                                                                                           \
         if (!(condition)) {                                                                        \
@@ -13,6 +16,7 @@
             abort();                                                                               \
         }                                                                                          \
     } while (0)
+#endif
 
 static inline pthread_t start_thread(void *(*routine)(void *), void *argument)
 {
