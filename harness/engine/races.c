@@ -45,10 +45,10 @@ static struct race_candidate candidate_of(const struct outcome *outcome,
     for (int i = 0; i < 2; i++) {
         const struct event *event = collision->sides[i].pause;
         struct pause *pause = &pair.pauses[i];
-        *pause = pair.plan.pauses[event->site];
+        *pause = pair.plan.pauses[event->pause.index];
         pause->who = WHO_THREAD;
         pause->thread = outcome->log.threads[event->thread].name;
-        pause->visit = event->size ?: 1;
+        pause->visit = event->pause.visit ?: 1;
         pause->until = !i;
         pause->patient = true;
         pair.collision.sides[i].pause = NULL;

@@ -1,7 +1,8 @@
 /*
  * A collision is two threads of one process held at once, each just before it touches the same
  * bytes, and one of them to write. Nothing orders two such accesses, so they are a data race unless
- * both are atomic.
+ * both are atomic. Freeing a block writes it. A descriptor counts as a byte that closing it writes,
+ * and so does the state that some functions of libc keep.
  */
 #pragma once
 
@@ -11,7 +12,9 @@
 struct intent {
     const struct event *pause; /* in the log that was scanned */
     int site;
+    enum { SHARED_MEMORY, SHARED_DESCRIPTOR, SHARED_IN_LIBC } shared; /* these never overlap */
     uint64_t address, size;
+    const char *callee; /* the library function that does it, or NULL for an instruction */
     bool writes, locked;
 };
 
@@ -21,7 +24,7 @@ struct collision {
 
 /* An stb_ds array with the first collision of each pair of sites, for the caller to free. */
 struct collision *collisions_find(const struct log *log, const struct plan *plan,
-                                  const struct program *program);
+                                  struct program *program);
 
 /* The same for a pair of sites in either order, and for no other pair. */
 uint64_t collision_key(const struct collision *collision);

@@ -17,6 +17,13 @@ struct object {
     const char *variable; /* the static one that holds it or points to it, or NULL */
 };
 
+static const char *verb_of_call(const struct intent *intent)
+{
+    if (string_equal(intent->callee, "free") || string_equal(intent->callee, "close"))
+        return intent->callee;
+    return intent->shared == SHARED_MEMORY ? "write" : "use";
+}
+
 static struct party party_of(struct scene *scene, const struct race_sighting *sighting, int side)
 {
     const struct intent *intent = &sighting->collision->sides[side];
@@ -26,7 +33,8 @@ static struct party party_of(struct scene *scene, const struct race_sighting *si
                           .thread = sighting->threads[side].text};
     if (!arrlen(party.stack))
         party.stack = stack_at_site(scene, intent->site);
-    party.verb = !intent->writes                                     ? "read"
+    party.verb = intent->callee                                      ? verb_of_call(intent)
+                 : !intent->writes                                   ? "read"
                  : party.site->instruction.flags & INSTRUCTION_READS ? "update"
                                                                      : "write";
     party.place = say_place(scene, party.stack);
@@ -60,6 +68,10 @@ static struct object object_of(struct scene *scene, const struct race_sighting *
 {
     const struct intent *write = parties->intent;
     struct object object = {0};
+    if (write->shared == SHARED_DESCRIPTOR)
+        return (struct object){.name = say(scene, "descriptor %d", (int)write->address)};
+    if (write->shared == SHARED_IN_LIBC)
+        return (struct object){say(scene, "the static state of `%s`", write->callee), NULL};
     if (sighting->outcome)
         object.variable = variable_at(scene, log_place(scene->log, write->pause, write->address));
     if (object.variable)
@@ -67,7 +79,8 @@ static struct object object_of(struct scene *scene, const struct race_sighting *
     else if (target)
         object.name = say(scene, "`%s`", target);
     for (int i = 0; i < 2 && !object.name; i++)
-        object = object_from_code(scene, parties[i].site);
+        if (!parties[i].intent->callee)
+            object = object_from_code(scene, parties[i].site);
     for (int i = 0; i < 2 && !object.name; i++)
         object.name = say_operand(scene, parties[i].site);
     return object;
@@ -120,8 +133,9 @@ static void tell_race(const struct party *parties, const char *object, const cha
                                          writer->verb, object, writer->place));
     arrput(warning->cause, string_format("at the same moment thread %s was about to %s it in %s",
                                          other->thread, other->verb, other->place));
-    arrput(warning->cause,
-           string_format("thread %s's %s is not atomic: %s", writer->thread, writer->verb, reason));
+    if (reason)
+        arrput(warning->cause, string_format("thread %s's %s is not atomic: %s", writer->thread,
+                                             writer->verb, reason));
     add_party(writer, object, warning);
     add_party(other, object, warning);
 }
@@ -134,11 +148,16 @@ bool data_race_describe(struct program *program, const struct race_sighting *sig
     struct scene scene = scene_open(program, sighting->outcome ?: &none);
     const struct party parties[] = {party_of(&scene, sighting, proof->side),
                                     party_of(&scene, sighting, !proof->side)};
-    bool is_race = parties[1].intent->writes ||
+    bool is_race = parties[1].intent->writes || parties[0].intent->callee ||
+                   parties[1].intent->callee ||
                    !read_is_optimistic(program, parties[1].stack, parties[0].stack);
     if (is_race) {
         struct object object = object_of(&scene, sighting, parties, proof->target);
-        tell_race(parties, object.name ?: "the same memory", proof->reason, warning);
+        tell_race(parties,
+                  object.name
+                      ?: string_equal(parties->verb, "free") ? "a heap block"
+                                                             : "shared memory",
+                  proof->reason, warning);
         warning->id = id_of(program, proof->key ?: key_of(&scene, parties, object),
                             parties->intent->site, test_of_suite);
         *variable = string_copy(object.name);

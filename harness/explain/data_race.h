@@ -6,7 +6,7 @@
 /* Why a collision is a data race. */
 struct race_proof {
     int side;           /* whose write is not atomic */
-    const char *reason; /* how that is known, as a phrase */
+    const char *reason; /* how that is known, as a phrase; NULL for a call */
     char *target;       /* what is assigned to, in the words of the user's source; or NULL */
     uint64_t key;       /* of the variable; 0 if only its address can tell */
 };

@@ -23,6 +23,7 @@ enum evidence {
     EVIDENCE_VECTOR,
     EVIDENCE_CONTAINER,
     EVIDENCE_SOURCE,
+    EVIDENCE_CALL,
 };
 
 static const char *const reasons[] = {
@@ -31,6 +32,7 @@ static const char *const reasons[] = {
     [EVIDENCE_VECTOR] = "it is a vector store",
     [EVIDENCE_CONTAINER] = "it is made by a standard container",
     [EVIDENCE_SOURCE] = "it is an ordinary assignment",
+    [EVIDENCE_CALL] = NULL, /* which needs no telling */
 };
 
 struct write {
@@ -153,10 +155,13 @@ static bool races_with(struct program *program, const struct write *write, const
     const struct site *site = &program->sites[other->site];
     if (!write->evidence)
         return false;
+    if (other->callee)
+        return true;
     /* A home-made lock is taken with a locked instruction, and may be left with any store. */
     if (other->locked)
-        return write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
-               own->size == other->size;
+        return own->callee ||
+               (write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
+                own->size == other->size);
     if (!other->writes)
         return write->evidence > EVIDENCE_UPDATE && read_is_real(program, other, own);
     struct operation *operations =
@@ -189,8 +194,12 @@ bool data_race_prove(struct program *program, const struct collision *collision,
     for (int side = 0; side < 2; side++) {
         const struct intent *own = &collision->sides[side], *other = &collision->sides[!side];
         const struct site *site = &program->sites[own->site];
-        struct write write = judge_write(program, site->module, &site->instruction);
+        struct write write =
+            own->callee ? (struct write){.evidence = own->writes ? EVIDENCE_CALL : EVIDENCE_NONE}
+                        : judge_write(program, site->module, &site->instruction);
         struct race_proof found = {.side = side, .reason = reasons[write.evidence]};
+        if (write.target.is_bit_field)
+            found.reason = "it assigns to a bit-field, which rewrites its neighbours too";
         if (races_with(program, &write, own, other)) {
             name_target(program, own->site, &write, &found);
             /* Which thread came first must not decide the id. */

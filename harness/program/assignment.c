@@ -214,6 +214,12 @@ static bool is_under_atomic_pragma(const struct parser *parser, long at)
 static bool parse(struct parser *parser, long sign)
 {
     struct assignment *assignment = parser->assignment;
+    if (is_name(parser, sign) && is(parser, sign + 1, " ( ")) {
+        const struct token *callee = &parser->tokens[sign--];
+        assignment->callee = string_format("%.*s", callee->length, callee->text);
+        if (!is(parser, sign, " = "))
+            return false;
+    }
     assignment->updates = is(parser, sign, UPDATES);
     if ((!assignment->updates && !is(parser, sign, " = ")) || is_under_atomic_pragma(parser, sign))
         return false;
@@ -256,4 +262,5 @@ void assignment_release(struct assignment *assignment)
     arrfree(assignment->steps);
     free(assignment->text);
     free(assignment->name);
+    free(assignment->callee);
 }

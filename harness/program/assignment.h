@@ -18,6 +18,7 @@ struct assignment {
     } root;
     char *name;              /* of the root, without any namespace */
     struct path_step *steps; /* an stb_ds array */
+    char *callee;            /* in `x = f()`, if the place was that of `f`; it must be no macro */
     bool updates;            /* as += and ++ do */
 };
 
@@ -25,6 +26,7 @@ struct assignment {
  * True if an assignment operator, ++ or -- is at this line and column, both from 1, and its target
  * is made only of names, members, elements, pointers and casts. Code from a macro has the place of
  * the macro's name, so it never is one; nor is a statement under `#pragma omp atomic`.
+ * GCC gives the store of `x = f()` the place of `f`, so that counts too.
  * `lines` is an stb_ds array. Release the assignment either way.
  */
 bool assignment_read(char *const *lines, int line, int column, struct assignment *assignment);

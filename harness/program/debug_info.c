@@ -321,7 +321,8 @@ struct target debug_info_target(struct debug_info *info, uint64_t offset,
     Dwarf_Attribute link;
     if (!dwarf_formref_die(dwarf_attr(&arrlast(chain), DW_AT_abstract_origin, &link), &origin))
         origin = arrlast(chain);
-    if (dwarf_diecu(&origin, &home, NULL, NULL) && is_c_or_cxx(&home)) {
+    if (dwarf_diecu(&origin, &home, NULL, NULL) && is_c_or_cxx(&home) &&
+        (!assignment->callee || target_knows_function(&home, assignment->callee))) {
         target_find_local(&arrlast(chain), assignment, &target);
         target_find_global(&home, assignment, &target);
         /* clang describes a variable only where it is defined. */

@@ -8,6 +8,9 @@
 
 enum { MOST_NESTING = 16 }; /* debug information may be circular */
 
+/* Neighbouring bit-fields are written as one. */
+static const char BIT_FIELDS[] = "bit-fields";
+
 /* The object that a path has come to. */
 struct walk {
     Dwarf_Die type; /* without typedefs, qualifiers and references */
@@ -75,14 +78,12 @@ static bool find_member(Dwarf_Die type, const char *name, int nesting, Dwarf_Die
 {
     if (!has_members(&type) || nesting == MOST_NESTING)
         return false;
-    EACH_CHILD(child, &type)
-    {
+    EACH_CHILD (child, &type) {
         *found = *child;
         if (string_equal(name_of(child), name))
             return true;
     }
-    EACH_CHILD(child, &type)
-    {
+    EACH_CHILD (child, &type) {
         struct walk inner = {0};
         int tag = dwarf_tag(child);
         if ((tag == DW_TAG_inheritance || (tag == DW_TAG_member && !name_of(child))) &&
@@ -96,15 +97,17 @@ static bool enter_member(struct walk *walk, const char *name)
 {
     Dwarf_Die member;
     walk->owner = walk->type_name;
-    walk->member = name;
-    return find_member(walk->type, name, 0, &member) && enter_type_of(walk, &member);
+    if (!find_member(walk->type, name, 0, &member))
+        return false;
+    walk->member = dwarf_hasattr(&member, DW_AT_bit_size) ? BIT_FIELDS : name;
+    return enter_type_of(walk, &member);
 }
 
 static int dimensions_of(Dwarf_Die *array)
 {
     int count = 0;
-    EACH_CHILD(child, array)
-    count++;
+    EACH_CHILD (child, array)
+        count++;
     return count ?: 1;
 }
 
@@ -145,6 +148,7 @@ static void walk_path(struct walk walk, const struct assignment *assignment, lon
     if (has_members(&walk.type) && (assignment->updates || has_own_assignment(walk.type)))
         raise_kind(&walk, TARGET_ATOMIC);
     target->kind = walk.kind > target->kind ? walk.kind : target->kind;
+    target->is_bit_field |= walk.member == BIT_FIELDS;
     if (!target->identity && walk.member && walk.indirect)
         target->identity = string_format("%s.%s", walk.owner ?: "", walk.member);
 }
@@ -181,8 +185,7 @@ static void try_object(Dwarf_Die *pointer, const struct assignment *assignment,
 static void search_scope(Dwarf_Die *scope, const struct assignment *assignment, int nesting,
                          struct target *target)
 {
-    EACH_CHILD(child, scope)
-    {
+    EACH_CHILD (child, scope) {
         int tag = dwarf_tag(child);
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_namespace) {
             if (nesting < MOST_NESTING && !string_equal(name_of(child), "std"))
@@ -217,4 +220,12 @@ void target_find_global(Dwarf_Die *unit, const struct assignment *assignment, st
         search_scope(unit, assignment, 0, target);
     if (!was_found && target->kind && !target->identity && assignment->root == ROOT_VARIABLE)
         target->identity = string_copy(assignment->name);
+}
+
+bool target_knows_function(Dwarf_Die *unit, const char *name)
+{
+    EACH_CHILD (child, unit)
+        if (dwarf_tag(child) == DW_TAG_subprogram && string_equal(name_of(child), name))
+            return true;
+    return false;
 }
