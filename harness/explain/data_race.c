@@ -148,9 +148,10 @@ bool data_race_describe(struct program *program, const struct race_sighting *sig
     struct scene scene = scene_open(program, sighting->outcome ?: &none);
     const struct party parties[] = {party_of(&scene, sighting, proof->side),
                                     party_of(&scene, sighting, !proof->side)};
-    bool is_race = parties[1].intent->writes || parties[0].intent->callee ||
-                   parties[1].intent->callee ||
-                   !read_is_optimistic(program, parties[1].stack, parties[0].stack);
+    /* A guard may be in a caller, so a read cannot be judged without its stack. */
+    bool is_race =
+        parties[1].intent->writes || parties[0].intent->callee || parties[1].intent->callee ||
+        (sighting->outcome && !read_is_optimistic(program, parties[1].stack, parties[0].stack));
     if (is_race) {
         struct object object = object_of(&scene, sighting, parties, proof->target);
         tell_race(parties,

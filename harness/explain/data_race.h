@@ -25,7 +25,7 @@ struct race_sighting {
 
 /*
  * Fills in the warning's id, summary, cause, stacks and steps, and gives the variable's name, if it
- * has one, for the caller to free. Returns false, and does neither, if the read is optimistic.
+ * has one, for the caller to free. Returns false, and does neither, if a read may be optimistic.
  */
 bool data_race_describe(struct program *program, const struct race_sighting *sighting,
                         const struct race_proof *proof, const char *test_of_suite,

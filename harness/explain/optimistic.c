@@ -10,7 +10,7 @@
 #include "harness/explain/race_evidence.h"
 
 /* A guard is close by. Without optimisation it is inside helpers, such as std::atomic's two. */
-enum { FRAMES = 3, CALL_DEPTH = 3, NEAREST = 16 };
+enum { FRAMES = 3, CALL_DEPTH = 3, NEAREST = 64 /* accesses on each side, in each frame */ };
 
 struct access {
     int module;
@@ -24,14 +24,14 @@ struct surroundings {
 
 /* Appends what a function touches from `start` up to `end`, going backwards if that is lower. */
 static void add_accesses(struct image *image, int module, uint32_t start, uint32_t end, int depth,
-                         struct access **accesses)
+                         long most, struct access **accesses)
 {
     struct outline outline = image_outline(image, start);
     long step = end < start ? -1 : 1, first = outline.function.offset;
     long sites = arrlen(outline.instructions), calls = arrlen(outline.calls);
     long site = step < 0 ? sites - 1 : 0, call = step < 0 ? calls - 1 : 0;
     for (long at = start;
-         at >= first && at <= first + outline.function.size && arrlen(*accesses) < NEAREST;
+         at >= first && at <= first + outline.function.size && arrlen(*accesses) < most;
          at += step) {
         while (site >= 0 && site < sites && (outline.instructions[site].offset - at) * step < 0)
             site += step;
@@ -43,7 +43,7 @@ static void add_accesses(struct image *image, int module, uint32_t start, uint32
         /* A caller's frame is one byte before the return address of the call that is under way. */
         if (call >= 0 && call < calls && outline.calls[call].return_offset == at && at != start &&
             outline.calls[call].target && depth < CALL_DEPTH)
-            add_accesses(image, module, outline.calls[call].target, UINT32_MAX, depth + 1,
+            add_accesses(image, module, outline.calls[call].target, UINT32_MAX, depth + 1, most,
                          accesses);
     }
     outline_release(&outline);
@@ -62,8 +62,10 @@ static struct surroundings surroundings_of(struct program *program, const struct
         struct image *image = module >= 0 ? program_image(program, module) : NULL;
         if (!image)
             continue;
-        add_accesses(image, module, (uint32_t)frame->offset, 0, 0, &around.before);
-        add_accesses(image, module, (uint32_t)frame->offset + 1, UINT32_MAX, 0, &around.after);
+        add_accesses(image, module, (uint32_t)frame->offset, 0, 0, arrlen(around.before) + NEAREST,
+                     &around.before);
+        add_accesses(image, module, (uint32_t)frame->offset + 1, UINT32_MAX, 0,
+                     arrlen(around.after) + NEAREST, &around.after);
     }
     return around;
 }
@@ -74,7 +76,9 @@ static bool may_be_same_word(const struct access *a, const struct access *b)
     const struct instruction *x = &a->code, *y = &b->code;
     if (x->base != REGISTER_NEXT_PC && y->base != REGISTER_NEXT_PC)
         return x->size == y->size && x->displacement == y->displacement;
-    return x->base == y->base && a->module == b->module &&
+    if (x->base != y->base) /* unoptimised code takes a variable's address first */
+        return x->size == y->size && !(x->base == REGISTER_NEXT_PC ? y : x)->displacement;
+    return a->module == b->module &&
            x->offset + x->length + x->displacement == y->offset + y->length + y->displacement;
 }
 
@@ -96,14 +100,15 @@ bool read_is_optimistic(struct program *program, const struct frame *reader,
     struct surroundings read = surroundings_of(program, reader);
     struct surroundings write = surroundings_of(program, writer);
     bool found = false;
-    EACH (guard, read.before)
-        EACH (check, read.after) {
-            if (found || guard->code.flags & INSTRUCTION_WRITES || !may_be_same_word(guard, check))
-                continue;
-            found = check->code.flags & INSTRUCTION_WRITES
-                        ? check->code.flags & INSTRUCTION_EXCHANGES
-                        : guard != read.before && announces(program, &write, guard);
+    EACH (guard, read.before) {
+        bool read_again = false;
+        EACH (check, guard->code.flags & INSTRUCTION_WRITES ? NULL : read.after) {
+            bool same = may_be_same_word(guard, check);
+            found |= same && check->code.flags & INSTRUCTION_EXCHANGES;
+            read_again |= same && !(check->code.flags & INSTRUCTION_WRITES);
         }
+        found = found || (read_again && guard != read.before && announces(program, &write, guard));
+    }
     arrfree(read.before);
     arrfree(read.after);
     arrfree(write.before);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { TWO_INSTRUCTIONS = 32 }; /* bytes */
+enum { LONGEST_LOOP = 200 };    /* instructions; compilers do not copy longer ones */
 
 /* Functions of libstdc++ that use no atomics, and into which no user's code can be inlined. */
 static const char *const container_functions[] = {
@@ -63,14 +64,17 @@ struct operation *operations_around(struct program *program, const struct site *
     return decode(program, site->module, function.offset, function.size);
 }
 
-static bool mentions_atomics(struct symbols *symbols, uint64_t offset)
+/* Whether the code may be atomic or volatile, or assembly, to which no compiler's habits apply. */
+static bool may_be_deliberate(struct symbols *symbols, uint64_t offset)
 {
+    static const char *const names[] = {"*[Aa]tomic*", "*ATOMIC*", "*volatile*", "*_ONCE*",
+                                        "*asm*",       "*.[sS]",   NULL};
     struct frame *frames = NULL;
     symbols_frames(symbols, offset, &frames);
-    bool found = false;
+    bool found = symbols_has_debug_info(symbols) && (!frames || !frames->file);
     EACH (frame, frames)
-        found |= strcasestr(frame->function ?: "", "atomic") ||
-                 strcasestr(frame->source ?: "", "atomic");
+        found |= matches_any(frame->function ?: "", names) ||
+                 matches_any(frame->file ?: "", names) || matches_any(frame->source ?: "", names);
     frames_free(frames);
     return found;
 }
@@ -87,7 +91,7 @@ static enum evidence evidence_of_code(struct symbols *symbols, const struct inst
     /* LLVM stores atomic floats as floats, and folds a relaxed load, sum and store into one add. */
     if (!evidence || (evidence != EVIDENCE_VECTOR && !symbols_only_from_gcc(symbols)))
         return EVIDENCE_NONE;
-    return mentions_atomics(symbols, code->offset) ? EVIDENCE_NONE : evidence;
+    return may_be_deliberate(symbols, code->offset) ? EVIDENCE_NONE : evidence;
 }
 
 /* A sequentially consistent store may be a move and a fence, and DWARF 4 has no _Atomic. */
@@ -134,17 +138,59 @@ bool write_is_ordinary(struct program *program, int module, const struct instruc
     return write.evidence >= EVIDENCE_CONTAINER;
 }
 
+/* The order in the source of two places in one function, through any inlined calls. */
+static int compare_places(const struct frame *a, const struct frame *b)
+{
+    for (long i = arrlen(a) - 1, j = arrlen(b) - 1; i >= 0 && j >= 0; i--, j--)
+        if (a[i].line != b[j].line)
+            return a[i].line < b[j].line ? -1 : 1;
+    return 0;
+}
+
+/*
+ * Whether a load stands inside a loop in the source, and outside it in the code. It then runs even
+ * if no pass of the loop would have come to it, and may even choose between two copies of the loop.
+ * Such a load often loses its own line, so that counts only if it names what is written.
+ */
+static bool is_hoisted(struct symbols *symbols, const struct operation *operations,
+                       const struct operation *load, const struct assignment *written)
+{
+    struct frame *place = NULL;
+    bool found = false;
+    symbols_frames(symbols, load->offset, &place);
+    bool has_own_line = place && place->source && assignment_is_named_in(written, place->source);
+    EACH (last, place && place->line ? operations : NULL) {
+        bool jumps = last->kind == OPERATION_BRANCH || last->kind == OPERATION_JUMP;
+        const struct operation *step = jumps ? operations_at(operations, last->address) : NULL;
+        if (found || !step || last - step > LONGEST_LOOP || (step <= load && load <= last))
+            continue;
+        bool begins_before = !has_own_line, ends_after = false;
+        for (; step <= last; step++) {
+            struct frame *frames = NULL;
+            symbols_frames(symbols, step->offset, &frames);
+            if (frames && frames->line)
+                *(compare_places(frames, place) < 0 ? &begins_before : &ends_after) = true;
+            frames_free(frames);
+        }
+        found = begins_before && ends_after;
+    }
+    frames_free(place);
+    return found;
+}
+
 /* Compilers widen loads over a neighbour's bytes, and load ahead of a condition. */
 static bool read_is_real(struct program *program, const struct intent *read,
-                         const struct intent *write)
+                         const struct intent *write, const struct assignment *written)
 {
     const struct site *site = &program->sites[read->site];
     struct operation *operations = operations_around(program, site);
     const struct operation *load = operations_at(operations, site->instruction.offset);
     bool is_wider =
         read->address < write->address || read->address + read->size > write->address + write->size;
-    bool real = load && !load->partial && (!is_wider || read->size > sizeof(uint64_t)) &&
-                values_is_used(operations, load, is_wider);
+    bool may_be_wider = read->size > sizeof(uint64_t) && !write->callee;
+    bool real = load && !load->partial && (!is_wider || may_be_wider) &&
+                values_is_used(operations, load, is_wider) &&
+                !is_hoisted(program_symbols(program, site->module), operations, load, written);
     arrfree(operations);
     return real;
 }
@@ -163,7 +209,8 @@ static bool races_with(struct program *program, const struct write *write, const
                (write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
                 own->size == other->size);
     if (!other->writes)
-        return write->evidence > EVIDENCE_UPDATE && read_is_real(program, other, own);
+        return write->evidence > EVIDENCE_UPDATE &&
+               read_is_real(program, other, own, &write->assignment);
     struct operation *operations =
         decode(program, site->module, site->instruction.offset, TWO_INSTRUCTIONS);
     bool whole = operations && !operations->partial;

@@ -264,3 +264,16 @@ void assignment_release(struct assignment *assignment)
     free(assignment->name);
     free(assignment->callee);
 }
+
+bool assignment_is_named_in(const struct assignment *assignment, const char *line)
+{
+    const char *name = assignment->name;
+    EACH (step, assignment->steps)
+        name = step->member ?: name;
+    for (size_t length; name && *line; line += length) {
+        length = token_length(line);
+        if (length == strlen(name) && !strncmp(line, name, length))
+            return true;
+    }
+    return false;
+}

@@ -31,3 +31,6 @@ struct assignment {
  */
 bool assignment_read(char *const *lines, int line, int column, struct assignment *assignment);
 void assignment_release(struct assignment *assignment);
+
+/* Whether a line of source has the last name of the target: `sizes` for `job->sizes[i]`. */
+bool assignment_is_named_in(const struct assignment *assignment, const char *line);

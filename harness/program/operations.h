@@ -7,14 +7,14 @@
 
 /* Sets of registers have a bit for each: the general ones, the vector ones, then the flags. */
 enum { GENERAL_REGISTERS = 16, FLAGS_REGISTER = 63, NO_REGISTER = -1 };
+enum { FIRST_ARGUMENTS = 0x100c4 }; /* rdi, rsi, rdx and xmm0 */
 
 enum operation_kind {
     OPERATION_OTHER,
-    OPERATION_LOAD,      /* of a whole general register */
-    OPERATION_SUM,       /* a copy, an addition or an address, into a whole general register */
-    OPERATION_SELECT,    /* keeps one of two values, without a branch */
-    OPERATION_CONDITION, /* turns the flags into 0 or 1 */
-    OPERATION_SHUFFLE,   /* may drop some lanes of a vector */
+    OPERATION_LOAD,    /* of a whole general register */
+    OPERATION_SUM,     /* a copy, an addition or an address, into a whole general register */
+    OPERATION_SELECT,  /* may drop one of two values, without a branch */
+    OPERATION_SHUFFLE, /* may drop some lanes of a vector */
     OPERATION_FENCE,
     OPERATION_BRANCH,
     OPERATION_JUMP,
@@ -35,11 +35,11 @@ struct operation {
     enum operation_kind kind;
     enum store store;
     bool partial;           /* it may leave some bytes of its memory operand untouched */
+    bool on_stack;          /* its memory operand is */
     uint64_t reads, writes; /* registers */
     uint64_t addresses;     /* the registers that locate the memory which it touches */
     int8_t result;          /* of a load or a sum */
     int8_t terms[2];        /* the registers of a sum, or the base and index of a memory operand */
-    int64_t displacement;   /* that is added to them */
     uint32_t address;       /* that an operand names relative to the instruction, or 0 */
 };
 

@@ -36,7 +36,9 @@ static const uint64_t CLOBBERED_BY_CALLS = ~UINT64_C(0xf038);
 static const char *const float_stores[] = {"movs[sd]", "vmovs[sd]", NULL};
 static const char *const unaligned_stores[] = {"*movup[sd]", "*movdqu*", NULL};
 static const char *const selections[] = {"*cmov*", "*blend*", "*andnp[sd]", "sbb", NULL};
-static const char *const conditions[] = {"set*", NULL};
+static const char *const combinations[] = {"*and",   "and[np]*",   "vand*", "*pand?",
+                                           "or",     "*por",       "vpor?", "*orp[sd]",
+                                           "*test*", "vpternlog?", NULL};
 static const char *const shuffles[] = {"*shuf*",     "*perm*", "*unpck?p?",
                                        "*unpck?qdq", "*pack*", NULL};
 static const char *const partial_accesses[] = {"*maskmov*", "bt", "bt[crs]", "*xsave*", NULL};
@@ -61,6 +63,18 @@ static bool is_whole_register(const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
            ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_GPR64;
+}
+
+/* `a && b` is often done with a bitwise instruction, on two values that are both unknown. */
+static bool may_drop_a_value(const ZydisDecodedOperand *operands, const char *mnemonic)
+{
+    if (!matches_any(mnemonic, combinations))
+        return matches_any(mnemonic, selections);
+    bool with_itself = operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                       operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                       operands[0].reg.value == operands[1].reg.value &&
+                       number_of(operands[0].reg.value) < GENERAL_REGISTERS;
+    return !with_itself && operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
 }
 
 static enum operation_kind kind_of(const ZydisDecodedInstruction *raw,
@@ -89,11 +103,10 @@ static enum operation_kind kind_of(const ZydisDecodedInstruction *raw,
     }
     if (raw->attributes & ZYDIS_ATTRIB_HAS_LOCK && operands->mem.base == ZYDIS_REGISTER_RSP)
         return OPERATION_FENCE;
-    return raw->raw.imm[0].is_relative         ? OPERATION_BRANCH
-           : matches_any(mnemonic, selections) ? OPERATION_SELECT
-           : matches_any(mnemonic, conditions) ? OPERATION_CONDITION
-           : matches_any(mnemonic, shuffles)   ? OPERATION_SHUFFLE
-                                               : OPERATION_OTHER;
+    return raw->raw.imm[0].is_relative            ? OPERATION_BRANCH
+           : may_drop_a_value(operands, mnemonic) ? OPERATION_SELECT
+           : matches_any(mnemonic, shuffles)      ? OPERATION_SHUFFLE
+                                                  : OPERATION_OTHER;
 }
 
 static void read_memory(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operand,
@@ -106,7 +119,7 @@ static void read_memory(const ZydisDecodedInstruction *raw, const ZydisDecodedOp
     operation->addresses |= raw->mnemonic == ZYDIS_MNEMONIC_LEA ? 0 : registers;
     operation->terms[0] = number_of(memory->base);
     operation->terms[1] = number_of(memory->index);
-    operation->displacement = memory->disp.value;
+    operation->on_stack = memory->base == ZYDIS_REGISTER_RSP;
     if (memory->base == ZYDIS_REGISTER_RIP)
         operation->address = operation->offset + raw->length + memory->disp.value;
     if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
@@ -136,7 +149,8 @@ static struct operation describe(const ZydisDecodedInstruction *raw,
             continue;
         if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             operation.writes |= set_of(operand->reg.value);
-        if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ) {
+        /* A conditional move may keep what its destination held. */
+        if (operand->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE)) {
             operation.reads |= set_of(operand->reg.value);
             if (operation.kind == OPERATION_SUM && i < 2)
                 operation.terms[i] = number_of(operand->reg.value);

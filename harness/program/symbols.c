@@ -29,7 +29,7 @@ struct symbols {
     char *path;
     bool system;
     struct elf_file *file, *debug_file;
-    bool table_read, debug_info_read;
+    bool table_read, debug_info_read, compilers_read, only_from_gcc;
     struct elf_symbols table;
     struct range *functions, *variables; /* the low half of a value is an index in the table */
     /* symbols_is_system is asked about each instruction of a function in turn. */
@@ -238,17 +238,43 @@ struct target symbols_assignment(struct symbols *symbols, uint64_t offset,
     return target;
 }
 
-bool symbols_only_from_gcc(const struct symbols *symbols)
+static struct span read_named_section(const struct elf_file *file, const char *name)
+{
+    const Elf64_Shdr *section = file ? elf_file_section(file, name) : NULL;
+    return section ? elf_file_read_section(file, section) : (struct span){0};
+}
+
+static bool is_only_from_gcc(const struct elf_file *file)
 {
     static const char *const gcc_and_linkers[] = {"GCC:*", "Linker:*", "mold *", "", NULL};
-    const Elf64_Shdr *section = symbols->file ? elf_file_section(symbols->file, ".comment") : NULL;
-    struct span notes = section ? elf_file_read_section(symbols->file, section) : (struct span){0};
+    static const char RUST_PATH[] = "library/core/src/";
+    struct span notes = read_named_section(file, ".comment");
     const char *text = (const char *)notes.bytes;
     bool only = notes.size && memmem(text, notes.size, "GCC:", 4);
     for (size_t at = 0; only && at < notes.size; at += strlen(text + at) + 1)
         only = matches_any(text + at, gcc_and_linkers);
     free(notes.bytes);
+    if (!only || elf_file_section(file, ".go.buildinfo"))
+        return false;
+    /* Go leaves no note, and neither does an older rustc. */
+    struct span constants = read_named_section(file, ".rodata");
+    only = !constants.size ||
+           !memmem(constants.bytes, constants.size, RUST_PATH, sizeof RUST_PATH - 1);
+    free(constants.bytes);
     return only;
+}
+
+bool symbols_only_from_gcc(struct symbols *symbols)
+{
+    if (!symbols->compilers_read)
+        symbols->only_from_gcc = is_only_from_gcc(symbols->file);
+    symbols->compilers_read = true;
+    return symbols->only_from_gcc;
+}
+
+bool symbols_has_debug_info(struct symbols *symbols)
+{
+    return debug_info_of(symbols);
 }
 
 const struct elf_file *symbols_file(const struct symbols *symbols)

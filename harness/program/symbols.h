@@ -45,7 +45,9 @@ struct target symbols_assignment(struct symbols *symbols, uint64_t offset,
                                  struct assignment *assignment);
 
 /* Whether the file says that GCC compiled it, and no other compiler. */
-bool symbols_only_from_gcc(const struct symbols *symbols);
+bool symbols_only_from_gcc(struct symbols *symbols);
+
+bool symbols_has_debug_info(struct symbols *symbols);
 
 const struct elf_file *symbols_file(const struct symbols *symbols); /* NULL if it is unreadable */
 

@@ -9,21 +9,23 @@ bool values_is_used(const struct operation *operations, const struct operation *
 {
     const struct operation *step = load, *end = operations + arrlen(operations);
     uint64_t holders = 0;
-    int conditions = 0;
     for (int i = 0; i < MOST_STEPS_TO_A_USE && step && step < end; i++) {
         bool takes = step == load || step->reads & holders;
-        conditions += step->kind == OPERATION_CONDITION;
-        /* Two conditions in a row are how `a && b` is done without a branch. */
-        if (conditions > 1 || (takes && step->kind == OPERATION_SELECT) ||
-            (takes && whole && step->kind == OPERATION_SHUFFLE))
+        if (takes && (step->kind == OPERATION_SELECT || (whole && step->kind == OPERATION_SHUFFLE)))
             return false;
-        /* No load is moved up across a call or a fence, and a loop's last block runs whole. */
-        if (step->kind == OPERATION_CALL || step->kind == OPERATION_FENCE ||
-            step->kind == OPERATION_END || step->addresses & holders || (takes && step->store))
+        /* A store to the stack may only make room in the registers. */
+        if (step->addresses & holders || (takes && step->store && !step->on_stack))
+            return true;
+        if (step->kind == OPERATION_CALL && (takes || holders & FIRST_ARGUMENTS))
+            return true;
+        /* No load is moved up across a fence, and a loop's last block runs whole. */
+        if (step->kind == OPERATION_FENCE || step->kind == OPERATION_END)
             return true;
         if (step->kind == OPERATION_BRANCH)
             return takes || (step->address <= load->offset && load->offset < step->offset);
         holders = takes ? holders | step->writes : holders & ~step->writes;
+        if (!holders)
+            return false;
         step = step->kind == OPERATION_JUMP ? operations_at(operations, step->address) : step + 1;
     }
     return !step; /* a tail call */
