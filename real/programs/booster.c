@@ -26,10 +26,11 @@ static void *create_booster(void *unused)
 
 static int usage(void)
 {
-    fputs("usage: booster [-t THREADS] [-g MILLISECONDS] [-m] [-r]\n"
+    fputs("usage: booster [-t THREADS] [-g MILLISECONDS] [-m] [-s] [-r]\n"
           "  -t  1 to 256 threads (default 2)\n"
           "  -g  the gap between their starts (default 3)\n"
           "  -m  hold a mutex round LGBM_BoosterCreate\n"
+          "  -s  create one booster before the threads start\n"
           "  -r  rank with lambdarank instead of the quicker regression\n",
           stderr);
     return 2;
@@ -38,13 +39,16 @@ static int usage(void)
 int main(int argc, char **argv)
 {
     int count = 2, gap = 3;
-    for (int option; (option = getopt(argc, argv, "t:g:mr")) != -1;) {
+    bool serial_first = false;
+    for (int option; (option = getopt(argc, argv, "t:g:msr")) != -1;) {
         if (option == 't')
             count = atoi(optarg);
         else if (option == 'g')
             gap = atoi(optarg);
         else if (option == 'm')
             locked = true;
+        else if (option == 's')
+            serial_first = true;
         else if (option == 'r')
             parameters = LAMBDARANK;
         else
@@ -53,6 +57,8 @@ int main(int argc, char **argv)
     if (optind < argc || count < 1 || count > MAX_THREADS || gap < 0)
         return usage();
 
+    if (serial_first)
+        create_booster(NULL);
     pthread_t threads[MAX_THREADS];
     for (int i = 0; i < count; i++) {
         if (i && gap)
