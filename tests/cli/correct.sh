@@ -8,6 +8,7 @@ passes() {
     jostle 0 run --only "$2" --trials "$3" --time 2m --seed 1 "$CORRECT/$1"
     holds "all(.cells[] | select(.verdict != \"skip\");
         .verdict == \"pass\" and .failed == 0 and .trials >= $3)"
+    holds 'all(.cells[].warnings[]; .kind != "data-race")'
 }
 
 # A few trials may by chance hold no thread, so such a scenario gets more before that counts.
