@@ -17,6 +17,21 @@ static const char *const container_functions[] = {
     "_ZNSt6vectorI?SaI?EE*", "_ZNSt7__cxx1112basic_stringI[cw]St11char_traits*",
     "_ZSt*_Rb_tree_*rebalance*", "_ZNSt8__detail15_List_node_base*", NULL};
 
+/* Headers of the standard library whose code writes only to objects of the user's. */
+static const char *const container_headers[] = {"stl_*",
+                                                "vector*",
+                                                "deque*",
+                                                "*list*",
+                                                "hashtable*",
+                                                "basic_string*",
+                                                "char_traits.h",
+                                                "new_allocator.h",
+                                                "unique_ptr.h",
+                                                "shared_ptr_base.h",
+                                                "move.h",
+                                                "optional",
+                                                NULL};
+
 enum evidence {
     EVIDENCE_NONE,
     EVIDENCE_FLOAT, /* these two could be volatile, so they count only against a write */
@@ -79,11 +94,22 @@ static bool may_be_deliberate(struct symbols *symbols, uint64_t offset)
     return found;
 }
 
+/* libstdc++ races on purpose, for one when two streams fill in the same tables of a locale. */
+static bool is_librarys_business(struct symbols *symbols, uint64_t offset)
+{
+    struct frame *frames = NULL;
+    symbols_frames(symbols, offset, &frames);
+    bool found = frames && frames->system && !matches_any(frames->file ?: "", container_headers);
+    frames_free(frames);
+    return found;
+}
+
 static enum evidence evidence_of_code(struct symbols *symbols, const struct instruction *code,
                                       enum store store)
 {
-    if (matches_any(symbols_linkage_name(symbols, code->offset) ?: "", container_functions))
-        return EVIDENCE_CONTAINER;
+    /* Code without a name may be assembly, or a standard library that was linked in. */
+    if (!symbols_linkage_name(symbols, code->offset))
+        return EVIDENCE_NONE;
     enum evidence evidence = store == STORE_VECTOR                 ? EVIDENCE_VECTOR
                              : store == STORE_FLOAT                ? EVIDENCE_FLOAT
                              : code->flags & INSTRUCTION_DIVISIBLE ? EVIDENCE_UPDATE
@@ -116,7 +142,12 @@ static struct write judge_write(struct program *program, int module, const struc
     struct symbols *symbols = program_symbols(program, module);
     write.target = symbols_assignment(symbols, code->offset, &write.assignment);
     write.updates = write.target.kind ? write.assignment.updates : code->flags & INSTRUCTION_READS;
-    if (write.target.kind == TARGET_ORDINARY)
+    if (!write.target.kind &&
+        matches_any(symbols_linkage_name(symbols, code->offset) ?: "", container_functions))
+        write.evidence = EVIDENCE_CONTAINER;
+    else if (is_librarys_business(symbols, code->offset))
+        write.evidence = EVIDENCE_NONE;
+    else if (write.target.kind == TARGET_ORDINARY)
         write.evidence = EVIDENCE_SOURCE;
     else if (write.target.kind == TARGET_VOLATILE && write.updates)
         write.evidence = EVIDENCE_UPDATE;
@@ -182,14 +213,12 @@ static bool is_hoisted(struct symbols *symbols, const struct operation *operatio
 static bool read_is_real(struct program *program, const struct intent *read,
                          const struct intent *write, const struct assignment *written)
 {
+    if (read->address < write->address || read->address + read->size > write->address + write->size)
+        return false;
     const struct site *site = &program->sites[read->site];
     struct operation *operations = operations_around(program, site);
     const struct operation *load = operations_at(operations, site->instruction.offset);
-    bool is_wider =
-        read->address < write->address || read->address + read->size > write->address + write->size;
-    bool may_be_wider = read->size > sizeof(uint64_t) && !write->callee;
-    bool real = load && !load->partial && (!is_wider || may_be_wider) &&
-                values_is_used(operations, load, is_wider) &&
+    bool real = load && !load->partial && values_is_used(operations, load) &&
                 !is_hoisted(program_symbols(program, site->module), operations, load, written);
     arrfree(operations);
     return real;

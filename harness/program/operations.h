@@ -11,10 +11,9 @@ enum { FIRST_ARGUMENTS = 0x100c4 }; /* rdi, rsi, rdx and xmm0 */
 
 enum operation_kind {
     OPERATION_OTHER,
-    OPERATION_LOAD,    /* of a whole general register */
-    OPERATION_SUM,     /* a copy, an addition or an address, into a whole general register */
-    OPERATION_SELECT,  /* may drop one of two values, without a branch */
-    OPERATION_SHUFFLE, /* may drop some lanes of a vector */
+    OPERATION_LOAD,   /* of a whole general register */
+    OPERATION_SUM,    /* a copy, an addition or an address, into a whole general register */
+    OPERATION_SELECT, /* may drop one of two values, without a branch */
     OPERATION_FENCE,
     OPERATION_BRANCH,
     OPERATION_JUMP,

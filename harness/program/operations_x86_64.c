@@ -39,8 +39,6 @@ static const char *const selections[] = {"*cmov*", "*blend*", "*andnp[sd]", "sbb
 static const char *const combinations[] = {"*and",   "and[np]*",   "vand*", "*pand?",
                                            "or",     "*por",       "vpor?", "*orp[sd]",
                                            "*test*", "vpternlog?", NULL};
-static const char *const shuffles[] = {"*shuf*",     "*perm*", "*unpck?p?",
-                                       "*unpck?qdq", "*pack*", NULL};
 static const char *const partial_accesses[] = {"*maskmov*", "bt", "bt[crs]", "*xsave*", NULL};
 
 static int8_t number_of(ZydisRegister name)
@@ -105,7 +103,6 @@ static enum operation_kind kind_of(const ZydisDecodedInstruction *raw,
         return OPERATION_FENCE;
     return raw->raw.imm[0].is_relative            ? OPERATION_BRANCH
            : may_drop_a_value(operands, mnemonic) ? OPERATION_SELECT
-           : matches_any(mnemonic, shuffles)      ? OPERATION_SHUFFLE
                                                   : OPERATION_OTHER;
 }
 

@@ -5,13 +5,13 @@
 /* Compilers put a use within a few instructions of its load, unless they moved the load. */
 enum { MOST_STEPS_TO_A_USE = 48 };
 
-bool values_is_used(const struct operation *operations, const struct operation *load, bool whole)
+bool values_is_used(const struct operation *operations, const struct operation *load)
 {
     const struct operation *step = load, *end = operations + arrlen(operations);
     uint64_t holders = 0;
     for (int i = 0; i < MOST_STEPS_TO_A_USE && step && step < end; i++) {
         bool takes = step == load || step->reads & holders;
-        if (takes && (step->kind == OPERATION_SELECT || (whole && step->kind == OPERATION_SHUFFLE)))
+        if (takes && step->kind == OPERATION_SELECT)
             return false;
         /* A store to the stack may only make room in the registers. */
         if (step->addresses & holders || (takes && step->store && !step->on_stack))

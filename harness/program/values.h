@@ -5,10 +5,9 @@
 
 /*
  * Whether what a load gives is put to use before the code can go another way. A compiler may load
- * early what the source reads only under a condition, and such a load is no race. With
- * `whole`, each of its bytes has to be used.
+ * early what the source reads only under a condition, and such a load is no race.
  */
-bool values_is_used(const struct operation *operations, const struct operation *load, bool whole);
+bool values_is_used(const struct operation *operations, const struct operation *load);
 
 /* The static variable that an operand lies in, or else the one that points to its block. */
 struct origin {

@@ -42,6 +42,7 @@ test_each_kind_of_race_is_named() {
     warns '`level`, in set_level_locked .* use_level' "$UNNOTICED" half_locked
     warns '`which->size` in resize' "$UNNOTICED" member
     warns '`job->(started|seen)`' "$UNNOTICED" bit_fields
+    warns 'append' "$UNNOTICED" vector
     warns 'static state of `gmtime`' "$UNNOTICED" libc
     warns 'descriptor [0-9]+, in close_output .* write_output' "$UNNOTICED" descriptor
 }
@@ -61,6 +62,7 @@ test_without_debug_information_only_the_instruction_can_tell() {
     warns '`hits` in count_hit' ./subject counter
     holds '.cells[0].warnings[0].cause[2] | test("no lock prefix")'
     warns '`mean` in set_mean' ./subject float
+    warns 'append' ./subject vector
     jostle 0 hunt --strict --trials 100 -- ./subject read
     holds '.cells[0] | .warnings == [] and .coverage.conflicts.tried > 0'
 }
@@ -108,6 +110,13 @@ test_stripped_lock_free_code_gets_no_warning() {
     is_silent clang -O2 -s "$LOCK_FREE"
 }
 
+test_the_standard_librarys_own_races_get_no_warning() {
+    local source=$ROOT/tests/correct/standard.cpp
+    is_silent g++ -O2 -g "$source"
+    is_silent g++ -O2 -static-libstdc++ "$source"
+    is_silent g++ -O2 -s -static-libstdc++ "$source"
+}
+
 # LLVM makes one unlocked addition of this, and an older rustc does not sign its work.
 test_relaxed_atomics_in_rust_get_no_warning() {
     needs_instruction_pauses
@@ -124,7 +133,7 @@ fn main() {
     assert!(HITS.load(Relaxed) > 0);
 }
 END
-    rustc -O -C strip=symbols lossy.rs
+    rustc -O -C strip=debuginfo lossy.rs
     printf 'GCC: (GNU) 12.2.0\0' >notes
     objcopy --remove-section .comment --add-section .comment=notes lossy
     jostle 0 hunt --strict --trials 300 --time 1m -- ./lossy

@@ -254,7 +254,7 @@ struct account {
     double rate;
     int history[8];
 } account;
-int limit;
+int limit, pairs[256];
 bool enabled;
 
 APART int choose(const struct account *from, bool is_owner)
@@ -360,6 +360,14 @@ APART int sum_of_even(const struct account *from)
     return from->history[0] + from->history[2] + from->history[4] + from->history[6];
 }
 
+APART int sum_of_every_other(const int *numbers, int count)
+{
+    int sum = 0;
+    for (long i = 0; i < count; i++)
+        sum += numbers[2 * i];
+    return sum;
+}
+
 static void read_as_guest(void)
 {
     static const int owned[32];
@@ -368,6 +376,7 @@ static void read_as_guest(void)
     CHECK(!sum_if_owner(owned, COUNT_OF(owned)) && !sum_of_owned(owned) && !sum_of_even(&account));
     CHECK(!sum_after_asking(owned, COUNT_OF(owned)) && !count_if_enabled(owned, COUNT_OF(owned)));
     CHECK(!count_in_two_steps(owned, COUNT_OF(owned)));
+    CHECK(!sum_of_every_other(pairs, COUNT_OF(pairs) / 2));
     act_if_both(false, 0);
     act_in_two_steps(0);
 }
@@ -379,6 +388,7 @@ static void write_as_owner(void)
     account.mark = 'b';
     account.rate = 0.5;
     account.history[3] = 1;
+    pairs[5] = 1;
     limit = 5;
     enabled = true;
 }

@@ -6,7 +6,7 @@ SOFTWARE_TIME ?= 30s
 
 CORRECT_X86_64 := entries entries-fixed instructions interrupts live precise registers unwinding
 CORRECT_PROGRAMS := $(addprefix $(CORRECT)/,calls cxx early edges faults heap heap-linked \
-	heap-shared loading lock_free locks mappings openmp processes quiet signals stacks threads \
+	heap-shared loading lock_free locks mappings openmp processes quiet signals stacks standard threads \
 	$(if $(filter x86_64,$(shell uname -m)),$(CORRECT_X86_64)))
 CORRECT_HEADERS := $(wildcard tests/correct/*.h)
 

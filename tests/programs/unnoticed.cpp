@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 #include <unistd.h>
+#include <vector>
 
 #define APART __attribute__((noinline))
 
@@ -17,6 +18,7 @@ struct Job {
 int hits, level;
 double mean;
 Job *job = new Job();
+std::vector<int> queue(8);
 static int descriptor;
 static thread_local volatile long sink;
 
@@ -80,6 +82,12 @@ APART void set_mean()
     mean = static_cast<double>(sink) / 3;
 }
 
+/* There is room, so neither thread moves the elements. */
+APART void append()
+{
+    queue.resize(queue.size() + 2);
+}
+
 APART void break_down_time()
 {
     time_t now = 0;
@@ -107,12 +115,14 @@ static const struct {
     {"member", [] { resize(job); }, [] { resize(job); }},
     {"bit_fields", mark_started, mark_seen},
     {"float", set_mean, set_mean},
+    {"vector", append, append},
     {"libc", break_down_time, break_down_time},
     {"descriptor", close_output, write_output},
 };
 
 int main(int argc, char **argv)
 {
+    queue.clear();
     descriptor = open("/dev/null", O_WRONLY);
     for (const auto &race : races) {
         if (argc < 2) {

@@ -169,7 +169,7 @@ static void a_load_counts_only_if_its_value_is_sure_to_be_used(void **state)
         AUTO_FREE char *name = string_format("f%zu", i);
         struct span code = elf_file_read(file, function_offset(&program, name), 64);
         struct operation *operations = operations_decode(code);
-        if (values_is_used(operations, operations, false) != cases[i].used)
+        if (values_is_used(operations, operations) != cases[i].used)
             fail_msg("%s", cases[i].code);
         arrfree(operations);
         free(code.bytes);
