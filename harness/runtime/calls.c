@@ -35,5 +35,9 @@ WRAPPER(int, dlclose, void *handle)
 
 WRAPPER(int, close, int descriptor)
 {
-    AROUND(CALL_CLOSE, descriptor, REAL(close)(descriptor));
+    point_before_close(CALLER, descriptor);
+    tracing_note_call(CALL_CLOSE, CALLER, (uintptr_t)descriptor, 0);
+    int result = REAL(close)(descriptor);
+    point_after_call(CALL_CLOSE, CALLER);
+    return result;
 }

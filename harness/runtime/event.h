@@ -90,7 +90,9 @@ struct event {
             uint8_t after;
         } point;
         struct {
-            uint64_t address; /* that the thread is about to touch, or 0 */
+            uint64_t address;  /* that the thread is about to touch, or 0 */
+            uint64_t argument; /* the first one of an import or of `close`, before the call */
+            uint32_t size;     /* of the range there, or 0 */
             int32_t site;
             int32_t index; /* in the plan */
             uint32_t visit;

@@ -128,7 +128,8 @@ bool points_pass(int first, bool after, uintptr_t object)
 }
 
 /* `claimed` keeps one thread from playing two parts that meet at one place. */
-static void visit_pause(int index, uintptr_t object, bool *claimed, const ucontext_t *interrupted)
+static void visit_pause(int index, struct operand operand, bool *claimed,
+                        const ucontext_t *interrupted)
 {
     const struct planned_pause *planned = &process.arena->pauses[index];
     const struct pause *pause = &planned->pause;
@@ -137,8 +138,9 @@ static void visit_pause(int index, uintptr_t object, bool *claimed, const uconte
     if (!due || (pause->who == WHO_FIRST && (*claimed || atomic_exchange(&taken[index], true))))
         return;
     *claimed |= pause->who == WHO_FIRST;
-    objects[index] = object;
-    struct stop stop = {index, (uint32_t)index, visits[index], pause->after ? 0 : object};
+    objects[index] = operand.address;
+    struct stop stop = {index, (uint32_t)index, visits[index],
+                        pause->after ? (struct operand){0} : operand};
     if (pause->visit == EVERY_VISIT)
         stop.rank = shuffled_rank(index, stop.visit, process.arena->state.turns++);
     /* Whoever is leaving the process goes last, or shuffled threads would never get their turn. */
@@ -152,7 +154,7 @@ static void visit_pause(int index, uintptr_t object, bool *claimed, const uconte
         tracing_open_window();
 }
 
-void points_stop(int first, bool after, uintptr_t object, const ucontext_t *interrupted)
+void points_stop(int first, bool after, struct operand operand, const ucontext_t *interrupted)
 {
     if (!can_pause())
         return;
@@ -160,8 +162,8 @@ void points_stop(int first, bool after, uintptr_t object, const ucontext_t *inte
     bool held_off = cancel_hold_off(); /* or the thread would count as paused for ever */
     bool claimed = false;
     self.busy = true;
-    EACH_COUNTING (index, first, after, object)
-        visit_pause(index, object, &claimed, interrupted);
+    EACH_COUNTING (index, first, after, operand.address)
+        visit_pause(index, operand, &claimed, interrupted);
     self.busy = false;
     if (held_off) {
         own_work_restore(&was_own); /* since cancellation does not return */
@@ -169,12 +171,13 @@ void points_stop(int first, bool after, uintptr_t object, const ucontext_t *inte
     }
 }
 
-static void point(enum site_kind kind, enum call call, uintptr_t address, bool after)
+static void point(enum site_kind kind, enum call call, uintptr_t address, bool after,
+                  uintptr_t argument)
 {
     for (int i = 0; i < (int)process.arena->orders.pauses; i++) {
         const struct planned_pause *planned = &process.arena->pauses[i];
         if (addresses[i] == address && planned->kind == kind && planned->call == call) {
-            points_stop(i, after, 0, NULL);
+            points_stop(i, after, (struct operand){.argument = argument}, NULL);
             return;
         }
     }
@@ -184,7 +187,7 @@ void point_of_life(enum site_kind kind, bool after)
 {
     struct event event = {.point = {kind, after}};
     if (process.active && !after)
-        point(kind, CALL_NONE, 0, false);
+        point(kind, CALL_NONE, 0, false, 0);
     if (process.orders & (ORDER_TRACE | ORDER_DETAIL) && (process.active || kind == SITE_EXIT)) {
         event.blob = kind == SITE_EXIT && !after ? log_stack_if_detailed(NULL) : 0;
         log_event(EVENT_POINT, event);
@@ -192,17 +195,23 @@ void point_of_life(enum site_kind kind, bool after)
             tracing_open_window();
     }
     if (process.active && after)
-        point(kind, CALL_NONE, 0, true);
+        point(kind, CALL_NONE, 0, true, 0);
 }
 
 void point_before_call(enum call call, uintptr_t caller)
 {
     if ((process.watched_calls & paused_calls) >> call & 1)
-        point(SITE_CALL, call, caller, false);
+        point(SITE_CALL, call, caller, false, 0);
+}
+
+void point_before_close(uintptr_t caller, int descriptor)
+{
+    if ((process.watched_calls & paused_calls) >> CALL_CLOSE & 1)
+        point(SITE_CALL, CALL_CLOSE, caller, false, (uintptr_t)descriptor);
 }
 
 void point_after_call(enum call call, uintptr_t caller)
 {
     if ((process.watched_calls & paused_calls) >> call & 1)
-        point(SITE_CALL, call, caller, true);
+        point(SITE_CALL, call, caller, true, 0);
 }
