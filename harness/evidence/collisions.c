@@ -1,94 +1,70 @@
 #include "harness/evidence/collisions.h"
 
 #include "harness/common/memory.h"
+#include "harness/common/random.h"
+#include "harness/trace/library.h"
+
+#include <string.h>
 
 /* Every trial is scanned. These keep the scan linear however many threads a shuffle holds. */
 enum { MOST_HELD = 32, MOST_COLLISIONS = 64 };
 
-/* What a call does to its first argument, or to the state with this number. */
-static const struct import {
-    const char *names[12];
-    struct intent intent;
-} imports[] = {
-    {{"strcpy", "stpcpy", "sprintf", "__strcpy_chk", "__sprintf_chk"},
-     {.shared = SHARED_MEMORY, .writes = true}},
-    {{"read", "write", "readv", "writev", "pread", "pwrite", "pread64", "pwrite64", "send", "recv",
-      "sendmsg", "recvmsg"},
-     {.shared = SHARED_DESCRIPTOR}},
-    {{"gmtime", "localtime"}, {.shared = SHARED_IN_LIBC, .address = 1, .writes = true}},
-    {{"asctime", "ctime"}, {.shared = SHARED_IN_LIBC, .address = 2, .writes = true}},
-    {{"strtok"}, {.shared = SHARED_IN_LIBC, .address = 3, .writes = true}},
-};
-
-/* False if the site's nature does not say what it touches. */
-static bool read_site(struct program *program, const struct site *site, struct intent *intent)
+/* False unless the call is sure to touch it. Much in the library's table is only likely. */
+static bool read_import(const char *callee, const struct event *event, struct intent *intent)
 {
-    int flags = site->instruction.flags;
-    if (site->kind == SITE_CALL) {
-        intent->shared = site->call == CALL_CLOSE ? SHARED_DESCRIPTOR : SHARED_MEMORY;
-        intent->callee = site->call == CALL_CLOSE ? "close" : "free";
-        intent->writes = true;
-        return site->call == CALL_CLOSE || site->call == CALL_FREE;
+    const struct library_call *call = library_find(callee);
+    intent->is_call = true;
+    intent->space = call->space;
+    intent->writes = call->first != TOUCH_USE;
+    if (call->space == SPACE_HIDDEN) {
+        /* Not the table's state: its families share less than they seem to. */
+        intent->address = hash_bytes(callee, strlen(callee));
+        return string_equal(call->state, "strtok") || string_equal(call->state, "time");
     }
-    if (site->kind != SITE_INSTRUCTION || !(flags & INSTRUCTION_NAMED)) {
+    if (call->space == SPACE_DESCRIPTORS)
+        return true;
+    intent->size = event->pause.size;
+    return call->first == TOUCH_WRITE && call->length == LENGTH_GIVEN;
+}
+
+/* False if the pause does not say which bytes come next. */
+static bool read_intent(const struct event *event, const struct plan *plan, struct program *program,
+                        struct intent *intent)
+{
+    if (event->pause.index < 0 || event->pause.index >= arrlen(plan->pauses))
+        return false;
+    const struct pause *pause = &plan->pauses[event->pause.index];
+    if (pause->after || pause->site == NO_SITE)
+        return false;
+    const struct site *site = &program->sites[pause->site];
+    int flags = site->instruction.flags;
+    *intent = (struct intent){
+        .pause = event, .site = pause->site, .address = event->pause.argument, .size = 1};
+    if (site->kind == SITE_CALL && site->call == CALL_CLOSE) {
+        intent->space = SPACE_DESCRIPTORS;
+        intent->is_call = true;
+        intent->writes = true;
+    } else if (site->kind != SITE_INSTRUCTION) {
+        return false;
+    } else if (!(flags & INSTRUCTION_NAMED)) {
+        intent->address = event->pause.address;
         intent->size = site->instruction.size;
         intent->writes = flags & INSTRUCTION_WRITES;
         intent->locked = flags & INSTRUCTION_ATOMIC;
-        return site->kind == SITE_INSTRUCTION && intent->size;
-    }
-    struct image *image = program_image(program, site->module);
-    const char *callee = image ? image_callee(image, &site->instruction) : NULL;
-    for (const struct import *import = imports; callee && import < imports + COUNT_OF(imports);
-         import++)
-        for (size_t i = 0; i < COUNT_OF(import->names); i++)
-            if (string_equal(import->names[i], callee)) {
-                *intent = import->intent;
-                intent->callee = import->names[i];
-                return true;
-            }
-    return false;
-}
-
-struct scan {
-    const struct plan *plan;
-    struct program *program;
-    struct planned {
-        bool looked_up, touches;
-        struct intent intent;
-    } * pauses; /* in step with the plan's */
-};
-
-/* False if the pause does not say which bytes come next. */
-static bool read_intent(struct scan *scan, const struct event *event, struct intent *intent)
-{
-    if (event->pause.index < 0 || event->pause.index >= arrlen(scan->plan->pauses))
+    } else if (!read_import(program_callee(program, site), event, intent)) {
         return false;
-    const struct pause *pause = &scan->plan->pauses[event->pause.index];
-    struct planned *planned = &scan->pauses[event->pause.index];
-    if (!planned->looked_up && !pause->after && pause->site != NO_SITE)
-        planned->touches =
-            read_site(scan->program, &scan->program->sites[pause->site], &planned->intent);
-    planned->looked_up = true;
-    *intent = planned->intent;
-    intent->pause = event;
-    intent->site = pause->site;
-    if (intent->shared == SHARED_MEMORY) {
-        intent->address = event->pause.address;
-        intent->size = intent->callee ? event->pause.size : intent->size;
-    } else {
-        /* Only the low half of an int's register is set. */
-        intent->address = intent->address ?: (uint32_t)event->pause.address;
-        intent->size = 1;
     }
-    return planned->touches && intent->address && intent->size &&
-           (intent->shared != SHARED_DESCRIPTOR || intent->address <= INT32_MAX);
+    if (intent->space != SPACE_DESCRIPTORS)
+        return intent->address && intent->size;
+    intent->address = (uint32_t)intent->address; /* only that half of an int's register is set */
+    return intent->address <= INT32_MAX;
 }
 
 static bool collide(const struct log *log, const struct intent *a, const struct intent *b)
 {
     const struct log_thread *one = &log->threads[a->pause->thread];
     const struct log_thread *other = &log->threads[b->pause->thread];
-    return a->shared == b->shared &&
+    return a->space == b->space &&
            (a->address - b->address < b->size || b->address - a->address < a->size) &&
            (a->writes || b->writes) && one->pid == other->pid && one->image == other->image;
 }
@@ -112,8 +88,6 @@ struct collision *collisions_find(const struct log *log, const struct plan *plan
 {
     if (!arrlen(plan->pauses))
         return NULL;
-    AUTO_FREE struct planned *pauses = allocate(arrlenu(plan->pauses) * sizeof *pauses);
-    struct scan scan = {plan, program, pauses};
     struct collision *found = NULL;
     struct intent held[MOST_HELD], next;
     int count = 0;
@@ -123,7 +97,7 @@ struct collision *collisions_find(const struct log *log, const struct plan *plan
         for (int i = count; i--;)
             if (held[i].pause->thread == event->thread)
                 held[i] = held[--count];
-        if (event->kind != EVENT_PAUSE || !read_intent(&scan, event, &next))
+        if (event->kind != EVENT_PAUSE || !read_intent(event, plan, program, &next))
             continue;
         for (int i = 0; i < count && arrlen(found) < MOST_COLLISIONS; i++)
             if (collide(log, &held[i], &next))

@@ -1,20 +1,21 @@
 /*
  * A collision is two threads of one process held at once, each just before it touches the same
  * bytes, and one of them to write. Nothing orders two such accesses, so they are a data race unless
- * both are atomic. Freeing a block writes it. A descriptor counts as a byte that closing it writes,
- * and so does the state that some functions of libc keep.
+ * both are atomic. A descriptor counts as a byte that closing it writes, and so does the state that
+ * some functions of libc keep. Freeing is left out: a use that comes after it fails the trial.
  */
 #pragma once
 
+#include "harness/trace/trace.h"
 #include "harness/trial/trial.h"
 
 /* What a held thread is about to do. */
 struct intent {
     const struct event *pause; /* in the log that was scanned */
     int site;
-    enum { SHARED_MEMORY, SHARED_DESCRIPTOR, SHARED_IN_LIBC } shared; /* these never overlap */
+    enum space space;
     uint64_t address, size;
-    const char *callee; /* the library function that does it, or NULL for an instruction */
+    bool is_call; /* a library function does it, not an instruction */
     bool writes, locked;
 };
 

@@ -19,9 +19,9 @@ struct object {
 
 static const char *verb_of_call(const struct intent *intent)
 {
-    if (string_equal(intent->callee, "free") || string_equal(intent->callee, "close"))
-        return intent->callee;
-    return intent->shared == SHARED_MEMORY ? "write" : "use";
+    if (intent->space == SPACE_DESCRIPTORS && intent->writes)
+        return "close";
+    return intent->space == SPACE_MEMORY ? "write" : "use";
 }
 
 static struct party party_of(struct scene *scene, const struct race_sighting *sighting, int side)
@@ -33,7 +33,7 @@ static struct party party_of(struct scene *scene, const struct race_sighting *si
                           .thread = sighting->threads[side].text};
     if (!arrlen(party.stack))
         party.stack = stack_at_site(scene, intent->site);
-    party.verb = intent->callee                                      ? verb_of_call(intent)
+    party.verb = intent->is_call                                     ? verb_of_call(intent)
                  : !intent->writes                                   ? "read"
                  : party.site->instruction.flags & INSTRUCTION_READS ? "update"
                                                                      : "write";
@@ -68,10 +68,12 @@ static struct object object_of(struct scene *scene, const struct race_sighting *
 {
     const struct intent *write = parties->intent;
     struct object object = {0};
-    if (write->shared == SHARED_DESCRIPTOR)
+    if (write->space == SPACE_DESCRIPTORS)
         return (struct object){.name = say(scene, "descriptor %d", (int)write->address)};
-    if (write->shared == SHARED_IN_LIBC)
-        return (struct object){say(scene, "the static state of `%s`", write->callee), NULL};
+    if (write->space == SPACE_HIDDEN)
+        return (struct object){
+            say(scene, "the static state of `%s`", program_callee(scene->program, parties->site)),
+            NULL};
     if (sighting->outcome)
         object.variable = variable_at(scene, log_place(scene->log, write->pause, write->address));
     if (object.variable)
@@ -79,7 +81,7 @@ static struct object object_of(struct scene *scene, const struct race_sighting *
     else if (target)
         object.name = say(scene, "`%s`", target);
     for (int i = 0; i < 2 && !object.name; i++)
-        if (!parties[i].intent->callee)
+        if (!parties[i].intent->is_call)
             object = object_from_code(scene, parties[i].site);
     for (int i = 0; i < 2 && !object.name; i++)
         object.name = say_operand(scene, parties[i].site);
@@ -150,15 +152,11 @@ bool data_race_describe(struct program *program, const struct race_sighting *sig
                                     party_of(&scene, sighting, !proof->side)};
     /* A guard may be in a caller, so a read cannot be judged without its stack. */
     bool is_race =
-        parties[1].intent->writes || parties[0].intent->callee || parties[1].intent->callee ||
+        parties[1].intent->writes || parties[1].intent->is_call ||
         (sighting->outcome && !read_is_optimistic(program, parties[1].stack, parties[0].stack));
     if (is_race) {
         struct object object = object_of(&scene, sighting, parties, proof->target);
-        tell_race(parties,
-                  object.name
-                      ?: string_equal(parties->verb, "free") ? "a heap block"
-                                                             : "shared memory",
-                  proof->reason, warning);
+        tell_race(parties, object.name ?: "shared memory", proof->reason, warning);
         warning->id = id_of(program, proof->key ?: key_of(&scene, parties, object),
                             parties->intent->site, test_of_suite);
         *variable = string_copy(object.name);

@@ -156,6 +156,20 @@ static struct write judge_write(struct program *program, int module, const struc
     return write;
 }
 
+/* Such as memcpy or close. Without a name, the caller may be a standard library. */
+static struct write judge_call(struct program *program, const struct intent *call)
+{
+    const struct site *site = &program->sites[call->site];
+    if (!call->writes || site->module == NO_MODULE)
+        return (struct write){0};
+    struct symbols *symbols = program_symbols(program, site->module);
+    uint64_t offset = site->instruction.offset;
+    bool is_doubtful = call->space == SPACE_MEMORY && (!symbols_linkage_name(symbols, offset) ||
+                                                       is_librarys_business(symbols, offset) ||
+                                                       may_be_deliberate(symbols, offset));
+    return (struct write){.evidence = is_doubtful ? EVIDENCE_NONE : EVIDENCE_CALL};
+}
+
 static void write_release(struct write *write)
 {
     assignment_release(&write->assignment);
@@ -230,13 +244,12 @@ static bool races_with(struct program *program, const struct write *write, const
     const struct site *site = &program->sites[other->site];
     if (!write->evidence)
         return false;
-    if (other->callee)
+    if (other->is_call)
         return true;
     /* A home-made lock is taken with a locked instruction, and may be left with any store. */
     if (other->locked)
-        return own->callee ||
-               (write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
-                own->size == other->size);
+        return write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
+               own->size == other->size;
     if (!other->writes)
         return write->evidence > EVIDENCE_UPDATE &&
                read_is_real(program, other, own, &write->assignment);
@@ -270,9 +283,8 @@ bool data_race_prove(struct program *program, const struct collision *collision,
     for (int side = 0; side < 2; side++) {
         const struct intent *own = &collision->sides[side], *other = &collision->sides[!side];
         const struct site *site = &program->sites[own->site];
-        struct write write =
-            own->callee ? (struct write){.evidence = own->writes ? EVIDENCE_CALL : EVIDENCE_NONE}
-                        : judge_write(program, site->module, &site->instruction);
+        struct write write = own->is_call ? judge_call(program, own)
+                                          : judge_write(program, site->module, &site->instruction);
         struct race_proof found = {.side = side, .reason = reasons[write.evidence]};
         if (write.target.is_bit_field)
             found.reason = "it assigns to a bit-field, which rewrites its neighbours too";

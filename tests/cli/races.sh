@@ -43,6 +43,7 @@ test_each_kind_of_race_is_named() {
     warns '`which->size` in resize' "$UNNOTICED" member
     warns '`job->(started|seen)`' "$UNNOTICED" bit_fields
     warns 'append' "$UNNOTICED" vector
+    warns '`title.* in set_title' "$UNNOTICED" copy
     warns 'static state of `gmtime`' "$UNNOTICED" libc
     warns 'descriptor [0-9]+, in close_output .* write_output' "$UNNOTICED" descriptor
 }

@@ -215,6 +215,21 @@ static void wide_seqlock(void)
     side_by_side(write_books, read_book);
 }
 
+size_t book_bytes = sizeof book; /* which keeps the copies calls */
+
+static void copy_books_in(void)
+{
+    struct book next = {{[23] = 1, [24] = -3}};
+    begin_write();
+    memcpy(&book, &next, book_bytes);
+    end_write();
+}
+
+static void copied_seqlock(void)
+{
+    side_by_side(copy_books_in, read_book);
+}
+
 static struct node {
     unsigned next;
 } nodes[TEAM + 1] = {{0}, {2}, {3}, {0}};
@@ -420,4 +435,4 @@ static void neighbours(void)
 }
 
 MAIN(CASE(relaxed), CASE(volatile_flags), CASE(own_locks), CASE(seqlock), CASE(wide_seqlock),
-     CASE(versioned_stack), CASE(early_loads), CASE(neighbours))
+     CASE(copied_seqlock), CASE(versioned_stack), CASE(early_loads), CASE(neighbours))

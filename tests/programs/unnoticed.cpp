@@ -17,6 +17,8 @@ struct Job {
 
 int hits, level;
 double mean;
+char title[16];
+size_t title_length = 12;
 Job *job = new Job();
 std::vector<int> queue(8);
 static int descriptor;
@@ -88,6 +90,11 @@ APART void append()
     queue.resize(queue.size() + 2);
 }
 
+APART void set_title()
+{
+    memcpy(title, "a new title", title_length);
+}
+
 APART void break_down_time()
 {
     time_t now = 0;
@@ -116,6 +123,7 @@ static const struct {
     {"bit_fields", mark_started, mark_seen},
     {"float", set_mean, set_mean},
     {"vector", append, append},
+    {"copy", set_title, set_title},
     {"libc", break_down_time, break_down_time},
     {"descriptor", close_output, write_output},
 };
