@@ -34,7 +34,8 @@ hunt_race() {
             | any(IN($functions | split(" ")[]));
         (.warnings // [] | map(select(.kind == "data-race"))) as $races
         | {seconds: .wall, summary: $races[0].summary, warned: ($races != []),
-           named: any($races[]; names), failed: any(.findings[]?; names)}'
+           named: any($races[]; names), failed: any(.findings[]?; names),
+           failed_at: .first_failure_seconds}'
 }
 
 hunt_unchecked() {

@@ -156,17 +156,17 @@ static void warn(struct session *session, struct race_candidate *pair, struct ra
     struct program *program = &session->runner.program;
     struct outcome outcome = {0};
     struct collision seen = {0};
-    struct race_sighting sighting = {
+    struct race_instance instance = {
         &pair->collision, {pair->pauses[0].thread, pair->pauses[1].thread}, NULL};
     bool came_again = collide_again(session, pair, &outcome, &seen);
     if (came_again) {
-        sighting = (struct race_sighting){.collision = &seen, .outcome = &outcome};
+        instance = (struct race_instance){.collision = &seen, .outcome = &outcome};
         for (int i = 0; i < 2; i++)
-            sighting.threads[i] = outcome.log.threads[seen.sides[i].pause->thread].name;
+            instance.threads[i] = outcome.log.threads[seen.sides[i].pause->thread].name;
         proof->side ^= seen.sides[0].site != pair->collision.sides[0].site;
     }
     struct finding warning = {0};
-    if (data_race_describe(program, &sighting, proof, session->cell->test, &warning,
+    if (data_race_describe(program, &instance, proof, session->cell->test, &warning,
                            &pair->variable))
         pair->id = string_copy(warning.id);
     if (pair->id && !warning_with(session, pair->id) && !causes_a_finding(session, pair)) {

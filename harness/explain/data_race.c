@@ -1,5 +1,5 @@
 /* A data race in words: the variable, the two threads and their stacks. */
-#include "harness/explain/race_evidence.h"
+#include "harness/explain/race_code.h"
 #include "harness/program/demangle.h"
 #include "harness/program/values.h"
 
@@ -24,13 +24,13 @@ static const char *verb_of_call(const struct intent *intent)
     return intent->space == SPACE_MEMORY ? "write" : "use";
 }
 
-static struct party party_of(struct scene *scene, const struct race_sighting *sighting, int side)
+static struct party party_of(struct scene *scene, const struct race_instance *instance, int side)
 {
-    const struct intent *intent = &sighting->collision->sides[side];
+    const struct intent *intent = &instance->collision->sides[side];
     struct party party = {.intent = intent,
                           .site = &scene->program->sites[intent->site],
-                          .stack = sighting->outcome ? stack_of(scene, intent->pause) : NULL,
-                          .thread = sighting->threads[side].text};
+                          .stack = instance->outcome ? stack_of(scene, intent->pause) : NULL,
+                          .thread = instance->threads[side].text};
     if (!arrlen(party.stack))
         party.stack = stack_at_site(scene, intent->site);
     party.verb = intent->is_call                                     ? verb_of_call(intent)
@@ -63,7 +63,7 @@ static struct object object_from_code(struct scene *scene, const struct site *si
                            variable};
 }
 
-static struct object object_of(struct scene *scene, const struct race_sighting *sighting,
+static struct object object_of(struct scene *scene, const struct race_instance *instance,
                                const struct party *parties, const char *target)
 {
     const struct intent *write = parties->intent;
@@ -74,7 +74,7 @@ static struct object object_of(struct scene *scene, const struct race_sighting *
         return (struct object){
             say(scene, "the static state of `%s`", program_callee(scene->program, parties->site)),
             NULL};
-    if (sighting->outcome)
+    if (instance->outcome)
         object.variable = variable_at(scene, log_place(scene->log, write->pause, write->address));
     if (object.variable)
         object.name = say_object(scene, write->pause, write->address, write->size);
@@ -142,20 +142,20 @@ static void tell_race(const struct party *parties, const char *object, const cha
     add_party(other, object, warning);
 }
 
-bool data_race_describe(struct program *program, const struct race_sighting *sighting,
+bool data_race_describe(struct program *program, const struct race_instance *instance,
                         const struct race_proof *proof, const char *test_of_suite,
                         struct finding *warning, char **variable)
 {
     const struct outcome none = {0};
-    struct scene scene = scene_open(program, sighting->outcome ?: &none);
-    const struct party parties[] = {party_of(&scene, sighting, proof->side),
-                                    party_of(&scene, sighting, !proof->side)};
+    struct scene scene = scene_open(program, instance->outcome ?: &none);
+    const struct party parties[] = {party_of(&scene, instance, proof->side),
+                                    party_of(&scene, instance, !proof->side)};
     /* A guard may be in a caller, so a read cannot be judged without its stack. */
     bool is_race =
         parties[1].intent->writes || parties[1].intent->is_call ||
-        (sighting->outcome && !read_is_optimistic(program, parties[1].stack, parties[0].stack));
+        (instance->outcome && !read_is_optimistic(program, parties[1].stack, parties[0].stack));
     if (is_race) {
-        struct object object = object_of(&scene, sighting, parties, proof->target);
+        struct object object = object_of(&scene, instance, parties, proof->target);
         tell_race(parties, object.name ?: "shared memory", proof->reason, warning);
         warning->id = id_of(program, proof->key ?: key_of(&scene, parties, object),
                             parties->intent->site, test_of_suite);

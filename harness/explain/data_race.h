@@ -17,7 +17,7 @@ bool data_race_prove(struct program *program, const struct collision *collision,
 void race_proof_release(struct race_proof *proof);
 
 /* A collision with what the log of its trial adds, such as stacks. */
-struct race_sighting {
+struct race_instance {
     const struct collision *collision;
     struct thread_name threads[2];
     const struct outcome *outcome; /* NULL if it is gone, and the collision's events with it */
@@ -27,10 +27,10 @@ struct race_sighting {
  * Fills in the warning's id, summary, cause, stacks and steps, and gives the variable's name, if it
  * has one, for the caller to free. Returns false, and does neither, if a read may be optimistic.
  */
-bool data_race_describe(struct program *program, const struct race_sighting *sighting,
+bool data_race_describe(struct program *program, const struct race_instance *instance,
                         const struct race_proof *proof, const char *test_of_suite,
                         struct finding *warning, char **variable);
 
-/* The id that data_race_describe gives, or NULL if only a sighting can tell. Caller frees. */
+/* The id that data_race_describe gives, or NULL if only an instance can tell. Caller frees. */
 char *data_race_id(const struct program *program, const struct collision *collision,
                    const struct race_proof *proof, const char *test_of_suite);

@@ -7,7 +7,7 @@
  *
  * The code is taken in order of address, with that of the callers and of what they call.
  */
-#include "harness/explain/race_evidence.h"
+#include "harness/explain/race_code.h"
 
 /* A guard is close by. Without optimisation it is inside helpers, such as std::atomic's two. */
 enum { FRAMES = 3, CALL_DEPTH = 3, NEAREST = 64 /* accesses on each side, in each frame */ };

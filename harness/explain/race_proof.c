@@ -4,7 +4,7 @@
  * uses for an atomic. An ordinary read proves nothing, since C code often polls an atomic word that
  * way and compilers fold atomic loads into other statements.
  */
-#include "harness/explain/race_evidence.h"
+#include "harness/explain/race_code.h"
 #include "harness/program/values.h"
 
 #include <string.h>
@@ -32,27 +32,28 @@ static const char *const container_headers[] = {"stl_*",
                                                 "optional",
                                                 NULL};
 
-enum evidence {
-    EVIDENCE_NONE,
-    EVIDENCE_FLOAT, /* these two could be volatile, so they count only against a write */
-    EVIDENCE_UPDATE,
-    EVIDENCE_VECTOR,
-    EVIDENCE_CONTAINER,
-    EVIDENCE_SOURCE,
-    EVIDENCE_CALL,
+/* For holding that a write is not atomic, weakest first. */
+enum ground {
+    GROUND_NONE,
+    GROUND_FLOAT, /* these two could be volatile, so they count only against a write */
+    GROUND_UPDATE,
+    GROUND_VECTOR,
+    GROUND_CONTAINER,
+    GROUND_SOURCE,
+    GROUND_CALL,
 };
 
 static const char *const reasons[] = {
-    [EVIDENCE_FLOAT] = "it is a floating-point store, which GCC does not use for atomics",
-    [EVIDENCE_UPDATE] = "it loads and stores with no lock prefix",
-    [EVIDENCE_VECTOR] = "it is a vector store",
-    [EVIDENCE_CONTAINER] = "it is made by a standard container",
-    [EVIDENCE_SOURCE] = "it is an ordinary assignment",
-    [EVIDENCE_CALL] = NULL, /* which needs no telling */
+    [GROUND_FLOAT] = "it is a floating-point store, which GCC does not use for atomics",
+    [GROUND_UPDATE] = "it loads and stores with no lock prefix",
+    [GROUND_VECTOR] = "it is a vector store",
+    [GROUND_CONTAINER] = "it is made by a standard container",
+    [GROUND_SOURCE] = "it is an ordinary assignment",
+    [GROUND_CALL] = NULL, /* which needs no telling */
 };
 
 struct write {
-    enum evidence evidence;
+    enum ground ground;
     bool updates;
     struct assignment assignment;
     struct target target;
@@ -104,20 +105,20 @@ static bool is_librarys_business(struct symbols *symbols, uint64_t offset)
     return found;
 }
 
-static enum evidence evidence_of_code(struct symbols *symbols, const struct instruction *code,
-                                      enum store store)
+static enum ground ground_in_code(struct symbols *symbols, const struct instruction *code,
+                                  enum store store)
 {
     /* Code without a name may be assembly, or a standard library that was linked in. */
     if (!symbols_linkage_name(symbols, code->offset))
-        return EVIDENCE_NONE;
-    enum evidence evidence = store == STORE_VECTOR                 ? EVIDENCE_VECTOR
-                             : store == STORE_FLOAT                ? EVIDENCE_FLOAT
-                             : code->flags & INSTRUCTION_DIVISIBLE ? EVIDENCE_UPDATE
-                                                                   : EVIDENCE_NONE;
+        return GROUND_NONE;
+    enum ground ground = store == STORE_VECTOR                 ? GROUND_VECTOR
+                         : store == STORE_FLOAT                ? GROUND_FLOAT
+                         : code->flags & INSTRUCTION_DIVISIBLE ? GROUND_UPDATE
+                                                               : GROUND_NONE;
     /* LLVM stores atomic floats as floats, and folds a relaxed load, sum and store into one add. */
-    if (!evidence || (evidence != EVIDENCE_VECTOR && !symbols_only_from_gcc(symbols)))
-        return EVIDENCE_NONE;
-    return may_be_deliberate(symbols, code->offset) ? EVIDENCE_NONE : evidence;
+    if (!ground || (ground != GROUND_VECTOR && !symbols_only_from_gcc(symbols)))
+        return GROUND_NONE;
+    return may_be_deliberate(symbols, code->offset) ? GROUND_NONE : ground;
 }
 
 /* A sequentially consistent store may be a move and a fence, and DWARF 4 has no _Atomic. */
@@ -144,15 +145,15 @@ static struct write judge_write(struct program *program, int module, const struc
     write.updates = write.target.kind ? write.assignment.updates : code->flags & INSTRUCTION_READS;
     if (!write.target.kind &&
         matches_any(symbols_linkage_name(symbols, code->offset) ?: "", container_functions))
-        write.evidence = EVIDENCE_CONTAINER;
+        write.ground = GROUND_CONTAINER;
     else if (is_librarys_business(symbols, code->offset))
-        write.evidence = EVIDENCE_NONE;
+        write.ground = GROUND_NONE;
     else if (write.target.kind == TARGET_ORDINARY)
-        write.evidence = EVIDENCE_SOURCE;
+        write.ground = GROUND_SOURCE;
     else if (write.target.kind == TARGET_VOLATILE && write.updates)
-        write.evidence = EVIDENCE_UPDATE;
+        write.ground = GROUND_UPDATE;
     else if (write.target.kind == TARGET_UNKNOWN)
-        write.evidence = evidence_of_code(symbols, code, store);
+        write.ground = ground_in_code(symbols, code, store);
     return write;
 }
 
@@ -167,7 +168,7 @@ static struct write judge_call(struct program *program, const struct intent *cal
     bool is_doubtful = call->space == SPACE_MEMORY && (!symbols_linkage_name(symbols, offset) ||
                                                        is_librarys_business(symbols, offset) ||
                                                        may_be_deliberate(symbols, offset));
-    return (struct write){.evidence = is_doubtful ? EVIDENCE_NONE : EVIDENCE_CALL};
+    return (struct write){.ground = is_doubtful ? GROUND_NONE : GROUND_CALL};
 }
 
 static void write_release(struct write *write)
@@ -180,7 +181,7 @@ bool write_is_ordinary(struct program *program, int module, const struct instruc
 {
     struct write write = judge_write(program, module, code);
     write_release(&write);
-    return write.evidence >= EVIDENCE_CONTAINER;
+    return write.ground >= GROUND_CONTAINER;
 }
 
 /* The order in the source of two places in one function, through any inlined calls. */
@@ -242,7 +243,7 @@ static bool races_with(struct program *program, const struct write *write, const
                        const struct intent *other)
 {
     const struct site *site = &program->sites[other->site];
-    if (!write->evidence)
+    if (!write->ground)
         return false;
     if (other->is_call)
         return true;
@@ -251,7 +252,7 @@ static bool races_with(struct program *program, const struct write *write, const
         return write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&
                own->size == other->size;
     if (!other->writes)
-        return write->evidence > EVIDENCE_UPDATE &&
+        return write->ground > GROUND_UPDATE &&
                read_is_real(program, other, own, &write->assignment);
     struct operation *operations =
         decode(program, site->module, site->instruction.offset, TWO_INSTRUCTIONS);
@@ -278,24 +279,23 @@ static void name_target(struct program *program, int site, const struct write *w
 bool data_race_prove(struct program *program, const struct collision *collision,
                      struct race_proof *proof)
 {
-    enum evidence best = EVIDENCE_NONE;
+    enum ground best = GROUND_NONE;
     *proof = (struct race_proof){0};
     for (int side = 0; side < 2; side++) {
         const struct intent *own = &collision->sides[side], *other = &collision->sides[!side];
         const struct site *site = &program->sites[own->site];
         struct write write = own->is_call ? judge_call(program, own)
                                           : judge_write(program, site->module, &site->instruction);
-        struct race_proof found = {.side = side, .reason = reasons[write.evidence]};
+        struct race_proof found = {.side = side, .reason = reasons[write.ground]};
         if (write.target.is_bit_field)
             found.reason = "it assigns to a bit-field, which rewrites its neighbours too";
         if (races_with(program, &write, own, other)) {
             name_target(program, own->site, &write, &found);
             /* Which thread came first must not decide the id. */
-            bool is_better =
-                write.evidence != best ? write.evidence > best : found.key > proof->key;
+            bool is_better = write.ground != best ? write.ground > best : found.key > proof->key;
             race_proof_release(is_better ? proof : &found);
             *proof = is_better ? found : *proof;
-            best = is_better ? write.evidence : best;
+            best = is_better ? write.ground : best;
         }
         write_release(&write);
     }

@@ -128,7 +128,7 @@ bool points_pass(int first, bool after, uintptr_t object)
 }
 
 /* `claimed` keeps one thread from playing two parts that meet at one place. */
-static void visit_pause(int index, struct operand operand, bool *claimed,
+static void visit_pause(int index, struct next_touch touch, bool *claimed,
                         const ucontext_t *interrupted)
 {
     const struct planned_pause *planned = &process.arena->pauses[index];
@@ -138,9 +138,9 @@ static void visit_pause(int index, struct operand operand, bool *claimed,
     if (!due || (pause->who == WHO_FIRST && (*claimed || atomic_exchange(&taken[index], true))))
         return;
     *claimed |= pause->who == WHO_FIRST;
-    objects[index] = operand.address;
+    objects[index] = touch.address;
     struct stop stop = {index, (uint32_t)index, visits[index],
-                        pause->after ? (struct operand){0} : operand};
+                        pause->after ? (struct next_touch){0} : touch};
     if (pause->visit == EVERY_VISIT)
         stop.rank = shuffled_rank(index, stop.visit, process.arena->state.turns++);
     /* Whoever is leaving the process goes last, or shuffled threads would never get their turn. */
@@ -154,7 +154,7 @@ static void visit_pause(int index, struct operand operand, bool *claimed,
         tracing_open_window();
 }
 
-void points_stop(int first, bool after, struct operand operand, const ucontext_t *interrupted)
+void points_stop(int first, bool after, struct next_touch touch, const ucontext_t *interrupted)
 {
     if (!can_pause())
         return;
@@ -162,8 +162,8 @@ void points_stop(int first, bool after, struct operand operand, const ucontext_t
     bool held_off = cancel_hold_off(); /* or the thread would count as paused for ever */
     bool claimed = false;
     self.busy = true;
-    EACH_COUNTING (index, first, after, operand.address)
-        visit_pause(index, operand, &claimed, interrupted);
+    EACH_COUNTING (index, first, after, touch.address)
+        visit_pause(index, touch, &claimed, interrupted);
     self.busy = false;
     if (held_off) {
         own_work_restore(&was_own); /* since cancellation does not return */
@@ -177,7 +177,7 @@ static void point(enum site_kind kind, enum call call, uintptr_t address, bool a
     for (int i = 0; i < (int)process.arena->orders.pauses; i++) {
         const struct planned_pause *planned = &process.arena->pauses[i];
         if (addresses[i] == address && planned->kind == kind && planned->call == call) {
-            points_stop(i, after, (struct operand){.argument = argument}, NULL);
+            points_stop(i, after, (struct next_touch){.argument = argument}, NULL);
             return;
         }
     }

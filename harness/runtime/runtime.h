@@ -135,14 +135,14 @@ struct thread_record *threads_note_spawn(pid_t child);
 pid_t threads_end_spawn(struct thread_record *record, pid_t child); /* returns the pid, if known */
 
 /* scheduler.c */
-struct operand {
+struct next_touch {
     uintptr_t address, argument; /* as in an EVENT_PAUSE */
     uint32_t size;
 };
 struct stop {
     int index; /* in the plan */
     uint32_t rank, visit;
-    struct operand operand;
+    struct next_touch touch;
 };
 void scheduler_pause(const struct stop *stop, const ucontext_t *interrupted);
 uint64_t scheduler_budget_left_ns(void);
@@ -161,7 +161,7 @@ void points_begin_trial(void);
 void points_after_fork(void);
 void points_locate(uint64_t module, uintptr_t bias, bool loaded);
 bool points_pass(int first, bool after, uintptr_t object);
-void points_stop(int first, bool after, struct operand operand, const ucontext_t *interrupted);
+void points_stop(int first, bool after, struct next_touch touch, const ucontext_t *interrupted);
 void point_of_life(enum site_kind kind, bool after);
 void point_before_call(enum call call, uintptr_t caller);
 void point_before_close(uintptr_t caller, int descriptor);

@@ -144,9 +144,9 @@ void scheduler_pause(const struct stop *stop, const ucontext_t *interrupted)
         note_reached(index);
         return;
     }
-    log_event(EVENT_PAUSE, (struct event){.pause = {.address = stop->operand.address,
-                                                    .argument = stop->operand.argument,
-                                                    .size = stop->operand.size,
+    log_event(EVENT_PAUSE, (struct event){.pause = {.address = stop->touch.address,
+                                                    .argument = stop->touch.argument,
+                                                    .size = stop->touch.size,
                                                     .site = pause->site,
                                                     .index = index,
                                                     .visit = stop->visit},

@@ -113,7 +113,7 @@ bool probe_stop(uint32_t ticket, const struct arguments *arguments, ucontext_t *
     if (sequences_abort(context))
         return false;
     if (ticket & TICKET_AFTER) {
-        points_stop(probe->pause - 1, true, (struct operand){.address = self.touched}, context);
+        points_stop(probe->pause - 1, true, (struct next_touch){.address = self.touched}, context);
         return true;
     }
     struct access access = describe(ticket, arguments->values);
@@ -121,8 +121,8 @@ bool probe_stop(uint32_t ticket, const struct arguments *arguments, ucontext_t *
     if (probe->pause) {
         update = update_begin(&probe->instruction, object_of(&access));
         tracing_note_intent(&access);
-        struct operand operand = {object_of(&access), access.addresses[0], (uint32_t)access.size};
-        points_stop(probe->pause - 1, false, operand, context);
+        struct next_touch touch = {object_of(&access), access.addresses[0], (uint32_t)access.size};
+        points_stop(probe->pause - 1, false, touch, context);
         access = describe(ticket, arguments->values); /* a string may have changed meanwhile */
     }
     if (process.orders & ORDER_TRACE)

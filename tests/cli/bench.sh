@@ -25,6 +25,17 @@ test_a_miss_by_jostle_is_not_counted_as_a_find() {
     shows stdout 'Found 0 of 1'
 }
 
+test_a_race_counts_if_most_hunts_name_it_in_time() {
+    jq -n 'def warned($seconds): {warned: true, named: true, $seconds};
+        {group: "tuning", tsan: "race"}
+        | . + {name: "quick", hunts: [warned(0.1), warned(0.2), warned(3)]},
+          . + {name: "late", hunts: [warned(0.1), warned(2), warned(3)], twin: "wrong"},
+          . + {name: "crashes", hunts: [{failed: true, failed_at: 0.1, seconds: 2}]}' | table races
+    shows stdout 'Named in most hunts: 1 of the 3 '
+    shows stdout 'Of the others, 1 fail '
+    shows stdout 'Twins with a warning: 1 of 3'
+}
+
 test_each_program_has_its_header_and_a_twin() {
     local source key
     for source in "$ROOT"/bench/programs/*/*; do
