@@ -138,13 +138,15 @@ static struct finding *warning_with(const struct session *session, const char *i
 static bool causes_a_finding(const struct session *session, const struct race_candidate *pair)
 {
     const struct intent *sides = pair->collision.sides;
-    for (long i = 0; i < arrlen(session->known); i++) {
-        const struct finding *finding = &session->result->findings[i];
+    EACH (finding, session->result->findings) {
+        long i = finding - session->result->findings;
         EACH (sentence, pair->variable ? finding->cause : NULL)
             if (strstr(*sentence, pair->variable))
                 return true;
         /* Only a recipe that was replayed has been shrunk to the pauses that matter. */
-        EACH (pause, finding->replay.failed ? session->known[i].plan.pauses : NULL)
+        EACH (pause, finding->replay.failed && i < arrlen(session->known)
+                         ? session->known[i].plan.pauses
+                         : NULL)
             if (pause->site == sides[0].site || pause->site == sides[1].site)
                 return true;
     }

@@ -44,14 +44,13 @@ static bool read_intent(const struct event *event, const struct plan *plan, stru
         intent->space = SPACE_DESCRIPTORS;
         intent->is_call = true;
         intent->writes = true;
-    } else if (site->kind != SITE_INSTRUCTION) {
-        return false;
-    } else if (!(flags & INSTRUCTION_NAMED)) {
+    } else if (site->kind == SITE_INSTRUCTION && !(flags & INSTRUCTION_NAMED)) {
         intent->address = event->pause.address;
         intent->size = site->instruction.size;
         intent->writes = flags & INSTRUCTION_WRITES;
         intent->locked = flags & INSTRUCTION_ATOMIC;
-    } else if (!read_import(program_callee(program, site), event, intent)) {
+    } else if (site->kind != SITE_INSTRUCTION ||
+               !read_import(program_callee(program, site), event, intent)) {
         return false;
     }
     if (intent->space != SPACE_DESCRIPTORS)

@@ -54,7 +54,8 @@ static int8_t number_of(ZydisRegister name)
 
 static uint64_t set_of(ZydisRegister name)
 {
-    return number_of(name) == NO_REGISTER ? 0 : UINT64_C(1) << number_of(name);
+    int8_t number = number_of(name);
+    return number < 0 ? 0 : UINT64_C(1) << number;
 }
 
 static bool is_whole_register(const ZydisDecodedOperand *operand)
