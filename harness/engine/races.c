@@ -135,18 +135,23 @@ static struct finding *warning_with(const struct session *session, const char *i
     return NULL;
 }
 
+static bool is_named_in(const struct finding *finding, const char *variable)
+{
+    EACH (sentence, finding->cause)
+        if (strstr(*sentence, variable))
+            return true;
+    return false;
+}
+
 static bool causes_a_finding(const struct session *session, const struct race_candidate *pair)
 {
     const struct intent *sides = pair->collision.sides;
-    EACH (finding, session->result->findings) {
-        long i = finding - session->result->findings;
-        EACH (sentence, pair->variable ? finding->cause : NULL)
-            if (strstr(*sentence, pair->variable))
-                return true;
+    const struct finding *findings = session->result->findings;
+    for (long i = 0; findings && i < arrlen(session->known); i++) {
+        if (pair->variable && is_named_in(&findings[i], pair->variable))
+            return true;
         /* Only a recipe that was replayed has been shrunk to the pauses that matter. */
-        EACH (pause, finding->replay.failed && i < arrlen(session->known)
-                         ? session->known[i].plan.pauses
-                         : NULL)
+        EACH (pause, findings[i].replay.failed ? session->known[i].plan.pauses : NULL)
             if (pause->site == sides[0].site || pause->site == sides[1].site)
                 return true;
     }

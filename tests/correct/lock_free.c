@@ -172,7 +172,8 @@ static void seqlock(void)
     side_by_side(write_quotes, read_quote);
 }
 
-#define SIX(step, at) step(at) step(at + 1) step(at + 2) step(at + 3) step(at + 4) step(at + 5)
+#define SIX(step, at)                                                                              \
+    step(at) step((at) + 1) step((at) + 2) step((at) + 3) step((at) + 4) step((at) + 5)
 #define ADD_LEVEL(at) sum = sum * 3 + from->levels[at];
 
 APART long digest(const struct book *from)
