@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # bench/run sets the options
 # With its checks compiled out, a program's race shows only as a warning. TSan says which have one.
 
-tsan_runs=5 race_seconds=1
+tsan_runs=10 race_seconds=1
 
 # compile OUTPUT FLAG...: the current program, without its checks.
 compile() {

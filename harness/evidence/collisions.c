@@ -2,12 +2,15 @@
 
 #include "harness/common/memory.h"
 #include "harness/common/random.h"
+#include "harness/program/elf_file.h"
 #include "harness/trace/library.h"
 
 #include <string.h>
 
 /* Every trial is scanned. These keep the scan linear however many threads a shuffle holds. */
 enum { MOST_HELD = 32, MOST_COLLISIONS = 64 };
+
+static const char *const string_writers[] = {"*printf", "*printf_chk", "*cpy", "*cpy_chk", NULL};
 
 /* False unless the call is sure to touch it. Much in the library's table is only likely. */
 static bool read_import(const char *callee, const struct event *event, struct intent *intent)
@@ -23,8 +26,10 @@ static bool read_import(const char *callee, const struct event *event, struct in
     }
     if (call->space == SPACE_DESCRIPTORS)
         return true;
-    intent->size = event->pause.size;
-    return call->first == TOUCH_WRITE && call->length == LENGTH_GIVEN;
+    /* Of a string, only the first byte is sure. */
+    bool is_range = call->length == LENGTH_GIVEN;
+    intent->size = is_range ? event->pause.size : event->pause.size > 0;
+    return call->first == TOUCH_WRITE && (is_range || matches_any(callee, string_writers));
 }
 
 /* False if the pause does not say which bytes come next. */

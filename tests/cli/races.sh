@@ -44,6 +44,7 @@ test_each_kind_of_race_is_named() {
     warns '`job->(started|seen)`' "$UNNOTICED" bit_fields
     warns 'append' "$UNNOTICED" vector
     warns '`title.* in set_title' "$UNNOTICED" copy
+    warns '`title.* in format_title' "$UNNOTICED" format
     warns 'static state of `gmtime`' "$UNNOTICED" libc
     warns 'descriptor [0-9]+, in close_output .* write_output' "$UNNOTICED" descriptor
 }

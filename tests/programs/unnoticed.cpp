@@ -95,6 +95,11 @@ APART void set_title()
     memcpy(title, "a new title", title_length);
 }
 
+APART void format_title()
+{
+    sink = snprintf(title, sizeof title, "%d", level);
+}
+
 APART void break_down_time()
 {
     time_t now = 0;
@@ -124,6 +129,7 @@ static const struct {
     {"float", set_mean, set_mean},
     {"vector", append, append},
     {"copy", set_title, set_title},
+    {"format", format_title, format_title},
     {"libc", break_down_time, break_down_time},
     {"descriptor", close_output, write_output},
 };
