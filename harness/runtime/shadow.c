@@ -88,25 +88,39 @@ static bool is_sampled(uint64_t hash)
     return false;
 }
 
+static uintptr_t address_of(struct shadow_mark mark, uintptr_t near)
+{
+    return near - near % GRANULE + mark.low_byte % GRANULE;
+}
+
+static bool overlaps(struct shadow_mark mark, const struct shadow_touch *touch, uintptr_t start)
+{
+    uintptr_t theirs = address_of(mark, start);
+    size_t size = process.arena->probes[mark.ticket & TICKET_INDEX].instruction.size ?: GRANULE;
+    return start < theirs + size && theirs < touch->address + touch->size;
+}
+
+/* An explanation needs all that happens to what a paused thread has just touched. */
+static bool explains(struct shadow_mark mark)
+{
+    return (mark.ticket & TICKET_LOGGED) && (process.orders & ORDER_DETAIL) &&
+           process.arena->threads[thread_of(mark.owner)].state == THREAD_PAUSED;
+}
+
 static void hand_over(struct shadow_mark mark, const struct shadow_touch *touch, uintptr_t start,
                       struct hand_overs *found)
 {
     const struct probe *earlier = &process.arena->probes[mark.ticket & TICKET_INDEX];
-    uintptr_t theirs = start - start % GRANULE + mark.low_byte % GRANULE;
-    bool overlaps = start < theirs + (earlier->instruction.size ?: GRANULE) &&
-                    theirs < touch->address + touch->size;
+    uintptr_t theirs = address_of(mark, start);
     bool was_logged = mark.ticket & TICKET_LOGGED;
-    if (!overlaps || (was_logged && (touch->ticket & TICKET_LOGGED)) ||
+    if (!overlaps(mark, touch, start) || (was_logged && (touch->ticket & TICKET_LOGGED)) ||
         mark.ticket == found->last_ticket)
         return;
     found->last_ticket = mark.ticket;
     uint32_t lock = lock_of(mark.owner);
     bool shares_lock = lock && touch->locks >> lock & 1;
     uint64_t locking = shares_lock << 2 | (lock != 0) << 1 | (touch->locks != 0);
-    /* An explanation needs all that happens to what a paused thread has just touched. */
-    bool explains = was_logged && (process.orders & ORDER_DETAIL) &&
-                    process.arena->threads[thread_of(mark.owner)].state == THREAD_PAUSED;
-    if (!explains &&
+    if (!explains(mark) &&
         !is_sampled(hash_mix(touch->place, locking << 32 | (mark.ticket & TICKET_INDEX))))
         return;
     found->wanted = true;
@@ -133,10 +147,18 @@ static void touch_granule(const struct shadow_touch *touch, uintptr_t start,
     struct shadow_mark own = {own_shortcut.stamp | tag, touch->visit, touch->ticket,
                               (uint8_t)start};
     bool others_read = is_foreign(was.read.owner, tag, was.read.ticket);
-    if (is_foreign(was.written.owner, tag, was.written.ticket))
+    bool others_wrote = is_foreign(was.written.owner, tag, was.written.ticket);
+    if (others_wrote)
         hand_over(was.written, touch, start, found);
     if (writes && others_read)
         hand_over(was.read, touch, start, found);
+    /* Such a mark stays until it is clashed with, so other bytes or a reader must not replace it.
+     */
+    if (touch->ticket &&
+        ((others_wrote && explains(was.written) && !overlaps(was.written, touch, start)) ||
+         (others_read && explains(was.read) && !(writes && overlaps(was.read, touch, start)) &&
+          !(others_wrote && explains(was.written)))))
+        return;
     bool is_writer = thread_of(was.written.owner) == thread_of(own.owner);
     if (!touch->ticket) {
         if (was.read.owner | was.written.owner)

@@ -36,6 +36,7 @@ static void *tally_own_keys(void *half)
 
 static void one_key(void)
 {
+    memset((void *)tallies, 0, sizeof tallies); /* or a page fault would widen the window */
     run_two(tally_own_keys);
     assert(tallies[COMMON_KEY] == 2);
 }
