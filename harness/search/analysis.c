@@ -102,9 +102,11 @@ static struct conflict *note_as(struct analysis *analysis, int site, int other,
                             side_of(analysis, later, later->later_visits)},
                            later->phase};
     /* Visits that depend on timing may never come again. */
-    if (lateness(&last) >= lateness(&conflict->meetings[MEETING_LAST]) ||
-        (conflict->misses > 2 && conflict->misses * 2 > conflict->tries))
+    bool is_stale = conflict->seen_at != search->completed && conflict->misses > 2 &&
+                    conflict->misses * 2 > conflict->tries;
+    if (is_stale || lateness(&last) >= lateness(&conflict->meetings[MEETING_LAST]))
         conflict->meetings[MEETING_LAST] = last;
+    conflict->seen_at = search->completed;
     if (!random_below(&search->random, (uint64_t)++conflict->times_seen))
         conflict->meetings[MEETING_ANY] = meeting;
     conflict->promise = fmax(conflict->promise, promise);

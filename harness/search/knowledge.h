@@ -24,10 +24,10 @@ enum { PLAIN_ROUNDS = 4 }; /* pairs of tries that keep to the first and the last
 /* Two sites at which two threads touched one thing, and one of them changed it. */
 struct conflict {
     struct meeting meetings[MEETINGS];
-    long times_seen;
-    int sites[2];   /* those that tell it from others */
-    double promise; /* how often conflicts of its kind are bugs, roughly */
-    bool one_way;   /* only side 0 can hurt side 1, as exit can a running thread */
+    long times_seen, seen_at; /* the second is the latest trial that showed it */
+    int sites[2];             /* those that tell it from others */
+    double promise;           /* how often conflicts of its kind are bugs, roughly */
+    bool one_way;             /* only side 0 can hurt side 1, as exit can a running thread */
     int group;
     struct plan context; /* if no plain run reaches one of its sites: a plan that did */
     int tries, misses;

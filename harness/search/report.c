@@ -19,9 +19,10 @@ enum prospect search_prospect(const struct search *search)
     /* Where pauses run into sleeps or limits, the long ones that outlast those are a search too. */
     bool outlasted =
         !(search->limits_matter || search->sleepers_matter) || search->long_trials > found;
-    bool settled = outlasted && count_tried(search, VARIATIONS) == found &&
-                   search->completed >= 2 * search->newest_conflict_at;
-    return settled ? PROSPECT_SETTLED : PROSPECT_TRIED;
+    if (count_tried(search, VARIATIONS) < found)
+        return PROSPECT_TRIED;
+    bool settled = outlasted && search->completed >= 2 * search->newest_conflict_at;
+    return settled ? PROSPECT_SETTLED : PROSPECT_VARIED;
 }
 
 static void report_unreachable(struct search *search, struct coverage_record *coverage)

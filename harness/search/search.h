@@ -57,7 +57,8 @@ bool search_has_aimed(const struct search *search);
 /* How likely more time is to help; each more than the last. */
 enum prospect {
     PROSPECT_NONE,    /* there is nothing to disturb */
-    PROSPECT_SETTLED, /* each conflict was tried in every way, and none has come for a while */
+    PROSPECT_SETTLED, /* as the next, and no conflict has come for a while */
+    PROSPECT_VARIED,  /* each conflict was tried in every way */
     PROSPECT_TRIED,   /* each was tried */
     PROSPECT_UNTRIED,
 };

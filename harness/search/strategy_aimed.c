@@ -6,6 +6,10 @@
 
 enum { NEAR_BYTES = 64, MANY_THREADS = 16, MOST_OWN_PAUSES = 7 };
 
+/* The first tries of the best conflicts find most bugs, so they come before much else. */
+enum { EARLY_TRIALS = 8 };
+static const double EARLY_SHARE = 3;
+
 enum ending_of_meeting {
     SECOND_RUNS_ON, /* the first is held just after its access */
     FIRST_RUNS_ON,  /* the second is held just after its own */
@@ -22,7 +26,9 @@ static const struct variation {
 
 static double share(const struct search *search)
 {
-    return arrlen(search->conflicts) ? 1 : 0;
+    long count = arrlen(search->conflicts);
+    bool is_early = search->aimed_trials < EARLY_TRIALS && search->aimed_trials < 2 * count;
+    return !count ? 0 : is_early ? EARLY_SHARE : 1;
 }
 
 /* Early and late visits meet too, though a survey that runs threads in turn never shows it. */

@@ -6,6 +6,9 @@
 #include <math.h>
 
 enum { ALONE_EVERY = 16, FRESH_EVERY = 24 };
+/* The median small bug takes 8 trials, so a slower test gets as many before it is held to a loop.
+ */
+static const double HEAD_START_IN_RUNS = 8;
 static const double ALONE_SECONDS = 4e-3, HEAD_START = 0.25, EASY_SECONDS = 0.8;
 
 /*
@@ -15,7 +18,8 @@ static const double ALONE_SECONDS = 4e-3, HEAD_START = 0.25, EASY_SECONDS = 0.8;
 static bool is_behind_a_loop(const struct search *search)
 {
     const struct runner *runner = search->runner;
-    double seconds = fmin(clock_seconds() - search->began - HEAD_START, EASY_SECONDS);
+    double head_start = fmax(HEAD_START, HEAD_START_IN_RUNS * runner->usual_seconds);
+    double seconds = fmin(clock_seconds() - search->began - head_start, EASY_SECONDS);
     return runner_forks(runner) && search->undisturbed_seconds < EASY_SECONDS &&
            (double)search->undisturbed_trials * runner->usual_seconds < seconds * runner->jobs;
 }

@@ -9,17 +9,13 @@
 #include <sys/stat.h>
 
 /*
- * In later rounds, a cell's time is in proportion to these. Most tests soon have tried each of
- * their few conflicts, so the first step is steep, or together they would take most of the budget.
+ * In later rounds, a cell's time is in proportion to these. Most tests soon have tried their few
+ * conflicts in every way, and together they must not take most of the budget.
  */
 static const double weights[] = {
-    [PROSPECT_NONE] = 1.0 / 256,
-    [PROSPECT_SETTLED] = 1.0 / 64,
-    [PROSPECT_TRIED] = 1.0 / 16,
-    [PROSPECT_UNTRIED] = 1,
+    [PROSPECT_NONE] = 1.0 / 256, [PROSPECT_SETTLED] = 1.0 / 64, [PROSPECT_VARIED] = 1.0 / 32,
+    [PROSPECT_TRIED] = 1.0 / 4,  [PROSPECT_UNTRIED] = 1,
 };
-/* One try of a conflict is only one order of it. Twice the median of trials to a small bug. */
-enum { LEAST_TRIALS_TO_GIVE_WAY = 16 };
 static const double WEIGHT_OF_CHANGE = 4;
 enum { LARGEST_SCRIPT = 1 << 20 };
 enum { RANK_NEEDS_NO_TRIAL, RANK_FAILED_BEFORE, RANK_CHANGED, RANK_USUAL, RANK_ONLY_REPEATED };
@@ -62,8 +58,6 @@ void entrant_note_build(struct entrant *entrant)
 static double weight_of(const struct entrant *entrant)
 {
     enum prospect prospect = search_prospect(entrant->session->search);
-    if (prospect == PROSPECT_TRIED && entrant->result->trials < LEAST_TRIALS_TO_GIVE_WAY)
-        prospect = PROSPECT_UNTRIED;
     return weights[prospect] * (entrant->is_changed ? WEIGHT_OF_CHANGE : 1);
 }
 

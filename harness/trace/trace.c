@@ -70,7 +70,6 @@ static struct touch visit(struct reader *reader, const struct event *event, int 
         touches[i].end = touch.begin;
     thread->latest = (int)arrlen(touches);
     thread->latest_open = false;
-    hmput(reader->last_touches, visitor_key(site, event->thread), thread->latest);
     long held = arrlen(thread->locks);
     for (long i = held > TOUCH_LOCKS ? held - TOUCH_LOCKS : 0; i < held; i++)
         touch.locks[touch.lock_count++] = thread->locks[i];
@@ -115,6 +114,13 @@ static void add(struct reader *reader, struct touch touch, enum effect effect)
 {
     touch.effect = effect;
     arrput(reader->trace.touches, touch);
+    /* The second touch of a copy belongs to the same visit as the first. */
+    uint64_t key = visitor_key(touch.begin.site, touch.thread);
+    long known = hmgeti(reader->last_touches, key);
+    if (touch.sighting != SEEN_PENDING &&
+        (known < 0 ||
+         reader->trace.touches[reader->last_touches[known].value].begin.visit < touch.begin.visit))
+        hmput(reader->last_touches, key, (int)arrlen(reader->trace.touches) - 1);
 }
 
 /* Returns the touch that took it, or NULL if it is not held. */
@@ -350,8 +356,7 @@ struct trace trace_read(struct program *program, const struct log *log)
     static void (*const readers[UINT8_MAX + 1])(struct reader *, const struct event *) = {
         [EVENT_ACCESS] = read_access,       [EVENT_CALL] = read_call,
         [EVENT_POINT] = read_point,         [EVENT_PAUSE] = read_pause,
-        [EVENT_HAND_OVER] = read_hand_over, [EVENT_TOTAL] = read_total,
-        [EVENT_SHARING] = read_sharing,
+        [EVENT_HAND_OVER] = read_hand_over, [EVENT_SHARING] = read_sharing,
     };
     struct reader reader = {
         .program = program, .log = log, .trace = {.phases = 1, .clocks = clocks_open(log)}};
@@ -362,6 +367,9 @@ struct trace trace_read(struct program *program, const struct log *log)
         if (readers[event->kind])
             readers[event->kind](&reader, event);
     }
+    EACH (event, log->events) /* last, as a hand-over may recall a thread that has ended */
+        if (event->kind == EVENT_TOTAL)
+            read_total(&reader, event);
     EACH (thread, reader.threads)
         arrfree(thread->locks);
     arrfree(reader.threads);
