@@ -19,6 +19,8 @@ enum {
 static const double PROBABLY_LOCKED = 0.1, PERHAPS_SHARED = 0.125;
 /* Two threads at one heap address may only have had the memory in turn; a global they do share. */
 static const double GLOBAL_PROMISE = 2;
+/* Likewise, memory that one thread has left to the next seldom meets the first visits of both. */
+static const double FIRST_VISITS_PROMISE = 2;
 
 /* One thread's accesses to a granule from one site. */
 struct record {
@@ -109,7 +111,8 @@ static struct conflict *note_as(struct analysis *analysis, int site, int other,
     conflict->seen_at = search->completed;
     if (!random_below(&search->random, (uint64_t)++conflict->times_seen))
         conflict->meetings[MEETING_ANY] = meeting;
-    conflict->promise = fmax(conflict->promise, promise);
+    bool is_cold = earlier->begin.visit == 1 && later->begin.visit == 1;
+    conflict->promise = fmax(conflict->promise, promise * (is_cold ? FIRST_VISITS_PROMISE : 1));
     bool ordinary =
         search->sites[earlier->begin.site].ordinary && search->sites[later->begin.site].ordinary;
     if (ordinary)

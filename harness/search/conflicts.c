@@ -3,7 +3,10 @@
 
 #include <math.h>
 
-enum { MOST_CONFLICTS = 40000, DRAWN_FOR_AIM = 600, DRAWN_FOR_SHUFFLE = 100 };
+/* Python has 4,000 conflicts. With 600 drawn, Cython's bug came within 1 s in 7 hunts of 14,
+ * not 11. */
+enum { MOST_CONFLICTS = 40000, DRAWN_FOR_AIM = 5000, DRAWN_FOR_SHUFFLE = 100 };
+enum { ONE_IN_BEGINS_LATE = 8 };
 
 /* Code that only a lost race reaches is the least tested of all. */
 static const double UNUSUAL_BONUS = 1.5;
@@ -110,15 +113,16 @@ static double worth_shuffling(struct search *search, const struct conflict *conf
 
 /*
  * The first and the last meeting come first, each in both orders, and then any. Most conflicts are
- * tried only once or twice, so half of them begin with the last.
+ * tried only once or twice, so some begin with the last; not many, as damage needs time to show.
  */
 const struct meeting *conflict_next_meeting(const struct search *search,
                                             const struct conflict *conflict)
 {
     uint64_t round = (uint64_t)conflict->tries / (conflict->one_way ? 1 : 2);
     uint64_t number = (uint64_t)(conflict - search->conflicts);
+    bool begins_late = number % ONE_IN_BEGINS_LATE == 1;
     if (round < PLAIN_ROUNDS)
-        return &conflict->meetings[(round + number) % 2 ? MEETING_LAST : MEETING_FIRST];
+        return &conflict->meetings[(round + begins_late) % 2 ? MEETING_LAST : MEETING_FIRST];
     return &conflict->meetings[hash_mix(number, (uint64_t)conflict->tries) % MEETINGS];
 }
 
