@@ -11,6 +11,7 @@ enum { PATCHED_MODULES = 4 * ARENA_MODULES, SPARED_RANGES = 64 };
 struct patched_module patched[PATCHED_MODULES];
 _Atomic size_t patched_count;
 static _Atomic bool locked;
+static _Thread_local bool holds_lock;
 static bool frozen;
 
 /* Code that must stay as it is, and the loss to log if that leaves out a probe. */
@@ -26,11 +27,13 @@ static uint64_t lock(void)
     uint64_t mask = system_mask(SIG_BLOCK, ALL_BUT_FAULTS);
     while (atomic_exchange(&locked, true))
         SYSTEM(sched_yield);
+    holds_lock = true;
     return mask;
 }
 
 static void unlock(uint64_t mask)
 {
+    holds_lock = false;
     locked = false;
     system_mask(SIG_SETMASK, mask);
 }
@@ -310,7 +313,9 @@ static void lift_spared(void)
 
 void probes_spare(uintptr_t start, uintptr_t end, enum fact why)
 {
-    if (!process.arena || process.retired)
+    /* While another thread is still lifting, the caller could not bear what is left, so it waits.
+     */
+    if (!process.arena || holds_lock || (process.retired && !locked))
         return;
     OWN_WORK;
     uint64_t mask = lock();

@@ -72,3 +72,8 @@ test_sanitized_builds_pass() {
     "$CORRECT/software/gcc-address" >/dev/null || skip "gcc's AddressSanitizer does not work here"
     passes_perturbed software.json 'sanitized-*' 12
 }
+
+# One thread lifts the probes while the other is about to take a signal on a stack too small for them.
+test_a_thread_waits_until_the_probes_that_it_cannot_bear_are_lifted() {
+    jostle 0 hunt --time 2m --trials 3000 -- "$BUILD/tests/correct/faults" small_alternate
+}
