@@ -75,5 +75,5 @@ test_sanitized_builds_pass() {
 
 # One thread lifts the probes while the other is about to take a signal on a stack too small for them.
 test_a_thread_waits_until_the_probes_that_it_cannot_bear_are_lifted() {
-    jostle 0 hunt --time 2m --trials 3000 -- "$BUILD/tests/correct/faults" small_alternate
+    jostle 0 hunt --time 2m --trials 3000 -- "$CORRECT/faults" small_alternate
 }
