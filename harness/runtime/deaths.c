@@ -11,6 +11,8 @@ void deaths_note_status(pid_t child, int status)
         log_fact(FACT_TRAP_ASTRAY);
     bool has_ended = WIFEXITED(status) || WIFSIGNALED(status);
     self.programs_running -= has_ended && self.programs_running;
+    if (child && has_ended)
+        threads_note_reaped(child);
     if (child && (number == SIGKILL || (has_ended && (process.orders & ORDER_TRACE))))
         log_event(EVENT_REAPED, (struct event){.reaped = {child, number}});
 }

@@ -127,7 +127,8 @@ void stack_capture(uint64_t *frames, size_t room, const ucontext_t *interrupted)
 /* threads.c */
 void threads_prepare(void); /* not in a handler */
 void threads_begin_trial(void);
-bool threads_are_all_joined(void); /* there were some, and the caller is the only one left */
+void threads_note_reaped(pid_t child); /* its threads then count as joined */
+bool threads_are_all_joined(void);     /* there were some, and the caller is the only one left */
 struct thread_record *thread_self(void);
 uint16_t thread_index(void);
 /* Gives a name to a program that starts without fork. Its pid may be 0 until spawn has returned. */

@@ -265,6 +265,13 @@ WRAPPER(int, thrd_create, thrd_t *handle, thrd_start_t routine, void *argument)
     return result == 0 ? thrd_success : result == ENOMEM ? thrd_nomem : thrd_error;
 }
 
+void threads_note_reaped(pid_t child)
+{
+    for (uint32_t i = 0; process.active && i < arena_thread_count(process.arena); i++)
+        joined +=
+            process.arena->threads[i].image == image && process.arena->threads[i].pid == child;
+}
+
 bool threads_are_all_joined(void)
 {
     uint32_t others = 0; /* which counts forked children, and threads that libc started */

@@ -64,7 +64,7 @@ static void decode_at(struct search *search, struct place place)
 }
 
 /*
- * The join that leaves a thread alone for the rest of its program, or NULL. What it runs next
+ * The join or reaping that leaves a thread alone for good, or NULL. What it runs next
  * conflicts with nothing. In a GoogleTest program of 1,000 tests, that is 3,000 sites of 3,276.
  */
 static const struct event *last_join(const struct log *log)
@@ -76,6 +76,12 @@ static const struct event *last_join(const struct log *log)
             event->call.object < arrlenu(log->threads)) {
             joined[event->call.object] = true;
             last = event;
+        }
+        for (long i = 0; event->kind == EVENT_REAPED && i < arrlen(log->threads); i++) {
+            if (log->threads[i].pid == event->reaped.pid) {
+                joined[i] = true;
+                last = event;
+            }
         }
     }
     for (long i = 0; last && i < arrlen(log->threads); i++)
