@@ -337,11 +337,11 @@ static void read_total(struct reader *reader, const struct event *event)
     long known = hmgeti(reader->last_touches, visitor_key(site, event->thread));
     if (known < 0)
         return;
-    struct touch *first = &reader->trace.touches[reader->last_touches[known].value];
-    for (struct touch *touch = first;
-         touch <= &arrlast(reader->trace.touches) && touch->event == first->event; touch++)
-        if (event->total.visits > touch->begin.visit)
-            touch->later_visits = event->total.visits - touch->begin.visit;
+    struct touch *touches = reader->trace.touches;
+    int first = reader->last_touches[known].value;
+    for (long i = first; i < arrlen(touches) && touches[i].event == touches[first].event; i++)
+        if (event->total.visits > touches[i].begin.visit)
+            touches[i].later_visits = event->total.visits - touches[i].begin.visit;
 }
 
 static void read_sharing(struct reader *reader, const struct event *event)
