@@ -335,9 +335,9 @@ static void read_total(struct reader *reader, const struct event *event)
                    ? call_site(reader, event, event->total.caller, event->total.call)
                    : event->total.site;
     long known = hmgeti(reader->last_touches, visitor_key(site, event->thread));
-    if (known < 0)
-        return;
     struct touch *touches = reader->trace.touches;
+    if (known < 0 || !touches)
+        return;
     int first = reader->last_touches[known].value;
     for (long i = first; i < arrlen(touches) && touches[i].event == touches[first].event; i++)
         if (event->total.visits > touches[i].begin.visit)
