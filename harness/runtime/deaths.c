@@ -13,7 +13,7 @@ void deaths_note_status(pid_t child, int status)
     self.programs_running -= has_ended && self.programs_running;
     if (child && has_ended)
         threads_note_reaped(child);
-    if (child && (number == SIGKILL || (has_ended && (process.orders & ORDER_TRACE))))
+    if (child && has_ended && process.arena)
         log_event(EVENT_REAPED, (struct event){.reaped = {child, number}});
 }
 

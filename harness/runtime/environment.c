@@ -7,6 +7,8 @@
  */
 #include "harness/runtime/runtime.h"
 
+#include <sys/resource.h>
+
 #define ADDED "JOSTLE_ADDED_"
 #define KEPT "JOSTLE_KEPT_"
 
@@ -214,6 +216,16 @@ static int start_changed(char *const *environment, const struct changes *changes
 bool environment_is_complete(char *const *environment)
 {
     return !changes_for(environment).count;
+}
+
+bool environment_leads_here(char *const *environment)
+{
+    const char *arena = first_after_prefix(environment, ARENA_VARIABLE "=");
+    struct rlimit space = {0}; /* any limit may leave no room for the arena */
+    SYSTEM(prlimit64, 0, RLIMIT_AS, NULL, &space);
+    return arena && is_same_text(arena, arena_path) && find_runtime(preloads_of(environment)) &&
+           space.rlim_cur == RLIM_INFINITY && is_accessible(runtime_path(), R_OK) &&
+           is_accessible(arena_path, R_OK | W_OK);
 }
 
 int environment_pass_on(char *const *environment, enum preloading preloading,

@@ -130,6 +130,7 @@ struct event {
         struct {
             int32_t pid;
             uint8_t logged_by_parent;
+            uint8_t should_arrive; /* nothing was seen that would keep the runtime out */
         } exec;
         struct {
             uint64_t address; /* in the block that it is about, or 0 */

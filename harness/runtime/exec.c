@@ -17,21 +17,24 @@ struct request {
     pid_t *child; /* these three are for a spawn */
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    bool should_arrive;
 };
 
 /* The driver pairs each start with an arrival, and so learns of programs that are out of reach. */
-static void log_process(enum event_kind kind, pid_t pid, bool by_parent)
+static void log_process(enum event_kind kind, pid_t pid, const struct request *call)
 {
     if (process.arena)
-        log_event(kind, (struct event){.exec = {pid, by_parent}});
+        log_event(kind, (struct event){.exec = {pid, call->child != NULL, call->should_arrive}});
 }
 
 static int forward(words envp, void *argument)
 {
-    const struct request *call = argument;
+    struct request *call = argument;
+    call->should_arrive = call->should_arrive && environment_leads_here(envp);
     if (call->child)
         return (call->route == BY_SEARCH ? REAL(posix_spawnp) : REAL(posix_spawn))(
             call->child, call->path, call->actions, call->attributes, call->argv, envp);
+    log_process(EVENT_EXEC, system_pid(), call);
     switch (call->route) {
     case BY_PATH:
         return REAL(execve)(call->path, call->argv, envp);
@@ -65,9 +68,11 @@ static enum preloading preloading_of(const struct request *call)
 static int start(struct request *call, words envp)
 {
     uint64_t blocked = masks_make_real();
-    int result = process.arena && !process.confined
-                     ? environment_pass_on(envp, preloading_of(call), forward, call)
-                     : forward(envp, call);
+    bool passes_on = process.arena && !process.confined;
+    enum preloading preloading = passes_on ? preloading_of(call) : PRELOAD_IGNORED;
+    call->should_arrive = preloading == PRELOAD_WORKS;
+    int result =
+        passes_on ? environment_pass_on(envp, preloading, forward, call) : forward(envp, call);
     if (blocked)
         system_mask(SIG_UNBLOCK, blocked);
     return result;
@@ -75,11 +80,10 @@ static int start(struct request *call, words envp)
 
 static int execute(struct request call, words envp)
 {
-    log_process(EVENT_EXEC, system_pid(), false);
     if (process.arena && runtime_in_borrowed_memory())
         threads_note_spawn(system_pid());
     int result = start(&call, envp);
-    log_process(EVENT_ARRIVAL, system_pid(), false);
+    log_process(EVENT_ARRIVAL, system_pid(), &call);
     return result;
 }
 
@@ -123,7 +127,7 @@ static int spawn(struct request call, words envp)
     int result = start(&call, envp);
     threads_end_spawn(record, result == 0 ? *call.child : 0);
     if (result == 0)
-        log_process(EVENT_EXEC, *call.child, true);
+        log_process(EVENT_EXEC, *call.child, &call);
     return result;
 }
 
@@ -131,7 +135,8 @@ static int spawn(struct request call, words envp)
     WRAPPER(int, name, pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,  \
             const posix_spawnattr_t *attributes, words argv, words envp)                           \
     {                                                                                              \
-        return spawn((struct request){route, 0, path, argv, 0, child, actions, attributes}, envp); \
+        return spawn((struct request){route, 0, path, argv, 0, child, actions, attributes, false}, \
+                     envp);                                                                        \
     }
 
 SPAWNS(posix_spawn, BY_PATH)

@@ -97,6 +97,7 @@ enum { MOST_STACK_BYTES = 64 << 10 }; /* a larger environment or command is pass
 typedef int program_starter(char *const *environment, void *request);
 const char *environment_arrive(char **environment); /* returns the arena's path, or NULL */
 bool environment_is_complete(char *const *environment);
+bool environment_leads_here(char *const *environment); /* to this runtime and this arena */
 int environment_pass_on(char *const *environment, enum preloading preloading,
                         program_starter *start, void *request);
 

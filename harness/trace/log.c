@@ -56,7 +56,7 @@ static void read_threads(struct log *log, const struct arena *arena)
 struct process_state {
     int key;       /* a pid */
     bool starting; /* another program, in which the runtime has not arrived yet */
-    bool arrived;
+    bool arrived, should_arrive, exited;
 };
 
 static struct process_state *process_with(struct process_state **processes, int pid)
@@ -64,6 +64,13 @@ static struct process_state *process_with(struct process_state **processes, int 
     if (hmgeti(*processes, pid) < 0)
         hmputs(*processes, (struct process_state){.key = pid});
     return hmgetp(*processes, pid);
+}
+
+/* A child may be killed, or outlast the trial, while it is still being loaded. */
+static bool ran_out_of_reach(const struct log *log, const struct process_state *process)
+{
+    return process->starting &&
+           (!process->should_arrive || process->exited || process->key == log->top_pid);
 }
 
 static void follow_processes(struct log *log)
@@ -76,6 +83,8 @@ static void follow_processes(struct log *log)
             process_with(&processes, thread->pid);
     }
     EACH (event, log->events) {
+        if (event->kind == EVENT_REAPED && hmgeti(processes, event->reaped.pid) >= 0)
+            process_with(&processes, event->reaped.pid)->exited |= !event->reaped.signal;
         if (event->kind != EVENT_EXEC && event->kind != EVENT_ARRIVAL)
             continue;
         struct process_state *process = process_with(&processes, event->exec.pid);
@@ -83,11 +92,12 @@ static void follow_processes(struct log *log)
         if (event->kind == EVENT_ARRIVAL || !event->exec.logged_by_parent || !process->arrived)
             process->starting = event->kind == EVENT_EXEC;
         process->arrived |= event->kind == EVENT_ARRIVAL;
+        process->should_arrive = event->exec.should_arrive;
     }
     log->process_count = (int)hmlen(processes);
     log->thread_count += log->process_count;
     for (int i = 0; i < log->process_count; i++)
-        log->facts |= processes[i].starting ? FACT_OUT_OF_REACH : 0;
+        log->facts |= ran_out_of_reach(log, &processes[i]) ? FACT_OUT_OF_REACH : 0;
     hmfree(processes);
 }
 

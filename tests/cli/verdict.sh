@@ -53,6 +53,45 @@ test_threads_out_of_reach_are_untested_behind_any_wrapper() {
     noted 'only repeated'
 }
 
+# The loader waits at the pipe for ever, so it never comes to the runtime's constructor.
+test_a_child_that_ends_while_it_is_loaded_was_not_out_of_reach() {
+    local ending
+    mkfifo pipe
+    for ending in 'kill $!; wait' 'kill $!' true; do
+        jostle 0 hunt --trials 5 -- sh -c 'LD_PRELOAD=$LD_PRELOAD:./pipe env & sleep 0.02; '"$ending"
+        holds '.cells[0].coverage.gaps | all(test("only repeated") | not)'
+    done
+    link_statically habits helper
+    jostle 0 hunt --trials 5 -- sh -c './helper nap=60000 & sleep 0.1; kill $!; wait'
+    noted 'only repeated'
+}
+
+test_threads_with_no_room_for_the_runtime_are_untested() {
+    untested 'never disturbed' --trials 5 -- sh -c 'ulimit -v 20000; "$0" thread; true' "$HABITS"
+}
+
+# A child's folder changes after its program was judged by the same relative path.
+test_threads_of_a_program_that_was_misjudged_are_untested() {
+    mkdir inner
+    link_statically habits inner/program
+    cp "$HABITS" program
+    cc -D_GNU_SOURCE -o spawner -xc - <<'END'
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(void)
+{
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, "inner");
+    posix_spawn(&child, "./program", &actions, NULL, (char *[]){"program", "thread", NULL}, environ);
+    return wait(NULL) != child;
+}
+END
+    untested 'never disturbed' --trials 5 -- ./spawner
+}
+
 test_threads_in_a_sandbox_are_untested() {
     local sandbox=(bwrap --dev-bind / / --unshare-pid --proc /proc)
     need bwrap
