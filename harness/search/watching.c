@@ -63,39 +63,14 @@ static void decode_at(struct search *search, struct place place)
                                  (uint32_t)place.offset));
 }
 
-/*
- * The join or reaping that leaves a thread alone for good, or NULL. What it runs next
- * conflicts with nothing. In a GoogleTest program of 1,000 tests, that is 3,000 sites of 3,276.
- */
-static const struct event *last_join(const struct log *log)
-{
-    AUTO_FREE bool *joined = allocate(arrlenu(log->threads));
-    const struct event *last = NULL;
-    EACH (event, log->events) {
-        if (event->kind == EVENT_CALL && event->call.kind == CALL_JOIN &&
-            event->call.object < arrlenu(log->threads)) {
-            joined[event->call.object] = true;
-            last = event;
-        }
-        for (long i = 0; event->kind == EVENT_REAPED && i < arrlen(log->threads); i++) {
-            if (log->threads[i].pid == event->reaped.pid) {
-                joined[i] = true;
-                last = event;
-            }
-        }
-    }
-    for (long i = 0; last && i < arrlen(log->threads); i++)
-        if (!joined[i] && i != last->thread &&
-            log->threads[i].image == log->threads[last->thread].image)
-            return NULL;
-    return last;
-}
-
 void watching_learn(struct search *search, const struct outcome *outcome)
 {
     const struct log *log = &outcome->log;
-    /* An explanation needs what the failing check read, too. */
-    const struct event *alone = outcome->trial.orders & ORDER_DETAIL ? NULL : last_join(log);
+    /*
+     * What a thread runs once it is alone conflicts with nothing: in a GoogleTest program of 1,000
+     * tests, 3,000 sites of 3,276. An explanation needs what the failing check read, though.
+     */
+    const struct event *alone = outcome->trial.orders & ORDER_DETAIL ? NULL : log_last_join(log);
     long sites = search->watched_count;
     bool has_new_modules = cover_new_modules(search);
     uint64_t last_caller = 0;

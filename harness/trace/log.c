@@ -167,6 +167,30 @@ bool log_any_fired(const struct log *log)
     return false;
 }
 
+const struct event *log_last_join(const struct log *log)
+{
+    AUTO_FREE bool *joined = allocate(arrlenu(log->threads));
+    const struct event *last = NULL;
+    EACH (event, log->events) {
+        if (event->kind == EVENT_CALL && event->call.kind == CALL_JOIN &&
+            event->call.object < arrlenu(log->threads)) {
+            joined[event->call.object] = true;
+            last = event;
+        }
+        for (long i = 0; event->kind == EVENT_REAPED && i < arrlen(log->threads); i++) {
+            if (log->threads[i].pid == event->reaped.pid) {
+                joined[i] = true;
+                last = event;
+            }
+        }
+    }
+    for (long i = 0; last && i < arrlen(log->threads); i++)
+        if (!joined[i] && i != last->thread &&
+            log->threads[i].image == log->threads[last->thread].image)
+            return NULL;
+    return last;
+}
+
 struct place log_place(const struct log *log, const struct event *event, uint64_t address)
 {
     const struct mapping *found = NULL;

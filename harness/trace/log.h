@@ -52,6 +52,9 @@ static inline bool facts_lack_runtime(uint32_t facts)
 bool log_fired(const struct log *log, int pause);
 bool log_any_fired(const struct log *log);
 
+/* The join or reaping that leaves a thread alone in its program for good, or NULL. */
+const struct event *log_last_join(const struct log *log);
+
 /* Where an address was, for the thread of `event` and at its time. */
 struct place log_place(const struct log *log, const struct event *event, uint64_t address);
 

@@ -33,7 +33,8 @@ static void begin(struct recording *recording)
 
 static void end(struct recording *recording)
 {
-    trace_release(&recording->trace);
+    if (recording->trace.clocks)
+        trace_release(&recording->trace);
     log_release(&recording->log);
     program_release(&recording->program);
 }
@@ -125,6 +126,26 @@ static void a_barrier_orders_its_rounds_and_reaping_a_process(void **state)
     assert_false(orders(&run, between, slow));
     assert_false(orders(&run, in_child, slow));
     assert_true(orders(&run, in_child, reaped));
+    end(&run);
+}
+
+static void a_thread_is_alone_once_it_has_joined_or_reaped_all_others(void **state)
+{
+    (void)state;
+    struct recording run;
+    begin(&run);
+    int other = start(&run, 0, 1), child = start(&run, 0, 2);
+    start(&run, child, 2);
+    call(&run, 0, CALL_JOIN, other);
+    record(&run, 0, EVENT_REAPED, (struct event){.reaped.pid = 3});
+    assert_null(log_last_join(&run.log));
+    long reaping = record(&run, 0, EVENT_REAPED, (struct event){.reaped.pid = 2});
+    touch(&run, 0, LOAD, DATA);
+    assert_ptr_equal(log_last_join(&run.log), &run.log.events[reaping]);
+    int late = start(&run, 0, 1);
+    assert_null(log_last_join(&run.log));
+    long joining = call(&run, 0, CALL_JOIN, late);
+    assert_ptr_equal(log_last_join(&run.log), &run.log.events[joining]);
     end(&run);
 }
 
@@ -220,6 +241,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lock_is_known_with_its_stretch_but_fixes_no_order),
         cmocka_unit_test(a_barrier_orders_its_rounds_and_reaping_a_process),
+        cmocka_unit_test(a_thread_is_alone_once_it_has_joined_or_reaped_all_others),
         cmocka_unit_test(hand_overs_and_totals_tell_of_visits_that_were_not_logged),
         cmocka_unit_test(a_mapping_is_one_object_wherever_each_program_has_it),
         cmocka_unit_test(order_agrees_with_sets_on_random_starts_and_joins),
