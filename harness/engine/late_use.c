@@ -14,14 +14,14 @@ static bool is_habit(struct session *session, const struct outcome *outcome, str
 {
     struct sought sought = {0};
     sought_add(&sought, outcome->failures);
+    /* Most such failures are no habit, which the first trial shows. */
     struct question question = {
         .plan = plain, .sought = &sought, .fresh = true, .passes = 1, .trials = 1};
     *tally = estimate(&session->source, &question);
-    question.trials = LEAST_RUNS_OF_A_HABIT - 1;
-    if (tally->failed == tally->trials)
-        tally_add(tally, estimate(&session->source, &question));
-    question.trials = RUNS_OF_A_HABIT - LEAST_RUNS_OF_A_HABIT;
-    question.deadline = clock_seconds() + SECONDS_TO_ASK;
+    question.trials = RUNS_OF_A_HABIT - 1;
+    question.least = LEAST_RUNS_OF_A_HABIT - 1;
+    question.deadline =
+        clock_seconds() + SECONDS_TO_ASK + (double)question.least * session->runner.usual_seconds;
     if (tally->failed == tally->trials)
         tally_add(tally, estimate(&session->source, &question));
     sought_release(&sought);
@@ -80,11 +80,12 @@ bool session_blames_poison(struct session *session, const struct outcome *outcom
         return false;
     bool blames = runner->keeps_freed && !outcome->kept_freed, looks = !runner->keeps_freed;
     for (int i = 0; looks && i < TRACES_TO_LOOK; i++) {
-        struct trial trial = {.plan.poison = true, .fresh = true};
-        search_trace(session->search, &trial);
-        struct outcome traced;
-        if (!session_run(session, trial, &traced))
-            break;
+        struct outcome traced = {0};
+        estimate(&session->source, &(struct question){.plan = &(struct plan){.poison = true},
+                                                      .fresh = true,
+                                                      .traced = true,
+                                                      .trials = 1,
+                                                      .example = &traced});
         blames = session_warn_of_late_use(session, &traced);
         looks =
             traced.kind && !traced.failures->caught_early && search_is_learning(session->search);

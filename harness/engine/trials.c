@@ -43,6 +43,11 @@ static struct trial source_propose(void *context)
     return search_next(((struct session *)context)->search);
 }
 
+static void source_trace(void *context, struct trial *trial)
+{
+    search_trace(((struct session *)context)->search, trial);
+}
+
 static void source_start(void *context, struct trial trial)
 {
     runner_start(&((struct session *)context)->runner, trial);
@@ -61,7 +66,7 @@ static double source_now(void *context)
 
 struct trial_source session_source(struct session *session)
 {
-    return (struct trial_source){session,      source_width, source_propose,
+    return (struct trial_source){session,      source_width, source_propose, source_trace,
                                  source_start, source_next,  source_now};
 }
 

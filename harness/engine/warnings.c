@@ -12,9 +12,7 @@
 #define SERVER_ADVICE                                                                              \
     "To test a server, list it under \"services\" in a scenario, with a client as the command"
 
-/* Four failures in four trials, against none in four, is the smallest sample with a p below 0.05.
- */
-enum { MOST_WARNINGS = 100, TRACED_WITNESSES = 4 };
+enum { MOST_WARNINGS = 100 };
 /* For measuring the stall, in lengths of the trial that failed. */
 static const double MEASURING_TRIALS = 8;
 
@@ -76,35 +74,13 @@ static void warn_of_timing(struct session *session, const struct outcome *outcom
     add_timing_warning(session, &outcome->trial.plan, outcome, warning);
 }
 
-/* The same failure comes whenever it is traced, and never under the same pauses alone. */
-static bool fails_of_tracing(struct session *session, const struct outcome *outcome)
-{
-    struct sought sought = {0};
-    sought_add(&sought, outcome->failures);
-    struct question untraced = {
-        .plan = &outcome->trial.plan, .sought = &sought, .failures = 1, .trials = TRACED_WITNESSES};
-    bool fails = !estimate(&session->source, &untraced).failed;
-    for (int i = 0; fails && i < TRACED_WITNESSES; i++) {
-        struct trial trial = {0};
-        search_trace(session->search, &trial);
-        struct outcome traced = {0};
-        fails = session_run(session, trial, &traced) && outcome_shows(&traced, &sought);
-        outcome_release(&traced);
-    }
-    sought_release(&sought);
-    return fails;
-}
-
 bool session_warn_of_tracing(struct session *session, const struct outcome *outcome)
 {
     struct runner *runner = &session->runner;
-    /* A failed run ends early, so it may have been slowed by as much as its whole length. */
-    double slowed = outcome_concurrent_seconds(outcome) - outcome->held;
-    if (!(outcome->trial.orders & ORDER_TRACE) || slowed <= runner_max_stall(runner) ||
-        outcome->failures->memory_error)
+    if (!stall_suspects_tracing(outcome, runner_max_stall(runner)))
         return false;
     uint64_t key = hash_mix(identity_key(outcome->failures), ORDER_TRACE);
-    if (hmgeti(session->warned, key) < 0 && !fails_of_tracing(session, outcome))
+    if (hmgeti(session->warned, key) < 0 && !stall_blames_tracing(&session->source, outcome))
         return false;
     long index = take_index(session, key);
     if (index == arrlen(session->result->warnings)) {

@@ -26,7 +26,8 @@ static bool wants_more(const struct trial_source *source, const struct question 
            (!question->failures || tally.failed < question->failures) &&
            (!question->passes || tally.trials - tally.failed < question->passes) &&
            (!question->futile || tally.failed || tally.trials < question->futile) &&
-           (!started || !question->deadline || source->now(source->context) < question->deadline);
+           (started < (question->least ?: 1) || !question->deadline ||
+            source->now(source->context) < question->deadline);
 }
 
 static struct trial next_trial(const struct trial_source *source, const struct question *question,
@@ -38,6 +39,8 @@ static struct trial next_trial(const struct trial_source *source, const struct q
     trial.fresh |= question->fresh;
     trial.timeout = question->timeout;
     trial.stands_after = question->stands_after;
+    if (question->traced)
+        source->trace(source->context, &trial);
     return trial;
 }
 

@@ -11,6 +11,7 @@ struct trial_source {
     void *context;
     int (*width)(void *context); /* how many may run at once; 0 if none may start */
     struct trial (*propose)(void *context);
+    void (*trace)(void *context, struct trial *trial);    /* makes it log all that runs */
     void (*start)(void *context, struct trial trial);     /* takes over its plan */
     bool (*next)(void *context, struct outcome *outcome); /* false if none is running */
     double (*now)(void *context);
@@ -24,7 +25,7 @@ struct question {
     bool (*takes_stand_in)(const struct outcome *outcome, void *context);
     void *context;
 
-    bool fresh;
+    bool fresh, traced;
     int jobs;            /* at most; 0 for as many as the source allows */
     double timeout;      /* 0 for the usual */
     double stands_after; /* as in a trial */
@@ -32,7 +33,8 @@ struct question {
     long trials;           /* at most */
     long failures, passes; /* stop at so many of either; 0 for no limit */
     long futile;           /* stop at so many passes if none has failed; 0 for no limit */
-    double deadline;       /* start none after it, but for the first; 0 for none */
+    double deadline;       /* start none after it; 0 for none */
+    long least;            /* so many may start even then, and the first always does */
 
     struct outcome *example; /* receives the first that failed so, if its kind is FAILURE_NONE */
     struct outcome **others; /* if set, an stb_ds array that receives a few that failed otherwise */

@@ -9,11 +9,25 @@
 enum { DECIDING_TRIALS = 4, RECHECKS = 2, MOST_TRIALS = 16, HALVINGS = 4 };
 static const double SIGNIFICANCE = 0.05;
 
+/* No slowness excuses a memory error, a sanitizer's report or a deadlock. */
+static bool is_giving_up(const struct identity *failure)
+{
+    return !failure->memory_error &&
+           (failure->kind == FAILURE_EXIT || failure->kind == FAILURE_CRASH);
+}
+
 bool stall_is_suspect(const struct outcome *outcome, double max_stall)
 {
-    const struct identity *failure = outcome->failures;
-    return outcome->stall > max_stall && !failure->memory_error &&
-           (failure->kind == FAILURE_EXIT || failure->kind == FAILURE_CRASH);
+    return outcome->stall > max_stall && is_giving_up(outcome->failures);
+}
+
+bool stall_suspects_tracing(const struct outcome *outcome, double max_stall)
+{
+    /* A failed run ends early, so it may have been slowed by as much as its whole length. */
+    double slowed = outcome_concurrent_seconds(outcome) - outcome->held;
+    /* The timeout allows for pauses, but can only guess at what tracing costs. */
+    return (outcome->trial.orders & ORDER_TRACE) && slowed > max_stall &&
+           (is_giving_up(outcome->failures) || outcome->failures->kind == FAILURE_TIMEOUT);
 }
 
 static double shortest_failing_stall(const struct trial_source *source, struct question question,
@@ -28,20 +42,11 @@ static double shortest_failing_stall(const struct trial_source *source, struct q
     return unbearable;
 }
 
-/* Asks until there are enough failures or trials, or the deadline comes. The first few trials
- * always run. */
 static struct tally ask(const struct trial_source *source, struct question question, long trials)
 {
-    double deadline = question.deadline;
-    question.deadline = 0;
-    question.trials = trials < DECIDING_TRIALS ? trials : DECIDING_TRIALS;
-    struct tally tally = estimate(source, &question);
-    question.deadline = deadline;
-    question.trials = trials - question.trials;
-    question.failures -= tally.failed;
-    if (question.failures > 0 && source->now(source->context) < deadline)
-        tally_add(&tally, estimate(source, &question));
-    return tally;
+    question.trials = trials;
+    question.least = DECIDING_TRIALS;
+    return estimate(source, &question);
 }
 
 static struct stall_verdict judge(const struct trial_source *source, const struct stall_case *doubt,
@@ -90,4 +95,18 @@ struct stall_verdict stall_judge(const struct trial_source *source, const struct
     struct stall_verdict verdict = judge(source, doubt, &sought, &unpoisoned);
     sought_release(&sought);
     return verdict;
+}
+
+bool stall_blames_tracing(const struct trial_source *source, const struct outcome *outcome)
+{
+    struct sought sought = {0};
+    sought_add(&sought, outcome->failures);
+    struct question paused = {.plan = &outcome->trial.plan, .sought = &sought, .failures = 1};
+    /* One at a time, or they would slow each other down too. */
+    struct question traced = {
+        .plan = &(struct plan){0}, .sought = &sought, .traced = true, .jobs = 1, .passes = 1};
+    struct tally without = ask(source, paused, DECIDING_TRIALS);
+    struct tally with = without.failed ? (struct tally){0} : ask(source, traced, DECIDING_TRIALS);
+    sought_release(&sought);
+    return with.failed == with.trials && statistics_fisher(with, without) < SIGNIFICANCE;
 }

@@ -24,3 +24,10 @@ struct stall_verdict {
 bool stall_is_suspect(const struct outcome *outcome, double max_stall);
 
 struct stall_verdict stall_judge(const struct trial_source *source, const struct stall_case *doubt);
+
+/*
+ * Tracing slows every thread, and no clock stands still for that. It is to blame if the failure
+ * comes whenever the test is traced, and never under the same pauses alone.
+ */
+bool stall_suspects_tracing(const struct outcome *outcome, double max_stall);
+bool stall_blames_tracing(const struct trial_source *source, const struct outcome *outcome);

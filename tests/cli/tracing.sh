@@ -57,6 +57,11 @@ test_a_limit_that_only_tracing_exceeds_is_a_warning() {
     holds '.cells[0].warnings[0] | .kind == "timing" and (.cause[0] | test("traced"))'
 }
 
+test_a_deadlock_that_only_tracing_brings_about_is_a_failure() {
+    needs_instruction_pauses
+    finds '.kind == "deadlock"' --no-shrink -- "$UNSAMPLED" hurried deadlock
+}
+
 test_real_software_gives_the_same_results_with_every_site_probed() {
     needs_instruction_pauses
     local work

@@ -82,6 +82,8 @@ static void never_called(void)
 
 enum { CODE_BYTES = 16 };
 static char plain_code[CODE_BYTES];
+static int deadlocks;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* Stands in for a test whose own time limit runs out whenever it is traced. */
 static void *give_up_if_traced(void *unused)
@@ -89,11 +91,14 @@ static void *give_up_if_traced(void *unused)
     if (memcmp(plain_code, (const void *)never_called, CODE_BYTES) == 0)
         return unused;
     usleep(100000);
+    while (deadlocks)
+        pthread_mutex_lock(&mutex);
     exit(1);
 }
 
-static void hurried(void)
+static void hurried(int ends_in_deadlock)
 {
+    deadlocks = ends_in_deadlock;
     memcpy(plain_code, (const void *)never_called, CODE_BYTES);
     run_two(give_up_if_traced);
 }
@@ -151,7 +156,7 @@ int main(int argc, char **argv)
     else if (!strcmp(which, "last_of_many"))
         run_two(read_last_of_many);
     else if (!strcmp(which, "hurried"))
-        hurried();
+        hurried(argc > 2);
     else if (!strcmp(which, "mapping"))
         count_in_mapping();
     else if (!strcmp(which, "file"))

@@ -40,6 +40,12 @@ static struct trial propose(void *context)
     return (struct trial){0};
 }
 
+static void trace(void *context, struct trial *trial)
+{
+    (void)context;
+    trial->orders |= ORDER_TRACE;
+}
+
 static void start(void *context, struct trial trial)
 {
     struct simulation *simulation = context;
@@ -71,7 +77,7 @@ static double now(void *context)
 
 static struct trial_source source_of(struct simulation *simulation)
 {
-    return (struct trial_source){simulation, width, propose, start, next, now};
+    return (struct trial_source){simulation, width, propose, trace, start, next, now};
 }
 
 static struct tally ask(struct simulation *simulation, struct question question,
@@ -159,6 +165,7 @@ static void every_limit_of_a_question_holds(void **state)
                                     .failures = (long)random_below(&random, 5),
                                     .passes = (long)random_below(&random, 9),
                                     .deadline = (double)random_below(&random, 4),
+                                    .least = (long)random_below(&random, 3) * 20,
                                     .mixed = round % 2};
         struct tally tally = ask(&simulation, question, &assertion);
         long at_once =
@@ -170,12 +177,13 @@ static void every_limit_of_a_question_holds(void **state)
         assert_int_equal(simulation.proposed, question.mixed ? tally.trials / 2 : 0);
         assert_true(!question.failures || tally.failed < question.failures + at_once);
         assert_true(!question.passes || passes < question.passes + at_once);
-        assert_true(!question.deadline ||
+        assert_true(!question.deadline || tally.trials <= question.least ||
                     simulation.clock < question.deadline + (double)(at_once + 1) * TRIAL_SECONDS);
         assert_true(tally.trials == question.trials ||
                     (question.failures && tally.failed >= question.failures) ||
                     (question.passes && passes >= question.passes) ||
-                    (question.deadline && simulation.clock >= question.deadline));
+                    (question.deadline && simulation.clock >= question.deadline &&
+                     tally.trials >= question.least));
     }
 }
 
@@ -269,6 +277,51 @@ static void an_order_bug_or_a_memory_error_is_not_put_down_to_the_stall(void **s
     for (size_t i = 0; i < COUNT_OF(never); i++)
         assert_false(stall_is_suspect(
             &(struct outcome){.stall = HOLD, .failures = (struct identity *)&never[i]}, MAX_STALL));
+}
+
+static void fails_if_traced(struct simulation *simulation, struct outcome *outcome)
+{
+    if (outcome->trial.orders & ORDER_TRACE)
+        fails_by_chance(simulation, outcome);
+}
+
+static void fails_if_traced_or_is_spoiled(struct simulation *simulation, struct outcome *outcome)
+{
+    fails_if_traced(simulation, outcome);
+    outcome->spoiled = !outcome->failures;
+}
+
+static bool blames_tracing(struct simulation simulation, struct identity failure)
+{
+    struct outcome seen = {.trial.orders = ORDER_TRACE, .reply.seconds = TRIAL_SECONDS};
+    arrput(seen.failures, failure);
+    simulation.width = 2;
+    struct trial_source source = source_of(&simulation);
+    bool blames = stall_suspects_tracing(&seen, MAX_STALL) && stall_blames_tracing(&source, &seen);
+    outcome_release(&seen);
+    return blames;
+}
+
+static void tracing_is_blamed_only_for_a_limit_that_it_alone_always_runs_out(void **state)
+{
+    (void)state;
+    assert_true(blames_tracing((struct simulation){fails_if_traced, .rate = 1}, assertion));
+    assert_false(blames_tracing((struct simulation){fails_if_traced, .rate = 1}, locked_out));
+    assert_false(blames_tracing((struct simulation){fails_if_traced, .rate = 0}, assertion));
+    assert_false(blames_tracing((struct simulation){fails_by_chance, .rate = 1}, assertion));
+    assert_false(
+        blames_tracing((struct simulation){fails_if_traced_or_is_spoiled, .rate = 1}, assertion));
+
+    struct identity failure = {.kind = FAILURE_TIMEOUT};
+    struct outcome seen = {
+        .trial.orders = ORDER_TRACE, .reply.seconds = TRIAL_SECONDS, .failures = &failure};
+    assert_true(stall_suspects_tracing(&seen, MAX_STALL));
+    const struct identity never[] = {
+        fault, {.kind = FAILURE_DEADLOCK}, {.kind = FAILURE_SANITIZER}};
+    for (size_t i = 0; i < COUNT_OF(never); i++) {
+        failure = never[i];
+        assert_false(stall_suspects_tracing(&seen, MAX_STALL));
+    }
 }
 
 enum { THREADED = FACT_LOADED | FACT_THREADS, DISTURBED = THREADED | FACT_THREAD_STOPPED };
@@ -377,6 +430,7 @@ int main(void)
         cmocka_unit_test(a_stand_in_keeps_to_the_kind_the_test_and_the_words),
         cmocka_unit_test(a_stall_is_blamed_only_past_the_limit_and_is_measured),
         cmocka_unit_test(an_order_bug_or_a_memory_error_is_not_put_down_to_the_stall),
+        cmocka_unit_test(tracing_is_blamed_only_for_a_limit_that_it_alone_always_runs_out),
         cmocka_unit_test(a_pass_needs_the_tests_own_threads_to_be_disturbed),
         cmocka_unit_test(a_filter_that_leaves_nothing_is_no_pass),
         cmocka_unit_test(a_fix_must_be_covered_as_well),
