@@ -23,6 +23,14 @@ static inline uint64_t hash_bytes(const void *bytes, size_t length)
     return hash;
 }
 
+static inline uint64_t hash_text(const char *text)
+{
+    size_t length = 0;
+    while (text && text[length])
+        length++;
+    return text ? hash_bytes(text, length) : 0;
+}
+
 struct random {
     uint64_t state;
 };

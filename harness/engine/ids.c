@@ -11,7 +11,7 @@
 static uint64_t alias_key(const char *scenario, const char *variant, const char *id)
 {
     AUTO_FREE char *name = result_key(scenario, variant, id);
-    return hash_bytes(name, strlen(name));
+    return hash_text(name);
 }
 
 static void add_alias(struct engine *engine, uint64_t key, const char *id)

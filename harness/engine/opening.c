@@ -17,10 +17,9 @@ static const double PATIENCE = 2;
 static bool only_exited(const struct outcome *outcome)
 {
     const struct service_report *services = &outcome->reply.services;
-    bool hung = outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT;
     /* A service that is never ready has most often been given the wrong sign of it. */
     return outcome->kind == FAILURE_EXIT ||
-           (hung && services->blamed && services->phase == SERVICE_STARTING) ||
+           (outcome_hung(outcome) && services->blamed && services->phase == SERVICE_STARTING) ||
            (outcome->filtered && outcome->reply.ending == ENDED_EXITED && outcome->reply.code);
 }
 

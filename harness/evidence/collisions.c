@@ -5,8 +5,6 @@
 #include "harness/program/elf_file.h"
 #include "harness/trace/library.h"
 
-#include <string.h>
-
 /* Every trial is scanned. These keep the scan linear however many threads a shuffle holds. */
 enum { MOST_HELD = 32, MOST_COLLISIONS = 64 };
 
@@ -21,7 +19,7 @@ static bool read_import(const char *callee, const struct event *event, struct in
     intent->writes = call->first != TOUCH_USE;
     if (call->space == SPACE_HIDDEN) {
         /* Not the table's state: its families share less than they seem to. */
-        intent->address = hash_bytes(callee, strlen(callee));
+        intent->address = hash_text(callee);
         return string_equal(call->state, "strtok") || string_equal(call->state, "time");
     }
     if (call->space == SPACE_DESCRIPTORS)

@@ -24,7 +24,7 @@ struct race_instance {
 };
 
 /*
- * Fills in the warning's id, summary, cause, stacks and steps, and gives the variable's name, if it
+ * Fills in the warning's id, summary, cause, stacks and steps, and gives the object's name, if it
  * has one, for the caller to free. Returns false, and does neither, if a read may be optimistic.
  */
 bool data_race_describe(struct program *program, const struct race_instance *instance,

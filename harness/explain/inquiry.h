@@ -64,7 +64,7 @@ bool is_two_sided(const struct conflict *conflict);
 /* story.c. Adds a sentence to the cause. */
 __attribute__((format(printf, 2, 3))) void tell(struct inquiry *inquiry, const char *format, ...);
 
-/* Adds a step to the picture; finish_story puts them in order. */
+/* Adds a step to the picture, in order of time, unless its event has one. */
 void note(struct inquiry *inquiry, const struct event *event, enum step_kind kind,
           const char *text);
 bool is_noted(const struct inquiry *inquiry, const struct event *event);
@@ -84,6 +84,8 @@ void tell_conflicts(struct inquiry *inquiry);
 /* "OPENING thread 2 read OBJECT in lookup (cache.c:27)". The object is named if it is NULL. */
 void tell_touch(struct inquiry *inquiry, const char *opening, const struct touch *other,
                 const char *object);
+
+/* Gives the steps to the finding, with the failure as the last. */
 void finish_story(struct inquiry *inquiry);
 
 /* The user's code behind an event, as a frame (or NULL) and in words. */

@@ -2,7 +2,6 @@
 #include "harness/explain/scene.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { MOST_STUCK = 1024 };
@@ -15,11 +14,9 @@ const char *scene_keep(struct scene *scene, char *text)
 
 const char *say(struct scene *scene, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = string_format_list(format, arguments);
     va_end(arguments);
     return scene_keep(scene, text);
 }
@@ -81,11 +78,6 @@ const char *signal_name(struct scene *scene, int number)
 {
     const char *name = sigabbrev_np(number);
     return name ? say(scene, "SIG%s", name) : say(scene, "signal %d", number);
-}
-
-uint64_t hash_text(const char *text)
-{
-    return text ? hash_bytes(text, strlen(text)) : 0;
 }
 
 const struct event *crash_detail(const struct scene *scene, enum event_kind kind)
@@ -200,7 +192,7 @@ static const struct event *choose_stuck(const struct scene *scene)
 struct scene scene_open(struct program *program, const struct outcome *outcome)
 {
     struct scene scene = {.program = program, .outcome = outcome, .log = &outcome->log};
-    if (outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT) {
+    if (outcome_hung(outcome)) {
         find_stuck(&scene);
         scene.victim = choose_stuck(&scene);
     } else if (outcome->kind == FAILURE_CRASH || outcome->kind == FAILURE_EXIT) {

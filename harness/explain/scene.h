@@ -42,7 +42,6 @@ const struct stuck *stuck_of(const struct scene *scene, const struct event *even
 const struct event *stuck_taking(const struct scene *scene, const struct stuck *waiter);
 
 const char *signal_name(struct scene *scene, int number);
-uint64_t hash_text(const char *text);
 
 /* The event of this kind that goes with the victim's crash, or NULL. */
 const struct event *crash_detail(const struct scene *scene, enum event_kind kind);

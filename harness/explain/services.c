@@ -12,7 +12,7 @@ static const char *say_sign(struct scene *scene, const struct service *service)
 static const char *say_fault(struct scene *scene, const struct service *service)
 {
     enum failure_kind kind = scene->outcome->kind;
-    bool hung = kind == FAILURE_DEADLOCK || kind == FAILURE_TIMEOUT;
+    bool hung = outcome_hung(scene->outcome);
     const char *ended = kind == FAILURE_CRASH ? "crashed" : "ended";
     const char *stop = signal_name(scene, service->stop);
     switch (scene->outcome->reply.services.phase) {
@@ -56,7 +56,7 @@ uint64_t signature_with_service(const struct outcome *outcome, uint64_t signatur
 {
     const struct service_report *report = &outcome->reply.services;
     /* Whether a crash or an exit comes just before the stop signal or just after is chance. */
-    bool hung = outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT;
+    bool hung = outcome_hung(outcome);
     if (!report->blamed || outcome->kind == FAILURE_SANITIZER ||
         (outcome->kind == FAILURE_CRASH && (outcome->log.facts & FACT_CRASHED)))
         return signature;

@@ -3,7 +3,6 @@
 #include "harness/program/elf_file.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -19,11 +18,9 @@ struct note {
 
 void tell(struct inquiry *inquiry, const char *format, ...)
 {
-    char *sentence;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&sentence, format, arguments) < 0)
-        abort();
+    char *sentence = string_format_list(format, arguments);
     va_end(arguments);
     if (inquiry->finding->cause)
         string_append(&arrlast(inquiry->finding->cause), ";");

@@ -4,8 +4,6 @@
 #include "harness/trace/clocks.h"
 #include "harness/trace/library.h"
 
-#include <string.h>
-
 enum { WORD = 8, SMALL_NUMBERS = 4096, UNSIZED_BLOCK = 64 };
 enum { LOCK_BYTES = 4, MOST_LOCKS_HELD = 16, MOST_SHARINGS = 256 };
 
@@ -107,7 +105,7 @@ static struct touch on_object(struct touch touch, enum space space, uint64_t obj
 
 static struct touch on_state(struct touch touch, enum space space, const char *name)
 {
-    return on_object(touch, space, hash_bytes(name, strlen(name)));
+    return on_object(touch, space, hash_text(name));
 }
 
 static void add(struct reader *reader, struct touch touch, enum effect effect)

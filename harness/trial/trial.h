@@ -69,6 +69,11 @@ struct outcome {
 
 void outcome_release(struct outcome *outcome);
 
+static inline bool outcome_hung(const struct outcome *outcome)
+{
+    return outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT;
+}
+
 bool pause_is_at_start(const struct program *program, const struct pause *pause);
 
 /* Seconds from its first thread or child to its end. */
