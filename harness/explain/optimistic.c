@@ -17,9 +17,9 @@ struct access {
     struct instruction code;
 };
 
-/* stb_ds arrays, nearest first. `before` starts with the access itself. */
 struct surroundings {
-    struct access *before, *after;
+    struct access *before, *after; /* stb_ds arrays, nearest first */
+    const struct access *own;      /* the first of `before`; NULL if a call makes the access */
 };
 
 /* Appends what a function touches from `start` up to `end`, going backwards if that is lower. */
@@ -67,6 +67,8 @@ static struct surroundings surroundings_of(struct program *program, const struct
         add_accesses(image, module, (uint32_t)frame->offset + 1, UINT32_MAX, 0,
                      arrlen(around.after) + NEAREST, &around.after);
     }
+    if (around.before && around.before->code.offset == stack->offset)
+        around.own = around.before;
     return around;
 }
 
@@ -87,7 +89,7 @@ static bool announces(struct program *program, const struct surroundings *writer
                       const struct access *guard)
 {
     EACH (access, writer->before)
-        if (access != writer->before && access->code.flags & INSTRUCTION_WRITES &&
+        if (access != writer->own && access->code.flags & INSTRUCTION_WRITES &&
             may_be_same_word(access, guard) &&
             !write_is_ordinary(program, access->module, &access->code))
             return true;
@@ -107,7 +109,7 @@ bool read_is_optimistic(struct program *program, const struct frame *reader,
             found |= same && check->code.flags & INSTRUCTION_EXCHANGES;
             read_again |= same && !(check->code.flags & INSTRUCTION_WRITES);
         }
-        found = found || (read_again && guard != read.before && announces(program, &write, guard));
+        found = found || (read_again && guard != read.own && announces(program, &write, guard));
     }
     arrfree(read.before);
     arrfree(read.after);

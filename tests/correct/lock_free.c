@@ -231,6 +231,50 @@ static void copied_seqlock(void)
     side_by_side(copy_books_in, read_book);
 }
 
+/* Here the guard is the nearest access to each call. */
+static char motto[32];
+
+APART void write_motto(const char *text, size_t bytes)
+{
+    sequence++;
+    memcpy(motto, text, bytes);
+    sequence++;
+}
+
+static void change_motto(void)
+{
+    write_motto("be brief", sizeof "be brief");
+}
+
+static void read_initial(void)
+{
+    unsigned before;
+    do {
+        before = sequence;
+        seen = (unsigned char)motto[0];
+        atomic_thread_fence(memory_order_acquire);
+    } while (before % 2 || sequence != before);
+    CHECK(!seen || seen == 'b');
+}
+
+static void measure_motto(void)
+{
+    unsigned before;
+    size_t length;
+    do {
+        before = sequence;
+        length = strlen(motto);
+        atomic_thread_fence(memory_order_acquire);
+    } while (before % 2 || sequence != before);
+    CHECK(!length || length == strlen("be brief"));
+}
+
+static void calls_in_seqlock(void)
+{
+    side_by_side(change_motto, read_initial);
+    side_by_side(change_motto, measure_motto);
+}
+
 static struct node {
     unsigned next;
 } nodes[TEAM + 1] = {{0}, {2}, {3}, {0}};
@@ -436,4 +480,5 @@ static void neighbours(void)
 }
 
 MAIN(CASE(relaxed), CASE(volatile_flags), CASE(own_locks), CASE(seqlock), CASE(wide_seqlock),
-     CASE(copied_seqlock), CASE(versioned_stack), CASE(early_loads), CASE(neighbours))
+     CASE(copied_seqlock), CASE(calls_in_seqlock), CASE(versioned_stack), CASE(early_loads),
+     CASE(neighbours))
