@@ -9,6 +9,8 @@
 enum { MOST_HELD = 32, MOST_COLLISIONS = 64 };
 
 static const char *const string_writers[] = {"*printf", "*printf_chk", "*cpy", "*cpy_chk", NULL};
+/* Not memcmp, into which compilers merge comparisons that the source may never come to. */
+static const char *const string_readers[] = {"str*", "ato?", "puts", NULL};
 
 /* False unless the call is sure to touch it. Much in the library's table is only likely. */
 static bool read_import(const char *callee, const struct event *event, struct intent *intent)
@@ -16,7 +18,7 @@ static bool read_import(const char *callee, const struct event *event, struct in
     const struct library_call *call = library_find(callee);
     intent->is_call = true;
     intent->space = call->space;
-    intent->writes = call->first != TOUCH_USE;
+    intent->writes = call->first != TOUCH_USE && call->first != TOUCH_READ;
     if (call->space == SPACE_HIDDEN) {
         /* Not the table's state: its families share less than they seem to. */
         intent->address = hash_text(callee);
@@ -27,6 +29,8 @@ static bool read_import(const char *callee, const struct event *event, struct in
     /* Of a string, only the first byte is sure. */
     bool is_range = call->length == LENGTH_GIVEN;
     intent->size = is_range ? event->pause.size : event->pause.size > 0;
+    if (call->first == TOUCH_READ)
+        return matches_any(callee, string_readers);
     return call->first == TOUCH_WRITE && (is_range || matches_any(callee, string_writers));
 }
 

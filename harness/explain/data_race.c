@@ -21,7 +21,7 @@ static const char *verb_of_call(const struct intent *intent)
 {
     if (intent->space == SPACE_DESCRIPTORS && intent->writes)
         return "close";
-    return intent->space == SPACE_MEMORY ? "write" : "use";
+    return intent->space != SPACE_MEMORY ? "use" : intent->writes ? "write" : "read";
 }
 
 static struct party party_of(struct scene *scene, const struct race_instance *instance, int side)
@@ -152,7 +152,7 @@ bool data_race_describe(struct program *program, const struct race_instance *ins
                                     party_of(&scene, instance, !proof->side)};
     /* A guard may be in a caller, so a read cannot be judged without its stack. */
     bool is_race =
-        parties[1].intent->writes || parties[1].intent->is_call ||
+        parties[1].intent->writes || parties[1].intent->space != SPACE_MEMORY ||
         (instance->outcome && !read_is_optimistic(program, parties[1].stack, parties[0].stack));
     if (is_race) {
         struct object object = object_of(&scene, instance, parties, proof->target);

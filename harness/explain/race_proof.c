@@ -246,7 +246,7 @@ static bool races_with(struct program *program, const struct write *write, const
     if (!write->ground)
         return false;
     if (other->is_call)
-        return true;
+        return other->writes || write->ground > GROUND_UPDATE;
     /* A home-made lock is taken with a locked instruction, and may be left with any store. */
     if (other->locked)
         return write->updates && !(site->instruction.flags & INSTRUCTION_EXCHANGES) &&

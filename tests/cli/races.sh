@@ -45,6 +45,8 @@ test_each_kind_of_race_is_named() {
     warns 'append' "$UNNOTICED" vector
     warns '`title.* in set_title' "$UNNOTICED" copy
     warns '`title.* in format_title' "$UNNOTICED" format
+    warns '`title.* in format_title .* measure_title' "$UNNOTICED" string
+    holds '.cells[0].warnings[0].cause[1] | test("about to read it")'
     warns 'static state of `gmtime`' "$UNNOTICED" libc
     warns 'descriptor [0-9]+, in close_output .* write_output' "$UNNOTICED" descriptor
 }

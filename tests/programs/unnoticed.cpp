@@ -100,6 +100,11 @@ APART void format_title()
     sink = snprintf(title, sizeof title, "%d", level);
 }
 
+APART void measure_title()
+{
+    sink = static_cast<long>(strlen(title));
+}
+
 APART void break_down_time()
 {
     time_t now = 0;
@@ -130,6 +135,7 @@ static const struct {
     {"vector", append, append},
     {"copy", set_title, set_title},
     {"format", format_title, format_title},
+    {"string", format_title, measure_title},
     {"libc", break_down_time, break_down_time},
     {"descriptor", close_output, write_output},
 };
