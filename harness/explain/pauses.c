@@ -152,9 +152,11 @@ struct reported_pause pause_report(struct scene *scene, const struct plan *plan,
                         : string_copy(say_who(scene, pause));
     if (!site)
         return report;
-    if (site->kind != SITE_THREAD_START || pause->who == WHO_THREAD)
-        report.stack =
-            stack_copy(hold ? hold_stack(scene, hold) : stack_at_site(scene, pause->site));
+    const struct frame *stack = hold ? hold_stack(scene, hold) : stack_at_site(scene, pause->site);
+    /* Once main has returned, there are only the insides of exit to show. */
+    if (site->kind == SITE_EXIT ? stack_has_user(stack)
+                                : site->kind != SITE_THREAD_START || pause->who == WHO_THREAD)
+        report.stack = stack_copy(stack);
     if (report.stack)
         report.at = frame_copy(frames_culprit(report.stack));
     report.description = string_copy(say_moment(scene, site, hold, pause->after));

@@ -47,16 +47,6 @@ void note(struct inquiry *inquiry, const struct event *event, enum step_kind kin
     arrins(inquiry->notes, at, added);
 }
 
-void show_stack(struct inquiry *inquiry, const char *deed, const struct event *event)
-{
-    struct frame *frames = stack_copy(stack_of(inquiry->scene, event));
-    if (frames)
-        arrput(
-            inquiry->finding->other_stacks,
-            ((struct titled_stack){
-                string_format("%s by thread %s", deed, name_of(inquiry->scene, event)), frames}));
-}
-
 /* Most events have no stack, so inside a library the thread's earlier events must tell. */
 static const struct event *last_in_user_code(struct scene *scene, const struct event *event)
 {
@@ -93,6 +83,19 @@ static const struct event *origin_of(struct scene *scene, const struct event *ev
             break;
     }
     return origin;
+}
+
+void show_stack(struct inquiry *inquiry, const char *deed, const struct event *event)
+{
+    const struct frame *stack = stack_of(inquiry->scene, event);
+    if (!stack_has_user(stack))
+        stack = stack_of(inquiry->scene, origin_of(inquiry->scene, event));
+    struct frame *frames = stack_copy(stack);
+    if (frames)
+        arrput(
+            inquiry->finding->other_stacks,
+            ((struct titled_stack){
+                string_format("%s by thread %s", deed, name_of(inquiry->scene, event)), frames}));
 }
 
 const struct frame *doer_of(struct scene *scene, const struct event *event)

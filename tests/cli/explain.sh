@@ -169,3 +169,29 @@ test_an_id_survives_another_seed_and_a_rebuild() {
     CAUSES=./rebuilt hunt_bug use_after_free --seed 2
     finding ".id == $id"
 }
+
+# The handler ends in a jump to free, and so is missing from the stack of that call.
+test_a_block_that_an_exit_handler_frees_is_shown_with_that_handler() {
+    needs_instruction_pauses
+    cat >late.c <<'END'
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+volatile int *counts;
+void clear_up(void) { free((void *)counts); }
+void *count(void *unused) { counts[0]++; return unused; }
+int main(void)
+{
+    pthread_t thread;
+    counts = calloc(4, sizeof *counts);
+    atexit(clear_up);
+    pthread_create(&thread, NULL, count, NULL);
+    return usleep(2000);
+}
+END
+    cc -O2 -g -pthread late.c -o late
+    CAUSES=./late hunt_bug late
+    finding '.diagnosis == "exit-race" and
+        any(.other_stacks[]; .title == "freed by thread 0" and .frames[0].function == "clear_up")'
+    lacks stdout 'paused .* in libc'
+}
