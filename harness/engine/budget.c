@@ -82,10 +82,9 @@ static double next_look(const struct session *session, struct budget budget)
     return fmin(cutoff(session, budget), clock_seconds() + LOOK_INTERVAL);
 }
 
-bool session_await(struct session *session, struct budget budget, double deadline,
-                   struct outcome *outcome)
+bool session_await(struct session *session, struct budget budget, struct outcome *outcome)
 {
-    while (!session_next(session, fmin(deadline, next_look(session, budget)), outcome)) {
+    while (!session_next(session, next_look(session, budget), outcome)) {
         if (!runner_busy(&session->runner) || runner_interrupted(&session->runner))
             return false;
         session_advise_if_server(session);
@@ -93,8 +92,6 @@ bool session_await(struct session *session, struct budget budget, double deadlin
             session->coverage.out_of_time = true;
             session_stop(session);
         }
-        if (clock_seconds() >= deadline)
-            return false;
     }
     return true;
 }

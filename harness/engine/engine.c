@@ -91,7 +91,7 @@ bool session_open(struct session *session, struct engine *engine, const struct c
     const struct engine_options *options = &engine->options;
     runner_init(&session->runner, engine->supervisor, options->topology, cell, options->out);
     session->source = session_source(session);
-    session->search = search_open(&session->runner, options->seed);
+    session->search = search_open(&session->runner.program, cell, options->seed);
     session->began = clock_seconds();
     session_set_activity(session, "searching");
     return true;
@@ -107,10 +107,9 @@ void session_rest(struct session *session)
 
 void session_wake(struct session *session)
 {
-    double rest = clock_seconds() - session->resting_since;
-    session->began += rest;
+    session->began += clock_seconds() - session->resting_since;
     program_wake(&session->runner.program);
-    search_wake(session->search, rest);
+    search_wake(session->search);
 }
 
 void session_take_census(struct session *session)

@@ -1,19 +1,13 @@
 /* The search loop. */
 #include "harness/engine/session.h"
 
-#include "harness/common/clock.h"
 #include "harness/common/memory.h"
-
-#include <math.h>
-
-/* While the search keeps workers idle, it is asked again after so long. */
-static const double NARROWED_WAIT = 5e-3;
 
 static struct trial next_trial(struct session *session)
 {
     if (session->replayed)
         return (struct trial){.plan = plan_copy(session->replayed), .fresh = true};
-    return search_next(session->search);
+    return search_next(session->search, runner_pace(&session->runner));
 }
 
 static bool is_decided(const struct session *session)
@@ -34,15 +28,13 @@ void session_search(struct session *session, struct budget budget, bool keep_goi
     session_set_activity(session, session->replayed ? "replaying" : "searching");
     while (result->verdict != VERDICT_ERROR && !runner_interrupted(runner) &&
            (keep_going || !is_decided(session))) {
-        while (runner_busy(runner) < search_width(session->search) &&
+        while (runner_busy(runner) < (search_wants_one_trial(session->search) ? 1 : runner->jobs) &&
                budget_allows_trial(session, budget))
             runner_start(runner, next_trial(session));
         if (!runner_busy(runner))
             break;
-        bool narrowed = runner_busy(runner) < runner->jobs && budget_allows_trial(session, budget);
         struct outcome outcome;
-        if (session_await(session, budget, narrowed ? clock_seconds() + NARROWED_WAIT : INFINITY,
-                          &outcome))
+        if (session_await(session, budget, &outcome))
             session_count(session, &outcome);
         session_take_pending(session);
         session_warn_of_races_if_due(session);

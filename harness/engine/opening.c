@@ -66,7 +66,7 @@ static struct outcome *run_plain_trials(struct session *session)
     bool more = true;
     while (more && !runner_interrupted(&session->runner)) {
         runner_start(&session->runner, (struct trial){.fresh = true, .orders = ORDER_MODULES});
-        if (!session_await(session, budget_of(session->cell), INFINITY, &outcome))
+        if (!session_await(session, budget_of(session->cell), &outcome))
             break;
         if (outcome.log.facts & FACT_WANTS_NAME) { /* the sweep will begin anew */
             outcome_release(&outcome);

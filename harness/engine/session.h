@@ -154,8 +154,7 @@ struct budget budget_of(const struct cell *cell);
 bool budget_allows_trial(struct session *session, struct budget budget);
 
 /* As session_next, but stops the running trials if they would go far past the budget. */
-bool session_await(struct session *session, struct budget budget, double deadline,
-                   struct outcome *outcome);
+bool session_await(struct session *session, struct budget budget, struct outcome *outcome);
 
 /* opening.c. Runs the first trials alone. False if the search is not to follow. */
 bool session_begin(struct session *session);

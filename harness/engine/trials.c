@@ -16,7 +16,7 @@ bool session_next(struct session *session, double deadline, struct outcome *outc
         return false;
     explain_identify(&runner->program, outcome);
     coverage_note(&session->coverage, outcome);
-    search_learn(session->search, outcome);
+    search_learn(session->search, outcome, runner_pace(runner));
     if (outcome->trouble && !runner_interrupted(runner))
         session_fail(session, outcome->output, "%s", outcome->trouble);
     return true;
@@ -40,7 +40,8 @@ static int source_width(void *context)
 
 static struct trial source_propose(void *context)
 {
-    return search_next(((struct session *)context)->search);
+    struct session *session = context;
+    return search_next(session->search, runner_pace(&session->runner));
 }
 
 static void source_trace(void *context, struct trial *trial)

@@ -17,6 +17,8 @@ enum {
 };
 
 static const double PROBABLY_LOCKED = 0.1, PERHAPS_SHARED = 0.125;
+/* What a lock guards is less often wrong than what none does. */
+static const double LOCKED_PROMISE = 0.5;
 /* Two threads at one heap address may only have had the memory in turn; a global they do share. */
 static const double GLOBAL_PROMISE = 2;
 /* Likewise, memory that one thread has left to the next seldom meets the first visits of both. */
@@ -56,7 +58,8 @@ static void offer_context(struct analysis *analysis, struct conflict *conflict,
 {
     const struct trial *trial = analysis->trial;
     int first = 0, end = trial->aim_count ? 0 : (int)arrlen(trial->plan.pauses);
-    for (const struct aim *aimed = trial->aims; aimed < trial->aims + trial->aim_count; aimed++) {
+    const struct aim *aims = proposal_of(analysis->search, trial)->aims;
+    for (const struct aim *aimed = aims; aimed < aims + trial->aim_count; aimed++) {
         if (aimed->phase == meeting->phase) {
             first = aimed->first;
             end = aimed->end;
@@ -136,7 +139,7 @@ static void note_locked(struct analysis *analysis, const struct touch *a,
     bool a_is_new = a->begin.visit == 1 && a_lock->begin.visit > 2;
     bool b_is_new = b->begin.visit == 1 && b_lock->begin.visit > 2;
     note_as(analysis, a_is_new ? a->begin.site : a_lock->section,
-            b_is_new ? b->begin.site : b_lock->section, a_lock, b_lock, promise);
+            b_is_new ? b->begin.site : b_lock->section, a_lock, b_lock, promise * LOCKED_PROMISE);
 }
 
 static bool is_vague(const struct touch *touch)
@@ -339,7 +342,7 @@ void analysis_learn(struct search *search, const struct outcome *outcome)
                                 .log = &outcome->log,
                                 .trace = trace_read(search->program, &outcome->log)};
     bool ordinary = only_orders_starts(search->program, plan);
-    if (!ordinary && outcome->trial.strategy && !plan_is_shuffle(plan))
+    if (!ordinary && proposal_of(search, &outcome->trial) && !plan_is_shuffle(plan))
         analysis.trial = &outcome->trial;
     if (analysis.trace.phases > search->phases)
         search->phases = analysis.trace.phases;

@@ -99,11 +99,14 @@ static double prospect(struct search *search, const struct conflict *conflict)
            (1 + 4.0 * group->misses / (1 + group->tries - group->misses));
 }
 
+/* Two threads that have met can meet again, so their other order keeps the turn of the first. */
 static double worth_aiming(struct search *search, const struct conflict *conflict)
 {
     const struct conflict_group *group = &search->groups[conflict->group];
-    return prospect(search, conflict) / (1 + conflict->tries + 2 * conflict->misses) /
-           (1 + group->tries / 2.0);
+    bool is_half_tried = conflict->tries == 1 && !conflict->misses && !conflict->one_way;
+    return prospect(search, conflict) /
+           (1 + conflict->tries - is_half_tried + 2 * conflict->misses) /
+           (1 + (group->tries - is_half_tried) / 2.0);
 }
 
 static double worth_shuffling(struct search *search, const struct conflict *conflict)
@@ -126,15 +129,15 @@ const struct meeting *conflict_next_meeting(const struct search *search,
     return &conflict->meetings[hash_mix(number, (uint64_t)conflict->tries) % MEETINGS];
 }
 
-static bool is_phase_taken(const struct trial *trial, int phase)
+static bool is_phase_taken(const struct aim *aims, int count, int phase)
 {
-    for (int i = 0; trial && i < trial->aim_count; i++)
-        if (trial->aims[i].phase == phase)
+    for (int i = 0; i < count; i++)
+        if (aims[i].phase == phase)
             return true;
     return false;
 }
 
-static long draw(struct search *search, long sample, const struct trial *trial,
+static long draw(struct search *search, long sample, const struct aim *aims, int aim_count,
                  double (*worth)(struct search *, const struct conflict *))
 {
     long count = arrlen(search->conflicts), best = -1;
@@ -142,7 +145,7 @@ static long draw(struct search *search, long sample, const struct trial *trial,
     for (long i = 0; i < count && i < sample; i++) {
         long index = count <= sample ? i : (long)random_below(&search->random, (uint64_t)count);
         const struct conflict *conflict = &search->conflicts[index];
-        if (is_phase_taken(trial, conflict_next_meeting(search, conflict)->phase))
+        if (is_phase_taken(aims, aim_count, conflict_next_meeting(search, conflict)->phase))
             continue;
         double found = worth(search, conflict) * (1 + random_unit(&search->random));
         if (found > best_worth) {
@@ -155,11 +158,12 @@ static long draw(struct search *search, long sample, const struct trial *trial,
 
 long conflicts_draw(struct search *search, const struct trial *trial)
 {
-    return draw(search, DRAWN_FOR_AIM, trial, worth_aiming);
+    return draw(search, DRAWN_FOR_AIM, proposal_of(search, trial)->aims, trial->aim_count,
+                worth_aiming);
 }
 
 struct conflict_group *conflicts_draw_group(struct search *search)
 {
-    long index = draw(search, DRAWN_FOR_SHUFFLE, NULL, worth_shuffling);
+    long index = draw(search, DRAWN_FOR_SHUFFLE, NULL, 0, worth_shuffling);
     return &search->groups[search->conflicts[index].group];
 }

@@ -75,11 +75,26 @@ struct account {
     long trials, failures;
 };
 
-enum { MOST_STRATEGIES = 16 };
+enum { MOST_STRATEGIES = 16, MOST_AIMS = 24 };
+
+struct aim {
+    int conflict, phase;
+    int first, brink, end; /* its pauses; the two at `brink` are to meet */
+};
+
+/* What is kept of a trial that was proposed, until it has ended. */
+struct proposal {
+    long key; /* as in the trial */
+    const struct strategy *strategy;
+    struct account *account;
+    double advance; /* the seconds that it was charged beforehand */
+    struct aim aims[MOST_AIMS];
+};
 
 struct search {
-    struct runner *runner;
     struct program *program;
+    const struct cell *cell;
+    struct pace pace; /* as last told */
     struct random random;
     bool instructions; /* whether probes may be used */
     int tripped;       /* trials that died of a probe's trap */
@@ -100,18 +115,23 @@ struct search {
     struct conflict *conflicts;
     struct conflict_group *groups;
     struct conflict_number *conflict_numbers, *group_numbers;
+    long groups_aimed_at;
     long *module_conflicts; /* how many sides each module holds; the first entry is for none */
 
     long completed, newest_conflict_at; /* trials: in all, and when the last conflict was found */
     bool table_was_full;
 
+    struct proposal *proposals; /* an stb_ds map */
+    long proposed;
     struct account accounts[MOST_STRATEGIES];
     struct account patient, impatient;
     double tracing_seconds; /* what the latest trace added to its trial */
     long surveys_wanted, surveys_started, surveys_done;
     bool sleepers_matter, limits_matter, focus_matched;
     long aimed_trials, undisturbed_trials, starts_tried, long_trials;
-    double began, undisturbed_seconds, fresh_seconds, alone_until;
+    long lone_trials_wanted;
+    double seconds; /* that the trials so far have taken, those side by side counting once */
+    double undisturbed_seconds, fresh_seconds;
 };
 
 struct strategy {
@@ -124,8 +144,12 @@ struct strategy {
 extern const struct strategy undisturbed_strategy, survey_strategy, aimed_strategy,
     shuffle_strategy, blind_strategy, starts_strategy, long_strategy;
 
+/* search.c. NULL if it is not the search's own. Valid until the next trial is proposed. */
+struct proposal *proposal_of(struct search *search, const struct trial *trial);
+
 /* strategy_aimed.c, strategy_blind.c */
 void aim(struct search *search, struct trial *trial, struct pause like);
+void aims_learn(struct search *search, const struct outcome *outcome);
 void guess(struct search *search, struct trial *trial, struct pause like);
 
 /* strategy_survey.c: a lost race may run code, and so show conflicts, that no survey has seen. */

@@ -21,11 +21,11 @@ static bool choose_patience(const struct search *search)
 
 struct pause pause_like(struct search *search)
 {
-    const struct runner *runner = search->runner;
-    double limit = LEAST_LIMIT + LIMIT_IN_RUNS * runner->concurrent_seconds / sqrt(search->phases);
+    double limit =
+        LEAST_LIMIT + LIMIT_IN_RUNS * search->pace.concurrent_seconds / sqrt(search->phases);
     return (struct pause){.patient = choose_patience(search),
                           .until = UNTIL_QUIET,
-                          .limit_us = (uint32_t)(fmin(limit, runner_pause_budget(runner)) * 1e6)};
+                          .limit_us = (uint32_t)(fmin(limit, search->pace.pause_budget) * 1e6)};
 }
 
 struct pause *pause_add(struct plan *plan, struct pause like, struct moment moment, enum who who,

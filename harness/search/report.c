@@ -12,7 +12,7 @@ static long count_tried(const struct search *search, int times)
 enum prospect search_prospect(const struct search *search)
 {
     long found = arrlen(search->conflicts);
-    if (!runner_can_perturb(search->runner))
+    if (!search->pace.can_perturb)
         return PROSPECT_NONE;
     if (!search->surveys_done || search->learning || count_tried(search, 1) < found)
         return PROSPECT_UNTRIED;
@@ -41,7 +41,7 @@ static void report_unreachable(struct search *search, struct coverage_record *co
 
 void search_report(struct search *search, struct coverage_record *coverage)
 {
-    const struct cell *cell = search->runner->cell;
+    const struct cell *cell = search->cell;
     coverage->conflicts =
         (struct conflict_counts){arrlen(search->conflicts), count_tried(search, 1)};
     coverage->conflicts_settled = search_prospect(search) == PROSPECT_SETTLED;

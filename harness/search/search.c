@@ -4,11 +4,8 @@
  */
 #include "harness/search/knowledge.h"
 
-#include "harness/common/clock.h"
-
 #include <math.h>
 
-/* A trial's `strategy` is its place here, plus one. */
 static const struct strategy *const strategies[] = {
     &survey_strategy, &aimed_strategy,       &shuffle_strategy, &blind_strategy,
     &starts_strategy, &undisturbed_strategy, &long_strategy,
@@ -19,16 +16,15 @@ enum { MOST_TRIPPED = 8 };
 /* What is preferred may have had no part in the failure. */
 static const double PRESSING_SHARE = 0.7;
 
-struct search *search_open(struct runner *runner, uint64_t seed)
+struct search *search_open(struct program *program, const struct cell *cell, uint64_t seed)
 {
     struct search *search = allocate(sizeof *search);
-    *search = (struct search){.runner = runner,
-                              .program = &runner->program,
+    *search = (struct search){.program = program,
+                              .cell = cell,
                               .random = {hash_mix(seed, 0)},
-                              .instructions = runner->cell->perturb != PERTURB_CALLS,
+                              .instructions = cell->perturb != PERTURB_CALLS,
                               .learning = true,
-                              .phases = 1,
-                              .began = clock_seconds()};
+                              .phases = 1};
     return search;
 }
 
@@ -41,6 +37,7 @@ void search_close(struct search *search)
     arrfree(search->seen);
     arrfree(search->suspects);
     arrfree(search->threads);
+    hmfree(search->proposals);
     conflicts_release(search);
     free(search);
 }
@@ -50,18 +47,17 @@ void search_rest(struct search *search)
     watching_rest(search);
 }
 
-void search_wake(struct search *search, double seconds_of_rest)
+void search_wake(struct search *search)
 {
-    search->began += seconds_of_rest;
     watching_wake(search);
 }
 
-int search_width(const struct search *search)
+bool search_wants_one_trial(const struct search *search)
 {
     /* A long trial that starts just before the first survey ends would hold its worker in vain. */
-    bool survey_is_due = runner_is_long(search->runner) && search->surveys_started &&
-                         !search->surveys_done && search->completed > 1;
-    return survey_is_due || clock_seconds() < search->alone_until ? 1 : search->runner->jobs;
+    bool survey_is_due = search->pace.is_long && search->surveys_started && !search->surveys_done &&
+                         search->completed > 1;
+    return survey_is_due || search->lone_trials_wanted;
 }
 
 bool search_has_surveyed(const struct search *search)
@@ -71,7 +67,7 @@ bool search_has_surveyed(const struct search *search)
 
 bool search_has_aimed(const struct search *search)
 {
-    if (!runner_can_perturb(search->runner))
+    if (!search->pace.can_perturb)
         return true;
     bool found_none = !search->conflicts && search->surveys_done >= search->surveys_wanted;
     return search->surveys_done && (search->aimed_trials || found_none);
@@ -90,17 +86,22 @@ bool search_is_learning(const struct search *search)
 /* What a trial is charged until it ends, so that parallel workers do not all choose alike. */
 static double advance(const struct search *search)
 {
-    return search->runner->usual_seconds;
+    return search->pace.usual_seconds;
 }
 
-struct trial search_next(struct search *search)
+struct proposal *proposal_of(struct search *search, const struct trial *trial)
 {
-    bool can_perturb = runner_can_perturb(search->runner);
+    return trial->proposal ? hmgetp_null(search->proposals, trial->proposal) : NULL;
+}
+
+struct trial search_next(struct search *search, struct pace pace)
+{
+    search->pace = pace;
     search->pressing = random_chance(&search->random, PRESSING_SHARE);
     size_t chosen = 0;
     double earliest = INFINITY;
     for (size_t i = 0; i < COUNT_OF(strategies); i++) {
-        if (!can_perturb && strategies[i] != &undisturbed_strategy)
+        if (!pace.can_perturb && strategies[i] != &undisturbed_strategy)
             continue;
         const struct account *account = &search->accounts[i];
         /* What has found failures earns up to twice its share. */
@@ -112,9 +113,12 @@ struct trial search_next(struct search *search)
             chosen = i;
         }
     }
-    struct trial trial = {.strategy = (int)chosen + 1, .advance = advance(search)};
+    struct trial trial = {.proposal = ++search->proposed};
+    hmputs(search->proposals,
+           ((struct proposal){trial.proposal, strategies[chosen], &search->accounts[chosen],
+                              .advance = advance(search)}));
     strategies[chosen]->propose(search, &trial);
-    search->accounts[chosen].seconds += trial.advance;
+    search->accounts[chosen].seconds += proposal_of(search, &trial)->advance;
     return trial;
 }
 
@@ -137,16 +141,14 @@ static void charge(struct account *account, const struct outcome *outcome, doubl
     account->failures += outcome->kind != FAILURE_NONE;
 }
 
-void search_learn(struct search *search, const struct outcome *outcome)
+void search_learn(struct search *search, const struct outcome *outcome, struct pace pace)
 {
     const struct trial *trial = &outcome->trial;
+    search->pace = pace;
+    search->seconds += outcome->reply.seconds / pace.jobs;
     if (outcome->tripped)
         avoid_probes_of(search, trial);
-    if (!outcome->spoiled && !outcome->filtered && !outcome->skipped) {
-        search->completed++;
-        for (int i = 0; i < trial->aim_count; i++)
-            search->conflicts[trial->aims[i].conflict].completed++;
-    }
+    search->completed += outcome_ran_its_course(outcome);
     watching_note_modules(search, &outcome->log);
     if ((trial->orders & ORDER_MODULES) && !search->surveys_started)
         watching_note_pages(search, &outcome->log);
@@ -155,14 +157,16 @@ void search_learn(struct search *search, const struct outcome *outcome)
         trace_note_cost(search, outcome);
         analysis_learn(search, outcome);
     }
-    if (!trial->strategy)
+    const struct proposal *proposal = proposal_of(search, trial);
+    if (!proposal)
         return;
-    charge(&search->accounts[trial->strategy - 1], outcome, trial->advance);
-    const struct strategy *strategy = strategies[trial->strategy - 1];
+    charge(proposal->account, outcome, proposal->advance);
+    const struct strategy *strategy = proposal->strategy;
     if (arrlen(trial->plan.pauses) && strategy != &survey_strategy && strategy != &long_strategy)
         charge(trial->plan.pauses[0].patient ? &search->patient : &search->impatient, outcome, 0);
     search->sleepers_matter |= (outcome->log.facts & FACT_SLEEPER_MISSED) != 0;
     search->limits_matter |= (outcome->log.facts & FACT_LIMIT_REACHED) != 0;
     if (strategy->learn)
         strategy->learn(search, outcome);
+    (void)hmdel(search->proposals, trial->proposal);
 }

@@ -1,27 +1,32 @@
-/* The search: it proposes trials, and learns from their outcomes what to propose next. */
+/*
+ * The search: it proposes trials, and learns from their outcomes what to propose next. It starts no
+ * process and reads no clock, so the same seed and outcomes give the same search.
+ */
 #pragma once
 
 #include "harness/evidence/coverage.h"
-#include "harness/trial/runner.h"
+#include "harness/scenario/cell.h"
+#include "harness/trial/pace.h"
+#include "harness/trial/trial.h"
 
 struct search;
 
-/* Reads the runner's cell and measurements, and adds sites to its program. */
-struct search *search_open(struct runner *runner, uint64_t seed);
+/* It adds sites to the program. Both must outlive it. */
+struct search *search_open(struct program *program, const struct cell *cell, uint64_t seed);
 void search_close(struct search *search);
 
 /* Between these two, it is not used, and holds as little as it can. */
 void search_rest(struct search *search);
-void search_wake(struct search *search, double seconds_of_rest);
+void search_wake(struct search *search);
 
-/* How many trials should be running now. */
-int search_width(const struct search *search);
+/* Whether no trial should be started while another runs. */
+bool search_wants_one_trial(const struct search *search);
 
 /* The trial must be started before the search is used again. */
-struct trial search_next(struct search *search);
+struct trial search_next(struct search *search, struct pace pace);
 
 /* Takes any outcome, whoever proposed its trial. */
-void search_learn(struct search *search, const struct outcome *outcome);
+void search_learn(struct search *search, const struct outcome *outcome, struct pace pace);
 
 /* Makes a trial log all code that is known to run, and note the functions that are not. */
 void search_trace(struct search *search, struct trial *trial);

@@ -48,7 +48,7 @@ static bool is_named(char *const *globs, const char *name)
 
 static bool is_in_focus(struct search *search, int site)
 {
-    char *const *globs = search->runner->cell->focus;
+    char *const *globs = search->cell->focus;
     struct frame *frames = NULL;
     if (globs)
         program_site_frames(search->program, site, &frames);

@@ -6,7 +6,10 @@
 
 enum { NEAR_BYTES = 64, MANY_THREADS = 16, MOST_OWN_PAUSES = 7 };
 
-/* The first tries of the best conflicts find most bugs, so they come before much else. */
+/*
+ * The first tries of the best conflicts, and of each group, find most bugs, so they come before
+ * much else. Counting the groups halved the time to memcached's hang, among 600 conflicts.
+ */
 enum { EARLY_TRIALS = 8 };
 static const double EARLY_SHARE = 3;
 
@@ -27,7 +30,8 @@ static const struct variation {
 static double share(const struct search *search)
 {
     long count = arrlen(search->conflicts);
-    bool is_early = search->aimed_trials < EARLY_TRIALS && search->aimed_trials < 2 * count;
+    bool is_early = (search->aimed_trials < EARLY_TRIALS && search->aimed_trials < 2 * count) ||
+                    search->groups_aimed_at < arrlen(search->groups);
     return !count ? 0 : is_early ? EARLY_SHARE : 1;
 }
 
@@ -83,7 +87,7 @@ static void order_starts(struct search *search, struct plan *plan, struct pause 
                          const struct thread_name *seen_first)
 {
     bool costly = arrlen(search->threads) / search->phases > MANY_THREADS || search->limits_matter;
-    if (runner_is_long(search->runner) || !random_chance(&search->random, costly ? 0.2 : 0.6))
+    if (search->pace.is_long || !random_chance(&search->random, costly ? 0.2 : 0.6))
         return;
     bool plainly = !seen_first->text[1] && seen_first->text[0] <= '1';
     pauses_start_in_turn(search, plan, like,
@@ -141,7 +145,7 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
     if (!conflict->one_way && has_two_writers(search, meeting.sides[0].begin.site))
         variation.first = !variation.first;
     conflict->tries++;
-    search->groups[conflict->group].tries++;
+    search->groups_aimed_at += !search->groups[conflict->group].tries++;
     if (!site_weight(search, meeting.sides[0].begin.site) ||
         !site_weight(search, meeting.sides[1].begin.site))
         return false;
@@ -165,8 +169,8 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
     if (random_chance(&search->random, 0.5 * conflict->misses / conflict->tries))
         wait_for_same_object(search, plan, brink);
     plan_append(plan, context, starts, needed);
-    trial->aims[trial->aim_count++] = (struct aim){(int)index, meeting.phase, (uint8_t)first,
-                                                   (uint8_t)brink, (uint8_t)arrlen(plan->pauses)};
+    proposal_of(search, trial)->aims[trial->aim_count++] =
+        (struct aim){(int)index, meeting.phase, first, brink, (int)arrlen(plan->pauses)};
     return true;
 }
 
@@ -209,16 +213,18 @@ static bool met(const struct log *log, int brink)
     return false;
 }
 
-static void learn(struct search *search, const struct outcome *outcome)
+void aims_learn(struct search *search, const struct outcome *outcome)
 {
-    search->aimed_trials += !outcome->spoiled;
+    const struct aim *aims = proposal_of(search, &outcome->trial)->aims;
+    search->aimed_trials += !outcome->spoiled && outcome->trial.aim_count;
     for (int i = 0; i < outcome->trial.aim_count; i++) {
-        const struct aim *aimed = &outcome->trial.aims[i];
+        const struct aim *aimed = &aims[i];
         struct conflict *conflict = &search->conflicts[aimed->conflict];
         bool missed = !met(&outcome->log, aimed->brink);
+        conflict->completed += outcome_ran_its_course(outcome);
         conflict->misses += missed;
         search->groups[conflict->group].misses += missed;
     }
 }
 
-const struct strategy aimed_strategy = {share, propose, learn};
+const struct strategy aimed_strategy = {share, propose, aims_learn};

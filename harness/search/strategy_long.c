@@ -9,13 +9,12 @@ static double share(const struct search *search)
     double spent = search->patient.seconds + search->impatient.seconds;
     bool matters = search->limits_matter || search->sleepers_matter;
     /* The first of these could hold up a worker for longer than most searches take. */
-    return matters && arrlen(search->seen) && spent > runner_pause_budget(search->runner) ? SHARE
-                                                                                          : 0;
+    return matters && arrlen(search->seen) && spent > search->pace.pause_budget ? SHARE : 0;
 }
 
 static void propose(struct search *search, struct trial *trial)
 {
-    double budget = runner_pause_budget(search->runner);
+    double budget = search->pace.pause_budget;
     struct pause like = {
         .patient = true, .until = UNTIL_QUIET, .limit_us = (uint32_t)(budget * 1e6)};
     /* Whatever a time limit waits for, a thread that never gets going runs it out. */
@@ -29,7 +28,7 @@ static void propose(struct search *search, struct trial *trial)
     } else {
         guess(search, trial, like);
     }
-    trial->advance += budget / 2;
+    proposal_of(search, trial)->advance += budget / 2;
 }
 
-const struct strategy long_strategy = {share, propose, NULL};
+const struct strategy long_strategy = {share, propose, aims_learn};

@@ -40,7 +40,7 @@ static void propose(struct search *search, struct trial *trial)
     long number = search->surveys_started++;
     /* A long test gets one survey, with its threads side by side, before the search starts. */
     if (!number)
-        search->surveys_wanted = runner_is_long(search->runner) ? 1 : FIRST_SURVEYS;
+        search->surveys_wanted = search->pace.is_long ? 1 : FIRST_SURVEYS;
     /* Later surveys follow other plans, to see the code that only a lost race runs. */
     long kind = number < search->surveys_wanted ? 0 : (long)random_below(&search->random, 4);
     if (kind == 1 && arrlen(search->conflicts))
@@ -48,7 +48,7 @@ static void propose(struct search *search, struct trial *trial)
     struct pause like = pause_like(search);
     like.patient = false;
     like.limit_us *= 4; /* tracing is slow */
-    bool in_turn = number < search->surveys_wanted ? !runner_is_long(search->runner) : kind != 2;
+    bool in_turn = number < search->surveys_wanted ? !search->pace.is_long : kind != 2;
     if (in_turn && !arrlen(trial->plan.pauses))
         order_starts(search, &trial->plan, like, number);
     /* Threads that nobody joins must get to show what they do. */
@@ -66,7 +66,7 @@ static void propose(struct search *search, struct trial *trial)
 
 void trace_note_cost(struct search *search, const struct outcome *outcome)
 {
-    double cost = outcome_slowdown(outcome, search->runner->concurrent_seconds) +
+    double cost = outcome_slowdown(outcome, search->pace.concurrent_seconds) +
                   (double)arrlen(outcome->log.events) * EVENT_SECONDS;
     search->tracing_seconds = (cost + (search->tracing_seconds ?: cost)) / 2;
 }
@@ -74,12 +74,12 @@ void trace_note_cost(struct search *search, const struct outcome *outcome)
 void trace_if_cheap(struct search *search, struct trial *trial)
 {
     double cost = search->tracing_seconds;
-    double chance = fmin(1, pow((search->runner->concurrent_seconds + FORK_SECONDS) / cost, 2)) / 2;
-    bool learning = runner_is_long(search->runner) && search->learning;
+    double chance = fmin(1, pow((search->pace.concurrent_seconds + FORK_SECONDS) / cost, 2)) / 2;
+    bool learning = search->pace.is_long && search->learning;
     if (!search->instructions || !(learning || random_chance(&search->random, chance)))
         return;
     search_trace(search, trial);
-    if (!runner_is_long(search->runner))
+    if (!search->pace.is_long)
         trial->watched = search->watched;
     EACH (pause, trial->plan.pauses)
         pause->limit_us += (uint32_t)(cost * 1e6);
@@ -91,9 +91,9 @@ static void learn(struct search *search, const struct outcome *outcome)
     search->surveys_done++;
     /* A long test with something to aim at goes on learning in the trials that aim. */
     if (search->learning && search->surveys_started < MOST_URGENT_SURVEYS &&
-        !(runner_is_long(search->runner) && arrlen(search->conflicts)))
+        !(search->pace.is_long && arrlen(search->conflicts)))
         search->surveys_wanted =
-            search->surveys_started + (runner_is_long(search->runner) ? 1 : FIRST_SURVEYS);
+            search->surveys_started + (search->pace.is_long ? 1 : FIRST_SURVEYS);
 }
 
 const struct strategy survey_strategy = {share, propose, learn};

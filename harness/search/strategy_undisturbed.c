@@ -1,15 +1,13 @@
 /* Plain runs, so that jostle never does worse than a loop. */
 #include "harness/search/knowledge.h"
 
-#include "harness/common/clock.h"
-
 #include <math.h>
 
-enum { ALONE_EVERY = 16, FRESH_EVERY = 24 };
+enum { ALONE_EVERY = 16, LONE_TRIALS = 4, FRESH_EVERY = 24 };
 /* The median small bug takes 8 trials, so a slower test gets as many before it is held to a loop.
  */
 static const double HEAD_START_IN_RUNS = 8;
-static const double ALONE_SECONDS = 4e-3, HEAD_START = 0.25, EASY_SECONDS = 0.8;
+static const double HEAD_START = 0.25, EASY_SECONDS = 0.8;
 
 /*
  * A bug that a loop finds within a second should not take us much longer. So once a search has
@@ -17,33 +15,33 @@ static const double ALONE_SECONDS = 4e-3, HEAD_START = 0.25, EASY_SECONDS = 0.8;
  */
 static bool is_behind_a_loop(const struct search *search)
 {
-    const struct runner *runner = search->runner;
-    double head_start = fmax(HEAD_START, HEAD_START_IN_RUNS * runner->usual_seconds);
-    double seconds = fmin(clock_seconds() - search->began - head_start, EASY_SECONDS);
-    return runner_forks(runner) && search->undisturbed_seconds < EASY_SECONDS &&
-           (double)search->undisturbed_trials * runner->usual_seconds < seconds * runner->jobs;
+    double head_start = fmax(HEAD_START, HEAD_START_IN_RUNS * search->pace.usual_seconds);
+    double seconds = fmin(search->seconds - head_start, EASY_SECONDS);
+    return search->pace.forks && search->undisturbed_seconds < EASY_SECONDS &&
+           (double)search->undisturbed_trials * search->pace.usual_seconds <
+               seconds * search->pace.jobs;
 }
 
 static double share(const struct search *search)
 {
     /* Races that need truly parallel threads need idle cores, and so other trials must wait. */
-    return clock_seconds() < search->alone_until ? 1e9 : is_behind_a_loop(search) ? 1.5 : 0.12;
+    return search->lone_trials_wanted ? 1e9 : is_behind_a_loop(search) ? 1.5 : 0.12;
 }
 
 static void propose(struct search *search, struct trial *trial)
 {
-    const struct runner *runner = search->runner;
-    bool perturbing = runner->cell->perturb != PERTURB_NONE;
+    bool perturbing = search->cell->perturb != PERTURB_NONE;
     long number = ++search->undisturbed_trials;
     /* Fresh processes are the yardstick for forked ones, and may take a twentieth of the time. */
     trial->fresh =
-        runner_wants_fresh_trial(runner) ||
+        search->pace.wants_fresh_trial ||
         (number % FRESH_EVERY == 0 &&
-         search->fresh_seconds * 20 < search->undisturbed_seconds - runner->usual_seconds);
+         search->fresh_seconds * 20 < search->undisturbed_seconds - search->pace.usual_seconds);
     trial->plan.poison = perturbing && number % 2 && !trial->fresh;
-    if (perturbing && (runner->facts & FACT_THREADS) && number % ALONE_EVERY == 0 &&
-        runner->concurrent_seconds < 0.1)
-        search->alone_until = clock_seconds() + ALONE_SECONDS + runner->concurrent_seconds;
+    search->lone_trials_wanted -= search->lone_trials_wanted > 0;
+    if (perturbing && search->pace.has_threads && number % ALONE_EVERY == 0 &&
+        search->pace.concurrent_seconds < 0.1)
+        search->lone_trials_wanted = LONE_TRIALS;
 }
 
 static void learn(struct search *search, const struct outcome *outcome)

@@ -130,6 +130,19 @@ bool runner_can_perturb(const struct runner *runner)
     return runner->cell->perturb != PERTURB_NONE && (runner->facts & (FACT_THREADS | FACT_FORKS));
 }
 
+struct pace runner_pace(const struct runner *runner)
+{
+    return (struct pace){.jobs = runner->jobs,
+                         .usual_seconds = runner->usual_seconds,
+                         .concurrent_seconds = runner->concurrent_seconds,
+                         .pause_budget = runner_pause_budget(runner),
+                         .is_long = runner_is_long(runner),
+                         .can_perturb = runner_can_perturb(runner),
+                         .has_threads = runner->facts & FACT_THREADS,
+                         .forks = runner_forks(runner),
+                         .wants_fresh_trial = runner_wants_fresh_trial(runner)};
+}
+
 static double timeout_of(const struct runner *runner, const struct trial *trial)
 {
     if (trial->timeout > 0 || runner->cell->timeout > 0)

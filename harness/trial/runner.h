@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/supervise/supervisor.h"
+#include "harness/trial/pace.h"
 #include "harness/trial/trial.h"
 
 struct topology;
@@ -109,6 +110,8 @@ bool runner_seems_to_serve(const struct runner *runner);
 
 /* Runs the command once more, to count what it starts. Nothing else may be running. */
 struct census runner_take_census(struct runner *runner);
+
+struct pace runner_pace(const struct runner *runner);
 
 /* Seconds for which the threads of one trial may be paused. */
 double runner_pause_budget(const struct runner *runner);

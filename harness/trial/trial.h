@@ -14,8 +14,6 @@ struct watched {
 struct watched watched_instruction(struct program *program, int module,
                                    const struct instruction *instruction);
 
-enum { MOST_AIMS = 24 };
-
 /* Which other cells ran meanwhile. Each is more likely than the last to have got in the way. */
 enum neighbours { NEIGHBOURS_NONE, NEIGHBOURS_PRIVATE, NEIGHBOURS_WITH_NAMES };
 
@@ -29,13 +27,8 @@ struct trial {
     double timeout;      /* seconds, if not the usual */
     double stands_after; /* seconds of stall after which its clock stands still; 0 for never */
     bool census;         /* as in a request */
-    int strategy;        /* the rest is the proposer's own */
-    double advance;
-    int aim_count;
-    struct aim {
-        int conflict, phase;
-        uint8_t first, brink, end; /* its pauses; the two at `brink` are to meet */
-    } aims[MOST_AIMS];
+    long proposal;       /* by which the search knows it again; 0 if that did not propose it */
+    int aim_count;       /* how many conflicts its plan aims at */
 };
 
 struct outcome {
@@ -72,6 +65,12 @@ void outcome_release(struct outcome *outcome);
 static inline bool outcome_hung(const struct outcome *outcome)
 {
     return outcome->kind == FAILURE_DEADLOCK || outcome->kind == FAILURE_TIMEOUT;
+}
+
+/* Whether it tested anything: it was not cancelled, skipped or filtered out. */
+static inline bool outcome_ran_its_course(const struct outcome *outcome)
+{
+    return !outcome->spoiled && !outcome->filtered && !outcome->skipped;
 }
 
 bool pause_is_at_start(const struct program *program, const struct pause *pause);
