@@ -114,9 +114,7 @@ int main(int argc, char **argv)
     sigset_t heard;
     sigfillset(&heard);
     sigprocmask(SIG_SETMASK, &heard, NULL);
-    sigemptyset(&heard);
-    sigaddset(&heard, SIGCHLD);
-    sigaddset(&heard, SERVER_SIGNAL);
+    heard = trial_signals();
     guardian.signals = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
     guardian.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     services_prepare(argv[ARGUMENT_SERVICES], &guardian.unusable);

@@ -39,12 +39,43 @@ char task_state(struct task task)
     return name_end && name_end[1] ? name_end[2] : '?';
 }
 
+/* Negative where the kernel keeps no lists of children, as gVisor does not. */
+static int own_list(void)
+{
+    static int file;
+    if (!file)
+        file = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+    return file;
+}
+
+/* Makes the same list by asking every process for its parent. */
+static const char *search_children(pid_t parent)
+{
+    static char *list;
+    free(list);
+    list = string_copy("");
+    DIR *all = opendir("/proc");
+    for (const struct dirent *entry; all && (entry = readdir(all));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        const char *rest = pid ? strrchr(task_read((struct task){pid, pid}, "stat"), ')') : NULL;
+        if (rest && strlen(rest) > strlen(") S ") && strtol(rest + 3, NULL, 10) == parent)
+            string_append(&list, "%d ", pid);
+    }
+    if (all)
+        closedir(all);
+    return list;
+}
+
 static const char *own_children(void)
 {
-    static int file = -1;
-    if (file < 0)
-        file = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
-    return read_whole(file);
+    return own_list() < 0 ? search_children(getpid()) : read_whole(own_list());
+}
+
+static const char *children_of(struct task task)
+{
+    if (own_list() >= 0)
+        return task_read(task, "children");
+    return task.tid == task.pid ? search_children(task.pid) : "";
 }
 
 static void add_pids(pid_t **pids, const char *list)
@@ -69,7 +100,7 @@ struct task *tree_list(pid_t server)
     for (long i = 0; i < arrlen(pids); i++) {
         pid_t pid = pids[i];
         if (pid == server) {
-            add_pids(&pids, task_read((struct task){pid, pid}, "children"));
+            add_pids(&pids, children_of((struct task){pid, pid}));
             continue;
         }
         char path[32];
@@ -81,7 +112,7 @@ struct task *tree_list(pid_t server)
             struct task task = {pid, (pid_t)strtol(entry->d_name, NULL, 10)};
             if (task.tid) {
                 arrput(tasks, task);
-                add_pids(&pids, task_read(task, "children"));
+                add_pids(&pids, children_of(task));
             }
         }
         closedir(threads);

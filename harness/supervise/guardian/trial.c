@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -215,14 +214,26 @@ static void reap(void)
     }
 }
 
+sigset_t trial_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SERVER_SIGNAL);
+    return signals;
+}
+
+/* The signalfd only wakes the loop: read from it under gVisor, a signal loses its value. */
 void trial_take_signals(void)
 {
-    struct signalfd_siginfo heard[8];
-    ssize_t bytes = read(guardian.signals, heard, sizeof heard);
-    for (ssize_t i = 0; i < bytes / (ssize_t)sizeof *heard; i++) {
-        if (heard[i].ssi_signo == SIGCHLD)
+    enum { MOST_AT_ONCE = 8 };
+    sigset_t wanted = trial_signals();
+    siginfo_t heard;
+    for (int i = 0; i < MOST_AT_ONCE && sigtimedwait(&wanted, &heard, &(struct timespec){0}) > 0;
+         i++) {
+        if (heard.si_signo == SIGCHLD)
             reap();
         else
-            on_server_message((pid_t)heard[i].ssi_pid, heard[i].ssi_int);
+            on_server_message(heard.si_pid, heard.si_value.sival_int);
     }
 }

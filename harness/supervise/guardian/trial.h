@@ -30,6 +30,7 @@ extern struct running_trial {
 
 /* trial.c */
 void trial_start(const struct request *request);
+sigset_t trial_signals(void);
 void trial_take_signals(void);
 void trial_finish(enum ending ending, int code);
 
