@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -171,6 +172,21 @@ static uint32_t peer_if_nameless(uint32_t inode)
                : 0;
 }
 
+/* GNU make 4.4 names the pipe of its job server after its pid, and tells only its own jobs. */
+static bool is_inner_job_server(const char *path)
+{
+    const char *name = basename(path), *stem = "GMfifo";
+    if (strncmp(name, stem, strlen(stem)) != 0)
+        return false;
+    long maker = strtol(name + strlen(stem), NULL, 10);
+    bool inner = false;
+    struct task *tasks = tree_list(0);
+    EACH (task, tasks)
+        inner |= task->pid == maker;
+    arrfree(tasks);
+    return inner;
+}
+
 /*
  * Trials inherit no descriptor but the standard ones, so a nameless pipe or pair of sockets was
  * made inside. A socket counts only if `polled`: a read or write may have a time limit.
@@ -178,7 +194,7 @@ static uint32_t peer_if_nameless(uint32_t inode)
 static enum wait descriptor_wait(struct task task, int descriptor, bool polled,
                                  const struct insiders *insiders)
 {
-    char path[96], target[64] = "";
+    char path[96], target[PATH_MAX] = "";
     snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", task.pid, task.tid, descriptor);
     struct stat status;
     if (readlink(path, target, sizeof target - 1) < 0 || stat(path, &status) != 0)
@@ -186,6 +202,8 @@ static enum wait descriptor_wait(struct task task, int descriptor, bool polled,
     bool inner = false;
     if (strncmp(target, "pipe:[", 6) == 0) {
         inner = !output_is_pipe(status.st_ino) && insiders_keep(insiders, "pipe", status.st_ino);
+    } else if (S_ISFIFO(status.st_mode)) {
+        inner = is_inner_job_server(target);
     } else if (S_ISSOCK(status.st_mode) && is_inner_socket(status.st_ino)) {
         inner = polled || !may_have_time_limit(task, descriptor);
     } else if (polled && strncmp(target, "socket:[", 8) == 0) {
