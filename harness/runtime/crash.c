@@ -16,10 +16,27 @@ void crash_wait_for_report(void)
         system_sleep_forever();
 }
 
+/* Yama lets only ancestors attach. A process that hangs runs no code of ours, so it asks early. */
+void crash_admit_debugger(void)
+{
+    if ((process.orders & ORDER_PARK) && !process.confined)
+        SYSTEM(prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+}
+
+/* A collector on a socket heeds no limit. A program that raised the guardian's wants its core. */
+static void forbid_core(void)
+{
+    struct rlimit cores = {0};
+    if (process.confined || runtime_in_borrowed_memory())
+        return;
+    SYSTEM(prlimit64, 0, RLIMIT_CORE, NULL, &cores);
+    if (cores.rlim_cur <= 1)
+        SYSTEM(prctl, PR_SET_DUMPABLE, 0);
+}
+
 void crash_park(void)
 {
     probes_retire(0);
-    SYSTEM(prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     process.arena->state.parked_pid = system_pid();
     SYSTEM(tgkill, system_pid(), system_tid(), SIGSTOP);
 }
@@ -88,6 +105,8 @@ void crash_report(int number, siginfo_t *info, ucontext_t *context)
     signals_restore_default(number);
     if (!own && (process.orders & ORDER_PARK)) /* we may hold the lock that parking needs */
         crash_park();
+    else
+        forbid_core();
     /* Delivered as we return, in the context that it came from. */
     if (SYSTEM(rt_tgsigqueueinfo, pid, system_tid(), number, info) != 0)
         SYSTEM(tgkill, pid, system_tid(), number);

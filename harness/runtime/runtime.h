@@ -292,6 +292,7 @@ bool crash_is_own(int number, const siginfo_t *info, const ucontext_t *context);
 void crash_report(int number, siginfo_t *info, ucontext_t *context);
 void crash_report_stuck(const ucontext_t *context);
 void crash_wait_for_report(void);
+void crash_admit_debugger(void); /* once in each process: a fork does not inherit it */
 void crash_park(void);
 
 /* heap.c */

@@ -37,6 +37,7 @@ void runtime_begin_trial(void)
         process.arena->orders.flags & (process.may_serve ? ~(uint32_t)ORDER_POISON : ~0u);
     process.pid = system_pid();
     log_fact(FACT_LOADED | (runtime_is_sanitized() ? FACT_SANITIZER : 0));
+    crash_admit_debugger();
     threads_begin_trial();
     points_begin_trial();
     modules_begin_trial();

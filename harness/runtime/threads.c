@@ -341,6 +341,7 @@ static void in_forked_child(void)
 {
     process.pid = system_pid();
     process.may_serve = false;
+    crash_admit_debugger();
     take_record(forking);
     self.threads_made = self.forks_made = self.programs_made = self.programs_running = 0;
     probes_after_fork();
