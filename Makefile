@@ -30,7 +30,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DJOSTLE_VERSION='"$(VERSION)"' -I. -Iinclude $(WARNINGS)
 # SANITIZE=address,undefined instruments the driver; what runs inside trials stays plain.
 DRIVER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-DRIVER_LIBS := -Wl,--as-needed -luv -lcjson -lhwloc -ldw -lelf -lZydis -liberty -lm
+DRIVER_LIBS := -Wl,--as-needed -luv -lcjson -lhwloc -ldw -lelf -lzstd -lZydis -liberty -lm
 
 RUNTIME_SOURCES := $(wildcard harness/runtime/*.c)
 GUARDIAN_SOURCES := $(wildcard harness/supervise/guardian/*.c)
@@ -50,10 +50,10 @@ all: $(PRODUCT)
 OBJECT_FLAGS = $(DRIVER_FLAGS)
 $(call objects,$(HOST_SOURCES)): OBJECT_FLAGS =
 # Cancellation and C++ exceptions unwind through the wrappers, which hold nothing to clean up.
-# A probe saves no vector registers.
+# A probe saves no vector registers. Unmarked for shadow stacks, the runtime has glibc leave them off.
 $(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
 	-ftls-model=initial-exec -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector -fno-lto -fdata-sections \
-	-mgeneral-regs-only
+	-mgeneral-regs-only -fcf-protection=none
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

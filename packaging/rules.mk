@@ -20,10 +20,10 @@ deb: all
 SYSROOT := $(BUILD)/aarch64/sysroot
 SYSROOT_LIBRARIES := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-gnu
 
-$(SYSROOT)/complete:
+$(SYSROOT)/complete: packaging/rules.mk
 	@echo "FETCH libraries for aarch64"
 	@packaging/sysroot $(@D) arm64 libuv1-dev libcjson-dev libhwloc-dev libdw-dev libelf-dev \
-		libiberty-dev libstb-dev
+		libiberty-dev libstb-dev libzstd-dev
 	@touch $@
 
 aarch64: $(SYSROOT)/complete

@@ -4,6 +4,7 @@
 #include "harness/common/memory.h"
 #include "harness/program/ranges.h"
 #include "harness/program/types.h"
+#include "harness/program/zstd_sections.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -26,6 +27,8 @@ struct unit {
 
 struct debug_info {
     const struct elf_file *file;
+    Elf *elf;
+    char **expanded; /* sections that `elf` points into */
     Dwarf *dwarf;
     struct unit *units;
     struct range *ranges; /* of the units */
@@ -41,11 +44,16 @@ static void add_ranges(struct range **ranges, Dwarf_Die *die, uint64_t value)
 
 struct debug_info *debug_info_open(const struct elf_file *file)
 {
-    Dwarf *dwarf = dwarf_begin(file->descriptor, DWARF_C_READ);
-    if (!dwarf)
-        return NULL;
     struct debug_info *info = allocate(sizeof *info);
-    *info = (struct debug_info){.file = file, .dwarf = dwarf};
+    info->file = file;
+    elf_version(EV_CURRENT);
+    info->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+    info->expanded = zstd_sections_expand(info->elf);
+    Dwarf *dwarf = info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
+    if (!dwarf) {
+        debug_info_close(info);
+        return NULL;
+    }
     struct unit unit = {0};
     uint8_t type;
     for (Dwarf_CU *at = NULL;
@@ -71,6 +79,8 @@ void debug_info_close(struct debug_info *info)
     arrfree(info->units);
     arrfree(info->ranges);
     dwarf_end(info->dwarf);
+    elf_end(info->elf);
+    strings_free(info->expanded);
     free(info);
 }
 

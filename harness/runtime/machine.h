@@ -21,6 +21,9 @@ bool machine_follows_trap(uintptr_t pc);
 /* After a call to an address with no code, returns from it so that the stack can be unwound. */
 void machine_abandon_call(ucontext_t *context);
 
+/* Whether the processor checks each return against a stack of its own. */
+bool machine_has_shadow_stack(void);
+
 /* Makes an empty function jump to `target`, if there is room. No other thread may be running. */
 bool machine_redirect(uintptr_t function, void (*target)(void));
 

@@ -51,6 +51,11 @@ void machine_abandon_call(ucontext_t *context)
     context->uc_mcontext.pc = context->uc_mcontext.regs[30] - 4;
 }
 
+bool machine_has_shadow_stack(void)
+{
+    return false;
+}
+
 bool machine_redirect(uintptr_t function, void (*target)(void))
 {
     return false;

@@ -65,6 +65,13 @@ uint8_t *machine_write_jump(uint8_t *at, uintptr_t target)
     return at + JUMP_BYTES;
 }
 
+bool machine_has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer)); /* does nothing where there is none */
+    return pointer;
+}
+
 bool machine_redirect(uintptr_t function, void (*target)(void))
 {
     uint8_t *code = (uint8_t *)function;

@@ -109,7 +109,9 @@ void modules_watch(void)
     OWN_WORK;
     if (!hooked) {
         scan(false);
-        hooked = !runs_translated() && machine_redirect(loader()->r_brk, on_loader_change);
+        /* A stub's call is a push and a jump, of which a shadow stack would know nothing. */
+        hooked = !runs_translated() && !machine_has_shadow_stack() &&
+                 machine_redirect(loader()->r_brk, on_loader_change);
     }
 }
 
