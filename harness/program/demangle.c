@@ -6,7 +6,11 @@
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Red Hat puts it */
+#endif
 
 static size_t starts_with(const char *text, const char *prefix)
 {
@@ -71,6 +75,33 @@ static char *shorten(const char *name)
     return shorter;
 }
 
+/*
+ * Respells a shortened name of Rust's v0 scheme as the older scheme has it, so that findings and
+ * recipes outlive a change of compiler: <a::B>::c::<>::{closure#0} is a::B::c::{{closure}}.
+ */
+static char *respell_rust(const char *name)
+{
+    const char *after_type = *name == '<' ? skip_brackets(name, name) : name;
+    size_t type_length = after_type - name;
+    bool is_method = type_length && !memchr(name, ' ', type_length) &&
+                     (isalpha((unsigned char)name[1]) || name[1] == '_');
+    char *respelt = allocate(strlen(name) + 1), *end = respelt;
+    for (const char *at = name + is_method; *at;) {
+        if (starts_with(at, "::<>")) {
+            at += strlen("::<>");
+        } else if (starts_with(at, "{closure#") && isdigit((unsigned char)at[9]) &&
+                   strchr(at, '}')) {
+            at = strchr(at, '}') + 1;
+            end = stpcpy(end, "{{closure}}");
+        } else if (is_method && at + 1 == after_type) {
+            at++;
+        } else {
+            *end++ = *at++;
+        }
+    }
+    return respelt;
+}
+
 /* Rust's older symbols have dots of their own, in pairs. */
 size_t demangle_stem_length(const char *symbol)
 {
@@ -84,7 +115,10 @@ char *demangle_function(const char *symbol)
 {
     AUTO_FREE char *stem = string_format("%.*s", (int)demangle_stem_length(symbol), symbol);
     AUTO_FREE char *plain = cplus_demangle(stem, DMGL_AUTO);
-    return shorten(plain ? plain : stem);
+    if (!plain || !starts_with(stem, "_R"))
+        return shorten(plain ? plain : stem);
+    AUTO_FREE char *shorter = shorten(plain);
+    return respell_rust(shorter);
 }
 
 char *demangle_variable(const char *symbol)

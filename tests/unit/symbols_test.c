@@ -20,6 +20,10 @@ static void names_are_short(void **state)
         {"_ZN49_$LT$a..Queue$LT$T$GT$$u20$as$u20$b..ops..Put$GT$3put17h0123456789abcdefE",
          "<a::Queue<> as b::ops::Put>::put"},
         {"_RNvNtCs1234_5queue4slot4take", "queue::slot::take"},
+        {"_RINvCs1234_1g7next_idhEB2_", "g::next_id"},
+        {"_RNvMs_NtCshhNdl82Kjmm_1g1mNtB4_1P2go", "g::m::P::go"},
+        {"_RNCINvMNtCshhNdl82Kjmm_1g1mINtB5_1QhE3genhE0B7_", "g::m::Q<>::gen::{{closure}}"},
+        {"_RNvXs0_NtCshhNdl82Kjmm_1g1mINtB5_1QhENtB5_2Tr1tB7_", "<g::m::Q<> as g::m::Tr>::t"},
     };
     static const char *const variables[][2] = {{"count.0", "count"},
                                                {"next.count", "count"},
@@ -81,6 +85,10 @@ static void frames_follow_inlined_calls(void **state)
     static const char *const whole = "seen | inlined note:4 seen[1] = value; | main:8 note(count);";
     save("subject.c", inlining);
     expect_after("gcc -O0 -gdwarf-4 -gz subject.c -o subject", whole);
+    if (system("objcopy --help | grep -q zstd") == 0) /* from binutils 2.40 */
+        expect_after("gcc -O2 -g subject.c -o full && "
+                     "objcopy --compress-debug-sections=zstd full subject",
+                     whole);
     expect_after("gcc -O2 -g -flto subject.c -o subject", whole);
     expect_after("gcc -O2 -g -gsplit-dwarf subject.c -o subject", whole);
     expect_after("gcc -O2 subject.c -o subject", "seen | main:0 -");
