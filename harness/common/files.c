@@ -141,3 +141,25 @@ char *program_locate(const char *name, const char *search_path, struct error *er
          is_runnable(name) ? "; put ./ before a program in this folder" : advice);
     return NULL;
 }
+
+bool program_check_line_ends(const char *name, const char *search_path, struct error *error)
+{
+    struct error unused;
+    AUTO_FREE char *path = program_locate(name, search_path, &unused);
+    char line[256] = "";
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0)
+        return true;
+    bool is_script = read(file, line, sizeof line - 1) > 2 && !strncmp(line, "#!", 2);
+    close(file);
+    if (!is_script)
+        return true;
+    char *rest, *program = strtok_r(line + 2, "\n", &rest);
+    program = program ? strtok_r(program, " \t", &rest) : NULL;
+    if (program && !strcmp(basename(program), "env"))
+        program = strtok_r(NULL, " \t", &rest);
+    /* After an option it may do no harm, as with `perl -w`. */
+    return !program || program[strlen(program) - 1] != '\r' ||
+           fail(error, "cannot run %s: its lines end in CRLF; convert them to LF, as dos2unix does",
+                name);
+}

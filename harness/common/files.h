@@ -25,3 +25,6 @@ char *path_of_part(const char *name);
 
 /* Where execvp would find a program with this PATH, or NULL. The caller frees it. */
 char *program_locate(const char *name, const char *search_path, struct error *error);
+
+/* False if the program is a script that cannot start because its first line ends in CR LF. */
+bool program_check_line_ends(const char *name, const char *search_path, struct error *error);

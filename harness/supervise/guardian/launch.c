@@ -99,6 +99,8 @@ bool launch_prepare(char **arguments, struct error *error)
     for (command = arguments + ARGUMENT_REST; strcmp(*command, "--") != 0; command++)
         putenv(*command);
     command++;
+    if (!program_check_line_ends(command[0], getenv("PATH"), error))
+        return false;
     if (*arguments[ARGUMENT_RUNTIME] && !preload(arguments[ARGUMENT_RUNTIME], error))
         return false;
     while (environ[own_variables])
@@ -226,16 +228,21 @@ pid_t launch_process(struct process_start start, struct error *error)
         posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
         const char *directory = service ? service->directory : NULL;
-        if (directory)
-            posix_spawn_file_actions_addchdir_np(&files, directory);
-        int problem = posix_spawnp(&child, words[0], &files, &attributes, words, environment);
-        if (problem) {
-            child = 0;
-            if (directory && access(directory, X_OK) != 0)
-                fail(error, "cannot enter %s: %s", directory, strerror(errno));
-            else
+        /* glibc 2.28 cannot have the child change its folder. */
+        int here = directory ? open(".", O_PATH | O_CLOEXEC) : -1;
+        if (directory && chdir(directory) != 0) {
+            fail(error, "cannot enter %s: %s", directory, strerror(errno));
+        } else if (!service || program_check_line_ends(words[0], getenv("PATH"), error)) {
+            int problem = posix_spawnp(&child, words[0], &files, &attributes, words, environment);
+            if (problem) {
+                child = 0;
                 fail(error, "cannot run %s%s: %s", service ? "the service " : "", words[0],
                      strerror(problem));
+            }
+        }
+        if (here >= 0) {
+            (void)!fchdir(here);
+            close(here);
         }
         posix_spawn_file_actions_destroy(&files);
         close(file);
