@@ -230,6 +230,8 @@ static void the_library_table_knows_checked_and_bounded_forms(void **state)
     struct call_ranges copy = library_ranges(library_find("__memcpy_chk"));
     assert_true(copy.first == RANGE_WRITTEN && copy.second == RANGE_READ && copy.limit == 3);
     assert_int_equal(library_ranges(library_find("strncmp")).length, LENGTH_OF_SHORTER_STRING);
+    assert_ptr_equal(library_find("__isoc23_strtol"), library_find("strtol"));
+    assert_ptr_equal(library_find("__strlcpy_chk"), library_find("strncpy"));
     assert_int_equal(library_ranges(library_find("snprintf")).limit, 2);
     assert_string_equal(library_find("gmtime")->state, library_find("localtime")->state);
     assert_int_equal(library_find("gmtime_r")->first, TOUCH_GUESS);
