@@ -68,9 +68,13 @@ static void show_abilities(void)
     show(can.proc_syscall, "/proc/PID/syscall", "deadlocks are recognised at once",
          "a deadlock may show only as a timeout");
     show(can.proc_children, "/proc children", "a trial's descendants can be listed",
-         "the kernel does not list a trial's descendants");
+         "all of /proc is searched for a trial's descendants, which is slower");
+    show(can.proc_signals, "/proc signal masks", "a trial that hangs shows its stacks",
+         "a trial that hangs shows no stacks");
     show(can.perf, "perf events", "jostle does not need them", "jostle does not need them");
-    show(core && *core == '|', "piped core_pattern", "trials are kept from the crash collector",
+    show(core && (*core == '|' || *core == '@'), "crash collector",
+         core && *core == '@' ? "trials are kept from it, but for static programs"
+                              : "trials are kept from it",
          "trials leave no core files");
     show(gdb && can.ptrace, "gdb", "replay --gdb works",
          gdb ? "replay --gdb needs ptrace" : "install it for replay --gdb");

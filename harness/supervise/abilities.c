@@ -6,18 +6,19 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool can_read(pid_t pid, const char *name)
+static bool can_read(pid_t pid, const char *name, const char *wanted)
 {
     AUTO_FREE char *path = string_format("/proc/%d/task/%d/%s", (int)pid, (int)pid, name);
     struct error ignored;
     size_t length;
     AUTO_FREE char *text = file_read(path, 1 << 20, &length, &ignored);
-    return text;
+    return text && strstr(text, wanted);
 }
 
 static bool can_open_perf_event(void)
@@ -40,8 +41,9 @@ struct abilities abilities_probe(void)
         _exit(read(lifeline[0], &(char){0}, 1) != 0);
     }
     if (child > 0) {
-        found.proc_syscall = can_read(child, "syscall");
-        found.proc_children = can_read(child, "children");
+        found.proc_syscall = can_read(child, "syscall", "");
+        found.proc_children = can_read(child, "children", "");
+        found.proc_signals = can_read(child, "status", "SigBlk:");
         found.ptrace = ptrace(PTRACE_SEIZE, child, NULL, NULL) == 0;
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);

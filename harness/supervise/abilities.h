@@ -7,6 +7,7 @@ struct abilities {
     bool ptrace;
     bool proc_syscall;  /* /proc/PID/syscall can be read */
     bool proc_children; /* /proc/PID/task/TID/children exists */
+    bool proc_signals;  /* /proc/PID/status says which signals are blocked */
     bool perf;
 };
 
