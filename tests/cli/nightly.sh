@@ -110,6 +110,23 @@ documented_project() {
 END
 }
 
+test_the_documented_github_job_publishes_only_tonights_summary() {
+    documented_project project
+    local search publish
+    search=$(sed -n '/^      - run: |$/,/^      - if/s/^ \{10\}//p' "$ROOT/docs/nightly.md")
+    publish=$(sed -n 's/^ *run: \(.*GITHUB_STEP_SUMMARY.*\)/\1/p' "$ROOT/docs/nightly.md")
+    exits 0 bash -ec "$search"
+    touch broken
+    exits 1 bash -ec "$search"
+    holds '.cells[1].findings[0].novelty == "new"' night/result.json
+    exits 0 env GITHUB_STEP_SUMMARY=second bash -ec "$publish"
+    shows second SIGSEGV
+    rm -r last-night scenarios.json
+    exits 125 bash -ec "$search"
+    exits 0 env GITHUB_STEP_SUMMARY=third bash -ec "$publish"
+    [[ $(<third) == 'jostle did not finish' ]] || die "published: $(<third)"
+}
+
 test_the_documented_gitlab_jobs_work() {
     documented_project project
     local search verdict
