@@ -28,6 +28,9 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
 	$(if $(WERROR),-Werror)
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DJOSTLE_VERSION='"$(VERSION)"' -I. -Iinclude $(WARNINGS)
+OLD_GLIBC := -include harness/common/old_glibc.h
+# Before glibc 2.34, these are libraries of their own.
+SYSTEM_LIBS := -pthread -ldl -lrt
 # SANITIZE=address,undefined instruments the driver; what runs inside trials stays plain.
 DRIVER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 DRIVER_LIBS := -Wl,--as-needed -luv -lcjson -lhwloc -ldw -lelf -lzstd -lZydis -liberty -lm
@@ -48,7 +51,7 @@ PRODUCT := $(BUILD)/jostle $(PARTS)/libjostle-runtime.so $(PARTS)/jostle-guardia
 all: $(PRODUCT)
 
 OBJECT_FLAGS = $(DRIVER_FLAGS)
-$(call objects,$(HOST_SOURCES)): OBJECT_FLAGS =
+$(call objects,$(HOST_SOURCES) harness/common/old_glibc.c): OBJECT_FLAGS =
 # Cancellation and C++ exceptions unwind through the wrappers, which hold nothing to clean up.
 # A probe saves no vector registers. Unmarked for shadow stacks, the runtime has glibc leave them off.
 $(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
@@ -58,7 +61,7 @@ $(call objects,$(RUNTIME_SOURCES)): OBJECT_FLAGS = -fPIC -fvisibility=hidden -fa
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "CC $<"
-	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
+	@$(CC) $(PROJECT_FLAGS) $(OLD_GLIBC) $(CPPFLAGS) $(CFLAGS) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
 
 $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 	@rm -f $@
@@ -67,7 +70,7 @@ $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 define link
 	@mkdir -p $(@D)
 	@echo "LD $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(1) -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(1) $(SYSTEM_LIBS) -o $@
 endef
 
 $(BUILD)/bin/jostle: $(call objects,$(COMMAND_SOURCES)) $(LIBRARY)
@@ -81,8 +84,8 @@ PRELOADING_SOURCES := harness/runtime/preloading.c $(wildcard harness/runtime/ma
 $(PARTS)/jostle-guardian: $(call objects,$(GUARDIAN_SOURCES) $(PRELOADING_SOURCES)) $(LIBRARY)
 	$(call link,$(DRIVER_FLAGS) -luv -lcjson -lm)
 
-$(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES))
-	$(call link,-pthread)
+$(PARTS)/jostle-host: $(call objects,$(HOST_SOURCES) harness/common/old_glibc.c)
+	$(call link)
 
 # initfirst: serve forks before any other library's constructor can start a thread.
 # A private copy of the unwinder keeps libgcc_s out of programs that do not load it themselves.

@@ -4,7 +4,13 @@
 #include "harness/common/memory.h"
 
 #include <string.h>
+
+#if __has_include(<sys/rseq.h>)
 #include <sys/rseq.h>
+#else
+#include <linux/rseq.h>
+#define RSEQ_SIG 0x53053053 /* on x86-64, which alone has probes */
+#endif
 
 enum { LONGEST_SEQUENCE = 4096, KNOWN_FLAGS = 7 };
 

@@ -4,8 +4,6 @@
  */
 #include "harness/runtime/runtime.h"
 
-#include <gnu/libc-version.h>
-
 enum {
     FILLED_BYTES = 4096,
     QUARANTINE_BLOCKS = 2048,

@@ -35,16 +35,19 @@ static size_t find_record_distance(void)
     return 0;
 }
 
-bool layout_describe(struct loaded_module *module, const struct link_map *link)
+size_t layout_segments(const struct link_map *link, const ElfW(Phdr) * *segments)
 {
     static size_t distance;
     if (!distance && !(distance = find_record_distance()))
-        return false;
-    const struct header_record *record = record_at(link, distance);
-    *module = (struct loaded_module){.link = link,
-                                     .bias = link->l_addr,
-                                     .segments = record->segments,
-                                     .segment_count = record->count};
+        return 0;
+    *segments = record_at(link, distance)->segments;
+    return record_at(link, distance)->count;
+}
+
+bool layout_describe(struct loaded_module *module, const struct link_map *link)
+{
+    *module = (struct loaded_module){.link = link, .bias = link->l_addr};
+    module->segment_count = layout_segments(link, &module->segments);
     for (size_t i = 0; i < module->segment_count; i++) {
         const ElfW(Phdr) *segment = &module->segments[i];
         if (segment->p_type != PT_LOAD)

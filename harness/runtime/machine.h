@@ -10,6 +10,7 @@ enum { TRAP_BYTE = 0xcc, MACHINE_REGISTERS = 16 };
 /* Where a context keeps each register, by its number in an instruction. */
 extern const int machine_register_slots[MACHINE_REGISTERS];
 
+uintptr_t machine_thread_pointer(void);
 uintptr_t machine_pc(const ucontext_t *context);
 void machine_set_pc(ucontext_t *context, uintptr_t pc);
 uintptr_t machine_stack_pointer(const ucontext_t *context);

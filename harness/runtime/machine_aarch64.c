@@ -19,6 +19,11 @@ long system_call(long number, long a, long b, long c, long d, long e, long f)
     return x0;
 }
 
+uintptr_t machine_thread_pointer(void)
+{
+    return (uintptr_t)__builtin_thread_pointer();
+}
+
 uintptr_t machine_pc(const ucontext_t *context)
 {
     return context->uc_mcontext.pc;

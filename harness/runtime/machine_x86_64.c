@@ -20,6 +20,13 @@ long system_call(long number, long a, long b, long c, long d, long e, long f)
     return number;
 }
 
+uintptr_t machine_thread_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer)); /* gcc has a built-in for it only from 11 */
+    return pointer;
+}
+
 uintptr_t machine_pc(const ucontext_t *context)
 {
     return context->uc_mcontext.gregs[REG_RIP];

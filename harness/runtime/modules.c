@@ -14,7 +14,7 @@ static bool hooked, activated;
 static enum fact losses; /* of modules left out, perhaps by a fork server before any trial */
 
 /* Not `_r_debug`, of which an executable may hold a stale copy. */
-static const struct r_debug *loader(void)
+const struct r_debug *modules_loader(void)
 {
     for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr)
@@ -65,7 +65,7 @@ static void add(const struct link_map *link, bool activating)
 static void scan(bool activating)
 {
     /* Both lists are in the order of loading, so one pass finds what came and what went. */
-    const struct link_map *link = loader()->r_map;
+    const struct link_map *link = modules_loader()->r_map;
     size_t kept = 0;
     for (size_t i = 0; i < module_count; i++) {
         const struct link_map *later = link;
@@ -87,9 +87,9 @@ static void scan(bool activating)
 static void on_loader_change(void)
 {
     OWN_WORK;
-    if (loader()->r_state == RT_DELETE)
+    if (modules_loader()->r_state == RT_DELETE)
         probes_freeze(true);
-    if (loader()->r_state == RT_CONSISTENT) {
+    if (modules_loader()->r_state == RT_CONSISTENT) {
         scan(activated);
         probes_freeze(false);
     }
@@ -111,7 +111,7 @@ void modules_watch(void)
         scan(false);
         /* A stub's call is a push and a jump, of which a shadow stack would know nothing. */
         hooked = !runs_translated() && !machine_has_shadow_stack() &&
-                 machine_redirect(loader()->r_brk, on_loader_change);
+                 machine_redirect(modules_loader()->r_brk, on_loader_change);
     }
 }
 
@@ -191,5 +191,5 @@ bool modules_is_loader(uintptr_t address)
 {
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) == 0 &&
-           (uintptr_t)found.dlfo_map_start == loader()->r_ldbase;
+           (uintptr_t)found.dlfo_map_start == modules_loader()->r_ldbase;
 }

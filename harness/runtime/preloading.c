@@ -11,8 +11,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The oldest that the runtime works with. Later loaders define this symbol version too. */
+/* A name that a loader defines if it is new enough for this build of the runtime. */
+#if !BUILT_FOR_OLD_GLIBC
 #define NEEDED_VERSION "GLIBC_2.35"
+#elif __GLIBC_PREREQ(2, 34)
+#define NEEDED_VERSION "GLIBC_2.34"
+#else
+#define NEEDED_VERSION "_dl_exception_create" /* from 2.27; those loaders add no version */
+#endif
 #define DEFAULT_PATH "/bin:/usr/bin"
 
 enum {

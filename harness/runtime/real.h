@@ -80,8 +80,9 @@ extern struct real_functions {
     REAL_FUNCTIONS(REAL_MEMBER)
 } real;
 
-/* Looks them all up at once, since dlsym is safe neither in a signal handler nor after a fork. */
 void real_resolve(void);
+void *real_find(const char *name); /* for one that is not in the list; NULL if there is none */
+void substitutes_fill_in(void);
 
 #define REAL(name) (real.name ? real.name : (real_resolve(), real.name))
 

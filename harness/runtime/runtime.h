@@ -15,6 +15,7 @@
 #include "harness/runtime/stubs.h"
 #include "harness/runtime/system.h"
 
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
 
@@ -215,11 +216,16 @@ struct code { /* an executable segment; zeroed, it stands before the first */
     size_t next_segment;
 };
 void layout_prepare(void);
+size_t layout_segments(const struct link_map *link, const ElfW(Phdr) * *segments); /* how many */
 bool layout_describe(struct loaded_module *module, const struct link_map *link);
 bool layout_next_code(const struct loaded_module *module, struct code *code);
 uint32_t layout_log_path(const struct loaded_module *module);
 
+/* old_glibc.c */
+bool old_glibc_prepare_fork(void); /* false if _Fork cannot work */
+
 /* modules.c */
+const struct r_debug *modules_loader(void);
 void modules_watch(void); /* only while the process has one thread */
 void modules_begin_trial(void);
 void modules_activate(void);

@@ -5,14 +5,21 @@
  */
 #include "harness/runtime/runtime.h"
 
-#include <sys/rseq.h>
+#include <linux/rseq.h>
+
+/* glibc registers an area for each thread from 2.35. */
+extern const ptrdiff_t __rseq_offset __attribute__((weak, visibility("default")));
+extern const unsigned __rseq_size __attribute__((weak, visibility("default")));
 
 static _Thread_local const struct rseq_cs *entered;
 
 bool sequences_may_hold(uint32_t offset)
 {
-    const struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
-    const struct rseq_cs *sequence = __rseq_size ? (const struct rseq_cs *)area->rseq_cs : NULL;
+    if (!&__rseq_size || !__rseq_size)
+        return false;
+    const char *area = (const char *)machine_thread_pointer() + __rseq_offset;
+    /* The member's type differs between the kernel's headers. */
+    const struct rseq_cs *sequence = *(void *const *)(area + offsetof(struct rseq, rseq_cs));
     /* Only the place in the page is known here. The trap will make the kernel forget it. */
     if (!sequence || (offset - sequence->start_ip) % PAGE_BYTES >= sequence->post_commit_offset)
         return false;

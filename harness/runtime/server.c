@@ -128,6 +128,10 @@ void server_run(enum launch launch)
     long input_offset = SYSTEM(lseek, STDIN_FILENO, 0, SEEK_CUR);
     if (input_offset < 0 || (launch == LAUNCH_LATE_FORK && !late_fork_is_safe()))
         return;
+#if BUILT_FOR_OLD_GLIBC
+    if (!old_glibc_prepare_fork())
+        return;
+#endif
     if (process.arena->orders.flags & ORDER_PATCHING)
         modules_watch();
     int guardian = process.arena->orders.guardian;

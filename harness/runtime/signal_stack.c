@@ -35,9 +35,9 @@ static char *take_stack(void)
 
 static bool is_too_small_for_traps(const stack_t *stack)
 {
-    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    size_t frame = getauxval(AT_MINSIGSTKSZ); /* 0 before Linux 5.14 */
     /* The kernel's figure allows for matrix registers, which a thread must ask for to get. */
-    return stack->ss_size < (frame < 4096 ? frame : 4096) + HANDLER_BYTES;
+    return stack->ss_size < (frame && frame < 4096 ? frame : 4096) + HANDLER_BYTES;
 }
 
 void signal_stack_install(void)

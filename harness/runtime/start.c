@@ -152,7 +152,11 @@ static struct arena *map_arena(const char *path)
 /* Runs before every other constructor, libc's too, so `environ` is not set yet. */
 __attribute__((constructor)) static void load(int argc, char **argv, char **environment)
 {
+    static bool loaded;
     (void)argc, (void)argv;
+    if (loaded)
+        return;
+    loaded = true;
     real_resolve();
     struct arena *arena = map_arena(environment_arrive(environment));
     if (!arena)
@@ -183,3 +187,15 @@ __attribute__((constructor)) static void load(int argc, char **argv, char **envi
     if (!top)
         join_other_programs();
 }
+
+#if !__GLIBC_PREREQ(2, 34)
+/*
+ * Only one library can be initialised first, and before glibc 2.34 libpthread takes that place. But
+ * each other library calls this profiling hook ahead of its constructors, if anyone defines it.
+ */
+WRAPPER(void, __gmon_start__, void)
+{
+    if (environ)
+        load(0, NULL, environ);
+}
+#endif

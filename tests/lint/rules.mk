@@ -37,7 +37,7 @@ lint-workflow: $(LINT_TOOLS)/ruff
 
 lint-tidy: $(LINT_SOURCES:%=$(LINT)/%.tidy)
 
-tidy_flags.c := -std=gnu11 -DJOSTLE_VERSION='"$(VERSION)"'
+tidy_flags.c := -std=gnu11 -DJOSTLE_VERSION='"$(VERSION)"' $(OLD_GLIBC)
 tidy_flags.cpp := -std=c++17
 $(LINT)/%.tidy: % $(LINT_HEADERS) $(filter %/.clang-tidy,$(LINTED)) .clang-tidy tests/lint/tidy
 	@mkdir -p $(@D)
