@@ -340,7 +340,7 @@ void probes_retire(enum fact why)
 void probes_spare_libc(void)
 {
     struct dl_find_object libc;
-    if (_dl_find_object(_Fork, &libc) == 0)
+    if (_dl_find_object(gnu_get_libc_version, &libc) == 0)
         probes_spare((uintptr_t)libc.dlfo_map_start, (uintptr_t)libc.dlfo_map_end,
                      FACT_LIBC_SPARED);
 }
