@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include "old_glibc.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

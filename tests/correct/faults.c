@@ -127,7 +127,7 @@ static void check_alternate(int flags)
 /* Room for the kernel's one frame, and `spare` bytes for the handler. */
 static void set_alternate(size_t spare)
 {
-    size_t size = sysconf(_SC_MINSIGSTKSZ) + spare;
+    size_t size = LEAST_SIGNAL_STACK + spare;
     check_alternate(SS_DISABLE);
     alternate = (stack_t){.ss_sp = map_stack(size), .ss_size = size};
     CHECK(sigaltstack(&alternate, NULL) == 0);

@@ -91,6 +91,7 @@ static void robust(void)
 
 static void time_out(void)
 {
+    NEEDS(pthread_cond_clockwait);
     pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
     struct timespec limit = time_in(CLOCK_REALTIME, 1);
     CHECK(pthread_mutex_trylock(&mutex) == EBUSY);

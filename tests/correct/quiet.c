@@ -130,6 +130,7 @@ static void time_out_then_post(void)
 
 static void timed_wait(void)
 {
+    NEEDS(sem_clockwait);
     wait_after(time_out_then_post);
 }
 

@@ -6,14 +6,14 @@ SOFTWARE_TIME ?= 30s
 
 CORRECT_X86_64 := entries entries-fixed instructions interrupts live precise registers unwinding
 CORRECT_PROGRAMS := $(addprefix $(CORRECT)/,calls cxx early edges faults heap heap-linked \
-	heap-shared loading lock_free locks mappings openmp processes quiet signals stacks standard threads \
+	heap-shared linked loading lock_free locks mappings openmp processes quiet signals stacks standard threads \
 	$(if $(filter x86_64,$(shell uname -m)),$(CORRECT_X86_64)))
 CORRECT_HEADERS := $(wildcard tests/correct/*.h)
 
 define build_correct
 	@mkdir -p $(@D)
 	@echo "CC $@"
-	@$(1) $(SUBJECT_FLAGS) $(filter %.c %.cpp,$^) $(CORRECT_FLAGS) -o $@
+	@$(1) $(SUBJECT_FLAGS) $(filter %.c %.cpp,$^) $(CORRECT_FLAGS) $(SYSTEM_LIBS) -o $@
 endef
 
 $(CORRECT)/%: tests/correct/%.c $(CORRECT_HEADERS)
@@ -39,6 +39,8 @@ CORRECT_RUNPATH := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/libraries'
 $(CORRECT)/heap-linked: tests/correct/allocator.c
 $(CORRECT)/heap-shared: $(CORRECT)/libraries/liballocator.so
 $(CORRECT)/heap-shared: private CORRECT_FLAGS = -L$(@D)/libraries -lallocator $(CORRECT_RUNPATH)
+$(CORRECT)/linked: $(CORRECT)/libraries/libserver.so
+$(CORRECT)/linked: private CORRECT_FLAGS = -L$(@D)/libraries -lserver $(CORRECT_RUNPATH)
 $(CORRECT)/loading: $(CORRECT)/libraries/libplugin.so
 $(CORRECT)/loading: private CORRECT_FLAGS = $(CORRECT_RUNPATH)
 $(CORRECT)/entries: CORRECT_FLAGS = -fPIE -pie

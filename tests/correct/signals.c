@@ -89,6 +89,7 @@ static void inherited_mask(void)
 
 static void mask_in_attributes(void)
 {
+    NEEDS(pthread_attr_setsigmask_np);
     pthread_attr_t attributes;
     sigset_t all;
     sigfillset(&all);
