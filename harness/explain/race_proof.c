@@ -196,7 +196,8 @@ static int compare_places(const struct frame *a, const struct frame *b)
 /*
  * Whether a load stands inside a loop in the source, and outside it in the code. It then runs even
  * if no pass of the loop would have come to it, and may even choose between two copies of the loop.
- * Such a load often loses its own line, so that counts only if it names what is written.
+ * Such a load often loses its own line, so that counts only if it names what is written. Newer
+ * clang gives it none at all.
  */
 static bool is_hoisted(struct symbols *symbols, const struct operation *operations,
                        const struct operation *load, const struct assignment *written)
@@ -205,7 +206,7 @@ static bool is_hoisted(struct symbols *symbols, const struct operation *operatio
     bool found = false;
     symbols_frames(symbols, load->offset, &place);
     bool has_own_line = place && place->source && assignment_is_named_in(written, place->source);
-    EACH (last, place && place->line ? operations : NULL) {
+    EACH (last, place ? operations : NULL) {
         bool jumps = last->kind == OPERATION_BRANCH || last->kind == OPERATION_JUMP;
         const struct operation *step = jumps ? operations_at(operations, last->address) : NULL;
         if (found || !step || last - step > LONGEST_LOOP || (step <= load && load <= last))
