@@ -62,9 +62,11 @@ test_a_pause_can_be_for_whichever_thread_comes_first() {
 
 test_an_unexplained_failure_neither_meets_nor_spoils_an_expected_diagnosis() {
     needs_instruction_pauses
+    # Files that a failed trial made would be moved away if the race were next lost by luck.
+    touch alone followed
     # shellcheck disable=SC2016 # the inner shell expands these
     jq -n --arg race "$PROGRAMS/race" '{format: 1, scenarios: [{name: "lucky", expect: {diagnosis: "race"},
-        command: ["sh", "-c", "[ -e $0 ] && exec $1; : >$0; kill -SEGV $$", "{variant}", "true"],
+        command: ["sh", "-c", "[ -s $0 ] && exec $1; echo >$0; kill -SEGV $$", "{variant}", "true"],
         variants: {alone: {trials: 5}, followed: {time: "2m"}}}]} |
         .scenarios[0] |= (.variants.followed.command = .command[:-1] + [$race])' >scenarios.json
     jostle 1 run --no-shrink
