@@ -88,3 +88,33 @@ test_uninstall_removes_only_what_was_installed() {
     [[ $(cd "$stage" && find . -type f -o -name '*jostle*') == ./opt/bin/another ]] ||
         die "left: $(find "$stage")"
 }
+
+# deps STATUS ZYDIS: `packaging/deps` where nothing is installed, and apt offers this version of
+# Zydis, and any of all else. What apt-get is asked to do joins the output.
+deps() {
+    need dpkg
+    needs_instruction_pauses
+    mkdir -p bin
+    printf '#!/bin/sh\n' >bin/dpkg-query
+    printf '#!/bin/sh\necho "apt-get $*"\n' >bin/apt-get
+    printf '#!/bin/sh\nexec "$@"\n' >bin/sudo
+    cat >bin/apt-cache <<END
+#!/bin/sh
+echo '  Installed: (none)'
+case \$2 in libzydis-dev) echo '  Candidate: $2' ;; *) echo '  Candidate: 1.0' ;; esac
+END
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH exits "$1" "$ROOT/packaging/deps"
+}
+
+test_deps_installs_nothing_unless_all_can_be_had() {
+    deps 1 3.2.1-3
+    shows stderr 'needs Zydis 4, and this system has 3\.2\.1'
+    lacks stdout 'apt-get .* install'
+    deps 1 '(none)'
+    shows stderr 'apt has no libzydis-dev\.'
+    lacks stdout 'apt-get .* install'
+    deps 0 4.0.0-1
+    shows stdout 'apt-get .* install .*libzydis-dev'
+    [[ $(head -n 1 stdout) == *missing:*libuv1-dev* ]] || die "it did not first say what is missing"
+}
