@@ -15,8 +15,9 @@ static char *expand(Elf_Scn *section)
     if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &packing) ||
         packing.ch_type != COMPRESSED_BY_ZSTD)
         return NULL;
-    Elf_Data *data = elf_getdata(section, NULL);
-    if (!data || data->d_size < sizeof packing)
+    /* Which of the two libdw reads depends on its version. */
+    Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+    if (!raw || !data || data->d_size < sizeof packing)
         return NULL;
     char *plain = malloc(packing.ch_size); /* the file may claim any size */
     if (!plain || ZSTD_decompress(plain, packing.ch_size, (char *)data->d_buf + sizeof packing,
@@ -24,9 +25,9 @@ static char *expand(Elf_Scn *section)
         free(plain);
         return NULL;
     }
-    data->d_buf = plain;
-    data->d_type = ELF_T_BYTE;
-    data->d_size = header.sh_size = packing.ch_size;
+    raw->d_buf = data->d_buf = plain;
+    raw->d_type = data->d_type = ELF_T_BYTE;
+    raw->d_size = data->d_size = header.sh_size = packing.ch_size;
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section, &header);
     return plain;
