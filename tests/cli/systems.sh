@@ -96,8 +96,6 @@ test_under_gvisor_a_race_is_found_and_its_mended_twin_passes() {
     needs_instruction_pauses
     local sandbox=(runsc --root "$PWD/state" --network=none "do" --force-overlay=false)
     "${sandbox[@]}" true || skip "gVisor does not run here"
-    # Its address space is too small for the shadow memory of a sanitized driver.
-    "${sandbox[@]}" "$JOSTLE" --version || skip "this build does not start under gVisor"
     cc -O2 -g -pthread "$ROOT/bench/programs/tuning/account_balance.c" -o racy
     cc -O2 -g -pthread -DFIXED "$ROOT/bench/programs/tuning/account_balance.c" -o mended
     exits 0 "${sandbox[@]}" "$JOSTLE" hunt --out "$PWD/out" --trials 40 --time 1m -- "$PWD/mended"
