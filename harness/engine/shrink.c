@@ -130,6 +130,18 @@ static void cut(struct shrinker *shrinker)
     shrinker->sample /= 2;
 }
 
+/* A cause is told as a torn copy or a missing fence only if no ordinary pause will do. */
+static void try_without_halfway(struct shrinker *shrinker)
+{
+    for (long i = 0; i < arrlen(shrinker->best.pauses); i++) {
+        if (!shrinker->best.pauses[i].halfway)
+            continue;
+        struct plan plan = plan_copy(&shrinker->best);
+        plan.pauses[i].halfway = false;
+        shrinker_try_smaller(shrinker, plan);
+    }
+}
+
 static void simplify(struct shrinker *shrinker)
 {
     shrinker->latest = fmin(shrinker->latest, shrinker->deadline + OVERTIME * shrinker->budget);
@@ -223,6 +235,7 @@ struct shrunk session_shrink(struct session *session, const struct outcome *outc
         reproduce(&shrinker);
         if (shrinker.rate > 0 && plan_length(&shrinker.best)) {
             simplify(&shrinker);
+            try_without_halfway(&shrinker);
             hold_back_the_others(&shrinker);
             settle_limits(&shrinker, &circumstances);
         }

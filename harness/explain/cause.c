@@ -6,6 +6,8 @@ static const struct {
     const char *name;
     diagnosis *fits;
 } diagnoses[] = {
+    {"missing-fence", diagnose_missing_fence},
+    {"torn-copy", diagnose_torn_copy},
     {"lock-cycle", diagnose_lock_cycle},
     {"lock-lost-in-fork", diagnose_lock_lost_in_fork},
     {"environment-race", diagnose_environment_race},

@@ -122,5 +122,6 @@ bool crashed_holding(const struct scene *scene, uint8_t byte);
 typedef bool diagnosis(struct inquiry *inquiry);
 diagnosis diagnose_abandoned_lock, diagnose_double_free, diagnose_environment_race,
     diagnose_exit_race, diagnose_lock_cycle, diagnose_lock_lost_in_fork, diagnose_lost_wakeup,
-    diagnose_race, diagnose_replaced_handler, diagnose_timing_assumption,
-    diagnose_uninitialised_memory, diagnose_unloaded_library, diagnose_use_after_free;
+    diagnose_missing_fence, diagnose_race, diagnose_replaced_handler, diagnose_timing_assumption,
+    diagnose_torn_copy, diagnose_uninitialised_memory, diagnose_unloaded_library,
+    diagnose_use_after_free;

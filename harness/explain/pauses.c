@@ -99,8 +99,9 @@ static const char *say_deed(struct scene *scene, const struct site *site, const 
 }
 
 static const char *say_moment(struct scene *scene, const struct site *site, const struct hold *hold,
-                              bool after)
+                              const struct pause *pause)
 {
+    bool after = pause->after;
     switch (site->kind) {
     case SITE_THREAD_START:
         return "at its start";
@@ -109,7 +110,7 @@ static const char *say_moment(struct scene *scene, const struct site *site, cons
     case SITE_EXIT:
         return after ? "after the exit handlers" : "before the exit handlers";
     default:
-        if (!after && (site->instruction.flags & INSTRUCTION_DIVISIBLE))
+        if (!after && (pause->halfway || (site->instruction.flags & INSTRUCTION_DIVISIBLE)))
             return say(scene, "halfway through %s", say_deed(scene, site, hold, after));
         return say(scene, "just %s %s", after ? "after" : "before",
                    say_deed(scene, site, hold, after));
@@ -135,7 +136,7 @@ static const char *say_until(struct scene *scene, const struct plan *plan, int u
     const struct pause *other = &plan->pauses[until];
     if (site->module == NO_MODULE)
         return say(scene, "until %s is %s", say_who(scene, other),
-                   say_moment(scene, site, NULL, other->after));
+                   say_moment(scene, site, NULL, other));
     return say(scene, "until %s has %s %s", say_who(scene, other),
                other->after ? "passed" : "reached",
                say_place(scene, stack_at_site(scene, other->site)));
@@ -159,7 +160,7 @@ struct reported_pause pause_report(struct scene *scene, const struct plan *plan,
         report.stack = stack_copy(stack);
     if (report.stack)
         report.at = frame_copy(frames_culprit(report.stack));
-    report.description = string_copy(say_moment(scene, site, hold, pause->after));
+    report.description = string_copy(say_moment(scene, site, hold, pause));
     if (pause->same_object)
         string_append(&report.description, ", the same object as in the pause before");
     if (pause->visit > 1)

@@ -306,8 +306,12 @@ static void tell_conflict(struct inquiry *inquiry, const struct conflict *confli
         return;
     }
     const char *place = say_hold(scene, conflict->hold);
+    bool is_halfway = scene->outcome->trial.plan.pauses[conflict->hold->index].halfway;
     tell_hold(inquiry, conflict->hold,
-              say(scene, ", %s %s", first == before ? "after" : "before",
+              say(scene, ", %s %s",
+                  first == before ? "after"
+                  : is_halfway    ? "halfway through"
+                                  : "before",
                   say_touch(inquiry, first->own, ONGOING, NULL, place)));
     bool is_member = first->other->effect == TOUCH_FREE && *say_touched(inquiry, first->own) == '`';
     bool is_copy = !space_is_common(first->own->space) &&

@@ -20,6 +20,8 @@ struct thread_name {
     char text[THREAD_NAME_BYTES];
 };
 
+enum { SHORTEST_TORN_COPY = 32 }; /* in bytes; a halfway pause at less comes before it */
+
 enum who {
     WHO_THREAD,  /* the named thread */
     WHO_ALL_BUT, /* every thread but the named one; an empty name spares none */
@@ -32,6 +34,8 @@ struct pause {
     uint8_t who;
     bool after;   /* just after the site, instead of just before it */
     bool patient; /* a thread that sleeps with a time limit counts as able to run */
+    /* In the middle of a copy, or with a store not yet visible and the load after it done. */
+    bool halfway;
     /* Only visits count that touch what a thread was about to touch at the pause before this. */
     bool same_object;
     struct thread_name thread;

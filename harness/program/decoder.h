@@ -15,10 +15,11 @@ struct decoded {
     /* Its flags are 0 unless it can be moved, and calls, jumps, or reaches beyond the stack. */
     struct instruction instruction;
     enum flow flow;
-    bool is_padding;  /* of the kinds that fill the space between functions */
-    uint32_t target;  /* of a direct branch, call or jump; else 0 */
-    uint32_t address; /* that an operand names relative to the instruction; else 0 */
-    uint64_t shape;   /* a hash that leaves out whatever moves when a program is linked again */
+    bool is_padding;    /* of the kinds that fill the space between functions */
+    bool only_computes; /* with registers: it touches no memory, and is no fence */
+    uint32_t target;    /* of a direct branch, call or jump; else 0 */
+    uint32_t address;   /* that an operand names relative to the instruction; else 0 */
+    uint64_t shape;     /* a hash that leaves out whatever moves when a program is linked again */
 };
 
 /* Whether we can decode for this ELF machine number. */

@@ -161,6 +161,22 @@ static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecod
     instruction->size = operand->size / 8 < UINT8_MAX ? operand->size / 8 : UINT8_MAX;
 }
 
+/* One that replaces all of a general register with what it reads. */
+static bool is_plain_load(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *first)
+{
+    return (raw->mnemonic == ZYDIS_MNEMONIC_MOV || raw->mnemonic == ZYDIS_MNEMONIC_MOVZX) &&
+           first->type == ZYDIS_OPERAND_TYPE_REGISTER && first->size >= 32;
+}
+
+static bool only_computes(const ZydisDecodedInstruction *raw, bool has_memory)
+{
+    ZydisInstructionCategory category = raw->meta.category;
+    return raw->mnemonic == ZYDIS_MNEMONIC_LEA || raw->mnemonic == ZYDIS_MNEMONIC_NOP ||
+           (!has_memory &&
+            (category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_BINARY ||
+             category == ZYDIS_CATEGORY_LOGICAL || category == ZYDIS_CATEGORY_SHIFT));
+}
+
 static void read_operands(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operands,
                           uint32_t frame_registers, struct decoded *decoded)
 {
@@ -181,6 +197,8 @@ static void read_operands(const ZydisDecodedInstruction *raw, const ZydisDecoded
         if (raw->address_width == 64 && !is_passed_over(raw) && is_shared(operand, frame_registers))
             describe_access(raw, operand, instruction);
     }
+    if (instruction->flags && is_plain_load(raw, operands))
+        instruction->destination = register_number(operands->reg.value);
 }
 
 bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t frame_registers,
@@ -199,7 +217,8 @@ bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t
                         .length = raw.length,
                         .checksum = instruction_checksum(bytes, raw.length),
                         .base = REGISTER_NONE,
-                        .index = REGISTER_NONE},
+                        .index = REGISTER_NONE,
+                        .destination = REGISTER_NONE},
         .flow = flow_of(&raw),
         .is_padding = raw.mnemonic == ZYDIS_MNEMONIC_NOP || raw.mnemonic == ZYDIS_MNEMONIC_INT3,
         .shape = shape_of(bytes, &raw),
@@ -208,6 +227,7 @@ bool decoder_decode(const uint8_t *bytes, size_t size, uint32_t offset, uint32_t
     instruction->form = form_of(&raw, decoded->flow);
     /* Going by ModRM passes over the forms with a 64-bit absolute address, which have none. */
     bool has_memory = raw.attributes & ZYDIS_ATTRIB_HAS_MODRM && raw.raw.modrm.mod != 3;
+    decoded->only_computes = instruction->form && only_computes(&raw, has_memory);
     if (has_memory || is_block_write(&raw)) {
         if (ZYAN_FAILED(
                 ZydisDecoderDecodeOperands(&decoder, &context, &raw, operands, raw.operand_count)))

@@ -241,6 +241,20 @@ static void judge_site(struct image *image, struct decoded *decoded)
     }
 }
 
+static void find_next_load(struct decoded *store, const struct decoded *end)
+{
+    struct instruction *own = &store->instruction;
+    uint32_t expected = own->offset + own->length;
+    for (const struct decoded *next = store + 1;
+         next < end && next->instruction.offset == expected && expected - own->offset <= UINT8_MAX;
+         expected += next++->instruction.length) {
+        if (next->instruction.flags && next->instruction.destination != REGISTER_NONE)
+            own->next_load = (uint8_t)(expected - own->offset);
+        if (!next->only_computes)
+            return;
+    }
+}
+
 struct body {
     struct span code; /* with the padding that may follow it */
     struct decoded *instructions;
@@ -263,6 +277,9 @@ static struct body decode_body(struct image *image, const struct unwind_entry *e
     body.instructions = flow_decode(own, entry);
     EACH (decoded, body.instructions)
         judge_site(image, decoded);
+    EACH (decoded, body.instructions)
+        if (decoded->instruction.flags & INSTRUCTION_WRITES)
+            find_next_load(decoded, &arrlast(body.instructions) + 1);
     return body;
 }
 
@@ -309,6 +326,24 @@ const struct instruction *image_moved(struct image *image, uint32_t offset)
         body_release(&body);
     }
     return hmget(image->moved, start);
+}
+
+const struct instruction *image_moved_at(struct image *image, uint32_t offset)
+{
+    const struct instruction *moved = image_moved(image, offset);
+    EACH (instruction, moved)
+        if (instruction->offset == offset)
+            return instruction;
+    return NULL;
+}
+
+const struct instruction *image_store_before(struct image *image, uint32_t load)
+{
+    const struct instruction *moved = image_moved(image, load);
+    EACH (store, moved)
+        if (store->next_load && store->offset + store->next_load == load)
+            return store;
+    return NULL;
 }
 
 const char *image_callee(struct image *image, const struct instruction *instruction)

@@ -36,6 +36,10 @@ long image_function_at(struct image *image, uint32_t offset);
  */
 const struct instruction *image_moved(struct image *image, uint32_t offset);
 
+/* Of those, the one at an offset, and the store whose `next_load` leads there; or NULL. */
+const struct instruction *image_moved_at(struct image *image, uint32_t offset);
+const struct instruction *image_store_before(struct image *image, uint32_t load);
+
 /* The imported function that an INSTRUCTION_NAMED instruction reaches. The image owns the name. */
 const char *image_callee(struct image *image, const struct instruction *instruction);
 

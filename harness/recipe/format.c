@@ -9,7 +9,7 @@ static const char *const access_names[] = {"call", "read", "write", "update", NU
 static const char *const shuffle_names[] = {"lockstep", "by-visit", "by-thread", "by-site", NULL};
 _Static_assert(sizeof shuffle_names / sizeof *shuffle_names == SHUFFLE_KINDS + 1, "name each one");
 
-const char *const when_names[] = {"before", "after", NULL};
+const char *const when_names[] = {"before", "after", "halfway", NULL};
 const char *const pause_keys[] = {"thread",  "when",        "visit", "until", "limit",
                                   "patient", "same_object", "at",    NULL};
 

@@ -31,6 +31,8 @@ struct key {
 extern const struct key recipe_keys[], anchor_keys[];
 extern const char *const pause_keys[], *const when_names[];
 
+enum when { WHEN_BEFORE, WHEN_AFTER, WHEN_HALFWAY };
+
 #define EVERY_VISIT_NAME "every"
 #define UNTIL_QUIET_NAME "quiet"
 #define FIRST_THREAD_NAME "first"

@@ -118,9 +118,10 @@ static struct pause read_pause(struct json *json, const cJSON *object, int pause
     if (!json_object(json, object, pause_keys))
         return pause;
     read_thread(json, json_require(json, object, "thread"), &pause);
-    int after = 0;
-    json_choice(json, json_get(object, "when"), when_names, &after);
-    pause.after = after;
+    int when = WHEN_BEFORE;
+    json_choice(json, json_get(object, "when"), when_names, &when);
+    pause.after = when == WHEN_AFTER;
+    pause.halfway = when == WHEN_HALFWAY;
     json_bool(json, json_get(object, "patient"), &pause.patient);
     json_bool(json, json_get(object, "same_object"), &pause.same_object);
     pause.until = read_until(json, json_get(object, "until"), pauses);

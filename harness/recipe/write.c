@@ -95,7 +95,8 @@ static cJSON *write_pause(const struct pause *pause, const struct anchor *anchor
                                                    : EVERY_THREAD_NAME;
     put(object, "thread",
         string_from(string_format("%s%.*s", prefix, THREAD_NAME_BYTES - 1, name)));
-    put(object, "when", cJSON_CreateString(when_names[pause->after]));
+    enum when when = pause->after ? WHEN_AFTER : pause->halfway ? WHEN_HALFWAY : WHEN_BEFORE;
+    put(object, "when", cJSON_CreateString(when_names[when]));
     put(object, "visit",
         pause->visit == EVERY_VISIT ? cJSON_CreateString(EVERY_VISIT_NAME)
                                     : cJSON_CreateNumber(pause->visit));

@@ -17,6 +17,7 @@ enum event_kind {
     EVENT_POINT, /* a stack */
     EVENT_PAUSE, /* a stack */
     EVENT_RESUME,
+    EVENT_OVERTAKING,
     EVENT_BIRTH,   /* the stack that allocated the block which the next event frees */
     EVENT_HANDLER, /* a stack */
     EVENT_KILL,
@@ -102,6 +103,11 @@ struct event {
             uint32_t microseconds;
             uint8_t out_of_time;
         } resume;
+        /* A load got what memory held before the thread's last pause, which has since changed. */
+        struct {
+            uint64_t address;
+            int32_t site;
+        } overtaking;
         struct {
             uint64_t block;
             uint32_t thread; /* that allocated it */

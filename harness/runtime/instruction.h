@@ -44,7 +44,16 @@ struct instruction {
     uint8_t relative_at; /* where a 32-bit field relative to the next instruction is, or 0 */
     uint8_t opcode_at;   /* where a call's opcode is, so that a copy can be made a jump */
     uint8_t form, patch;
+    /* Of a store, if a plain load follows with only arithmetic between: how many bytes on. */
+    uint8_t next_load;
+    uint8_t destination; /* the register that a plain load fills, or REGISTER_NONE */
 };
+
+/* Whether the processor may do the load that follows before others see this store. */
+static inline bool instruction_can_be_overtaken(const struct instruction *store)
+{
+    return store->next_load && !(store->flags & (INSTRUCTION_READS | INSTRUCTION_ATOMIC));
+}
 
 /* Nothing is patched unless memory matches the file that was decoded. */
 static inline uint16_t instruction_checksum(const uint8_t *bytes, size_t length)

@@ -276,6 +276,8 @@ static void before_system_call(long number, const long *arguments)
         deaths_note_sending((int)arguments[2], (pid_t)arguments[0], arguments[1] != system_tid());
     if (number == SYS_kill || number == SYS_pidfd_send_signal)
         deaths_note_sending((int)arguments[1], number == SYS_kill ? (pid_t)arguments[0] : 0, false);
+    if (number == SYS_membarrier)
+        overtaking_note_barrier();
     if (number == SYS_getpid)
         process.tainted = true;
     if (number == SYS_getrandom)

@@ -123,5 +123,6 @@ WRAPPER(int, mprotect, void *start, size_t size, int protection)
         for (struct code code = {0}; layout_next_code(&module, &code);)
             if (from < code.end && to > code.start)
                 probes_spare(from, to, FACT_RETIRED);
+    overtaking_note_barrier(); /* what programs use where membarrier is missing */
     return REAL(mprotect)(start, size, protection);
 }

@@ -149,6 +149,8 @@ static void visit_pause(int index, struct next_touch touch, bool *claimed,
     bool explains = pause->visit != EVERY_VISIT && planned->module;
     if (explains)
         tracing_open_window();
+    if (pause->halfway && touch.visit)
+        visit_go_halfway(touch.visit);
     scheduler_pause(&stop, interrupted);
     if (explains)
         tracing_open_window();

@@ -141,6 +141,7 @@ struct call_ranges {
     uint8_t first, second; /* enum range_use */
     uint8_t length;        /* in bytes, or one of the above; a string is the last of the two */
     uint8_t limit;         /* the argument that bounds the length, from 1; or 0 */
+    bool is_copy;          /* which does nothing but return its first argument if the length is 0 */
 };
 
 /* One instruction of a run, or the entry of a function that has not been decoded. */
@@ -151,8 +152,9 @@ struct probe {
     uint8_t pause; /* one more than the index of its first pause, or 0 */
     bool is_entry : 1;
     bool pauses_after : 1;
-    bool
-        needs_stack : 1; /* it is in a standard library, so only its callers say whose deed it is */
+    bool may_overtake : 1; /* it is the load after a store that has a halfway pause */
+    /* It is in a standard library, so only its callers say whose deed it is. */
+    bool needs_stack : 1;
     bool may_use_freed : 1;
 };
 
@@ -194,6 +196,7 @@ struct trial_state {
     _Atomic uint32_t threads, events, blob_words, traps;
     _Atomic uint32_t stacks_wanted, stacks_logged;
     _Atomic uint32_t wakes, turns;
+    _Atomic uint32_t barriers; /* calls that may drain the store buffers of other processors */
     _Atomic uint32_t paused;
     _Atomic uint64_t paused_since_ns, paused_ns, turn_began_ns;
     _Atomic uint64_t stall_base_ns;    /* the held time at which the present stall began */

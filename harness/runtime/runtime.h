@@ -138,9 +138,11 @@ struct thread_record *threads_note_spawn(pid_t child);
 pid_t threads_end_spawn(struct thread_record *record, pid_t child); /* returns the pid, if known */
 
 /* scheduler.c */
+struct visit;
 struct next_touch {
     uintptr_t address, argument; /* as in an EVENT_PAUSE */
     uint32_t size;
+    struct visit *visit; /* NULL except before an instruction */
 };
 struct stop {
     int index; /* in the plan */
@@ -170,8 +172,9 @@ void point_before_call(enum call call, uintptr_t caller);
 void point_before_close(uintptr_t caller, int descriptor);
 void point_after_call(enum call call, uintptr_t caller);
 
-/* visits.c. False if the thread is not to go on in its stub. */
-bool probe_stop(uint32_t ticket, const struct arguments *arguments, ucontext_t *context);
+/* visits.c. False if the thread is not to go on in its stub. It may change the third argument. */
+bool probe_stop(uint32_t ticket, struct arguments *arguments, ucontext_t *context);
+void visit_go_halfway(struct visit *visit);
 
 /* sequences.c. If a probe may be inside a restartable sequence, its trap asks the second. */
 bool sequences_may_hold(uint32_t offset);
@@ -272,6 +275,19 @@ struct update {
 };
 struct update update_begin(const struct instruction *instruction, uintptr_t address);
 void update_finish(const struct update *update);
+bool word_is_readable(uintptr_t address, size_t size);
+uint64_t word_load(uintptr_t address, size_t size); /* of 1, 2, 4 or 8 bytes */
+
+/* copies.c. The first returns how many bytes it copied, which may be none. */
+size_t copy_first_half(const struct arguments *call);
+void copy_rest(struct arguments *call, size_t copied);
+
+/* overtaking.c. Finishing is true if it has done the load, and moved the context past it. */
+void overtaking_begin(const struct probe *store, uintptr_t stored_at, const ucontext_t *context);
+bool overtaking_is_due(const struct probe *load);
+bool overtaking_finish(const struct probe *load, uintptr_t address, ucontext_t *context);
+void overtaking_call_off(void);     /* when the thread gets a signal */
+void overtaking_note_barrier(void); /* before a call that interrupts other processors */
 
 /* signals.c, masks.c */
 void signals_install(void);

@@ -107,14 +107,35 @@ static bool explains(struct shadow_mark mark)
            process.arena->threads[thread_of(mark.owner)].state == THREAD_PAUSED;
 }
 
+/* Of a site's visits to a range, the latest is the least likely to be ordered before this one. */
+static bool replaces_earlier(struct hand_overs *found, const struct event *event)
+{
+    for (struct event *known = found->events; known < found->events + found->count; known++) {
+        if (known->hand_over.site != event->hand_over.site ||
+            known->hand_over.thread != event->hand_over.thread)
+            continue;
+        if (known->hand_over.visit < event->hand_over.visit)
+            known->hand_over = event->hand_over;
+        return true;
+    }
+    return false;
+}
+
 static void hand_over(struct shadow_mark mark, const struct shadow_touch *touch, uintptr_t start,
                       struct hand_overs *found)
 {
     const struct probe *earlier = &process.arena->probes[mark.ticket & TICKET_INDEX];
     uintptr_t theirs = address_of(mark, start);
     bool was_logged = mark.ticket & TICKET_LOGGED;
-    if (!overlaps(mark, touch, start) || (was_logged && (touch->ticket & TICKET_LOGGED)) ||
-        mark.ticket == found->last_ticket)
+    if (!overlaps(mark, touch, start) || (was_logged && (touch->ticket & TICKET_LOGGED)))
+        return;
+    struct event event = {.hand_over = {.address = start > theirs ? start : theirs,
+                                        .site = earlier->site,
+                                        .visit = mark.visit,
+                                        .epoch = (uint32_t)(mark.owner >> OWNER_EPOCH_SHIFT),
+                                        .thread = (uint16_t)thread_of(mark.owner),
+                                        .wrote = (mark.ticket & TICKET_WRITES) != 0}};
+    if (replaces_earlier(found, &event) || mark.ticket == found->last_ticket)
         return;
     found->last_ticket = mark.ticket;
     uint32_t lock = lock_of(mark.owner);
@@ -124,15 +145,8 @@ static void hand_over(struct shadow_mark mark, const struct shadow_touch *touch,
         !is_sampled(hash_mix(touch->place, locking << 32 | (mark.ticket & TICKET_INDEX))))
         return;
     found->wanted = true;
-    if (was_logged || shares_lock || found->count == MOST_HAND_OVERS)
-        return;
-    found->events[found->count++] =
-        (struct event){.hand_over = {.address = start > theirs ? start : theirs,
-                                     .site = earlier->site,
-                                     .visit = mark.visit,
-                                     .epoch = (uint32_t)(mark.owner >> OWNER_EPOCH_SHIFT),
-                                     .thread = (uint16_t)thread_of(mark.owner),
-                                     .wrote = (mark.ticket & TICKET_WRITES) != 0}};
+    if (!was_logged && !shares_lock && found->count < MOST_HAND_OVERS)
+        found->events[found->count++].hand_over = event.hand_over;
 }
 
 static void touch_granule(const struct shadow_touch *touch, uintptr_t start,

@@ -73,6 +73,7 @@ static void hide_probe(siginfo_t *info, ucontext_t *context, struct hidden_probe
 {
     bool names_pc = info->si_code > 0 && (uintptr_t)info->si_addr == machine_pc(context) &&
                     is_fatal(info->si_signo);
+    overtaking_call_off();
     probes_hide(context, hidden);
     if (names_pc)
         info->si_addr = (void *)machine_pc(context);

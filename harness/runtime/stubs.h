@@ -52,6 +52,12 @@ bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t t
 /* Whether the context is that of such a trap, and then for which visit. */
 bool stubs_read_trap(const ucontext_t *context, uint32_t *ticket, struct arguments *arguments);
 
+/* Does nothing unless the context is that of such a trap. */
+void stubs_set_third_argument(ucontext_t *context, uintptr_t value);
+
+/* Moves a context that is at an original plain load past it, as if it had read the value. */
+void stubs_skip_load(ucontext_t *context, const struct instruction *load, uint64_t value);
+
 /* These two take a context back: from the probe to its stub, and from there to the original. */
 void stubs_leave_probe(ucontext_t *context);
 void stubs_leave(ucontext_t *context, const struct stub *stub);

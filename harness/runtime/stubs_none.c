@@ -32,6 +32,14 @@ bool stubs_read_trap(const ucontext_t *context, uint32_t *ticket, struct argumen
     return false;
 }
 
+void stubs_set_third_argument(ucontext_t *context, uintptr_t value)
+{
+}
+
+void stubs_skip_load(ucontext_t *context, const struct instruction *load, uint64_t value)
+{
+}
+
 void stubs_leave_probe(ucontext_t *context)
 {
 }

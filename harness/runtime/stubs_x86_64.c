@@ -242,9 +242,9 @@ bool stubs_is_patch(const uint8_t *code, int32_t distance)
     return true;
 }
 
-static const uint64_t *saved_registers(uintptr_t frame)
+static uint64_t *saved_registers(uintptr_t frame)
 {
-    return (const uint64_t *)(frame - RED_ZONE);
+    return (uint64_t *)(frame - RED_ZONE);
 }
 
 bool stubs_read_trap(const ucontext_t *context, uint32_t *ticket, struct arguments *arguments)
@@ -256,6 +256,19 @@ bool stubs_read_trap(const ucontext_t *context, uint32_t *ticket, struct argumen
     *ticket = (uint32_t)((const uint64_t *)frame)[1];
     *arguments = (struct arguments){{context->uc_mcontext.gregs[REG_RDI], saved[RSI], saved[RDX]}};
     return true;
+}
+
+void stubs_set_third_argument(ucontext_t *context, uintptr_t value)
+{
+    if (machine_pc(context) == (uintptr_t)probe_has_trapped)
+        saved_registers(machine_stack_pointer(context))[RDX] = value;
+}
+
+void stubs_skip_load(ucontext_t *context, const struct instruction *load, uint64_t value)
+{
+    context->uc_mcontext.gregs[machine_register_slots[load->destination % MACHINE_REGISTERS]] =
+        (greg_t)value;
+    machine_set_pc(context, machine_pc(context) + load->length);
 }
 
 void stubs_leave_probe(ucontext_t *context)

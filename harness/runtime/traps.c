@@ -147,6 +147,7 @@ bool probes_handle_trap(const siginfo_t *info, ucontext_t *context)
         probes_hide(context, &hidden);
         if (probe_stop(ticket, &arguments, context))
             probes_go_on(context, &hidden);
+        stubs_set_third_argument(context, arguments.values[2]);
         count_trap();
         return true;
     }

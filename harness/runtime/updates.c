@@ -7,12 +7,12 @@
 #include "harness/runtime/runtime.h"
 
 /* A fault here would be fatal, though the program may have a handler ready for its own. */
-static bool is_readable(uintptr_t address, size_t size)
+bool word_is_readable(uintptr_t address, size_t size)
 {
     return address % PAGE_BYTES + size <= PAGE_BYTES && system_can_read(address);
 }
 
-static uint64_t load(uintptr_t address, size_t size)
+uint64_t word_load(uintptr_t address, size_t size)
 {
     return size == 1   ? *(volatile uint8_t *)address
            : size == 2 ? *(volatile uint16_t *)address
@@ -20,7 +20,7 @@ static uint64_t load(uintptr_t address, size_t size)
                        : *(volatile uint64_t *)address;
 }
 
-static void store(uintptr_t address, size_t size, uint64_t value)
+static void word_store(uintptr_t address, size_t size, uint64_t value)
 {
     if (size == 1)
         *(volatile uint8_t *)address = (uint8_t)value;
@@ -35,16 +35,16 @@ static void store(uintptr_t address, size_t size, uint64_t value)
 struct update update_begin(const struct instruction *instruction, uintptr_t address)
 {
     if (!(instruction->flags & INSTRUCTION_DIVISIBLE) || !process.arena->orders.pauses ||
-        !is_readable(address, instruction->size))
+        !word_is_readable(address, instruction->size))
         return (struct update){0};
-    return (struct update){address, instruction->size, load(address, instruction->size),
+    return (struct update){address, instruction->size, word_load(address, instruction->size),
                            self.pauses};
 }
 
 void update_finish(const struct update *update)
 {
     if (update->size && update->pauses != self.pauses &&
-        is_readable(update->address, update->size) &&
-        load(update->address, update->size) != update->loaded)
-        store(update->address, update->size, update->loaded);
+        word_is_readable(update->address, update->size) &&
+        word_load(update->address, update->size) != update->loaded)
+        word_store(update->address, update->size, update->loaded);
 }

@@ -86,7 +86,8 @@ bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t t
     struct access access = describe(ticket, (const uintptr_t[]){first, second, third});
     OWN_WORK;
     self.touched = object_of(&access);
-    if (find_late_use(&access) >= 0 || (probe->needs_stack && tracing_samples(ticket)) ||
+    if (find_late_use(&access) >= 0 || overtaking_is_due(probe) ||
+        (probe->needs_stack && tracing_samples(ticket)) ||
         (probe->pause && !points_pass(probe->pause - 1, false, object_of(&access))))
         return true;
     if (process.orders & ORDER_TRACE)
@@ -107,7 +108,22 @@ static void refuse(const struct access *access, int range, ucontext_t *context)
     crash_report(SIGSEGV, &info, context);
 }
 
-bool probe_stop(uint32_t ticket, const struct arguments *arguments, ucontext_t *context)
+struct visit {
+    const struct probe *probe;
+    const struct arguments *arguments;
+    const ucontext_t *context;
+    size_t copied;
+};
+
+void visit_go_halfway(struct visit *visit)
+{
+    if (!visit->probe->ranges.is_copy)
+        overtaking_begin(visit->probe, visit->arguments->values[0], visit->context);
+    else if (!visit->copied)
+        visit->copied = copy_first_half(visit->arguments);
+}
+
+bool probe_stop(uint32_t ticket, struct arguments *arguments, ucontext_t *context)
 {
     const struct probe *probe = &process.arena->probes[ticket & TICKET_INDEX];
     if (sequences_abort(context))
@@ -118,19 +134,23 @@ bool probe_stop(uint32_t ticket, const struct arguments *arguments, ucontext_t *
     }
     struct access access = describe(ticket, arguments->values);
     struct update update = {0};
+    struct visit visit = {probe, arguments, context, 0};
     if (probe->pause) {
         update = update_begin(&probe->instruction, object_of(&access));
         tracing_note_intent(&access);
-        struct next_touch touch = {object_of(&access), access.addresses[0], (uint32_t)access.size};
+        struct next_touch touch = {object_of(&access), access.addresses[0], (uint32_t)access.size,
+                                   &visit};
         points_stop(probe->pause - 1, false, touch, context);
         access = describe(ticket, arguments->values); /* a string may have changed meanwhile */
     }
     if (process.orders & ORDER_TRACE)
         tracing_note_access(&access, context);
     int late = find_late_use(&access);
-    if (late >= 0)
+    if (late >= 0) {
         refuse(&access, late, context);
-    else
-        update_finish(&update);
-    return late < 0;
+        return false;
+    }
+    update_finish(&update);
+    copy_rest(arguments, visit.copied);
+    return !probe->may_overtake || !overtaking_finish(probe, access.addresses[0], context);
 }

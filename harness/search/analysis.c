@@ -4,6 +4,8 @@
  */
 #include "harness/search/knowledge.h"
 
+#include "harness/trace/library.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -46,7 +48,8 @@ struct analysis {
 static struct side side_of(const struct analysis *analysis, const struct touch *touch,
                            uint32_t later)
 {
-    struct side side = {analysis->log->threads[touch->thread].name, touch->begin, touch->end};
+    struct side side = {analysis->log->threads[touch->thread].name, touch->begin, touch->end,
+                        touch->size >= SHORTEST_TORN_COPY && library_find(touch->callee)->is_copy};
     side.begin.visit += later;
     side.end.visit += later;
     return side;

@@ -62,6 +62,11 @@ struct conflict *conflict_between(struct search *search, int site, int other)
     return &search->conflicts[index];
 }
 
+bool conflict_is_known(struct search *search, int site, int other)
+{
+    return hmgeti(search->conflict_numbers, pair_key((uint64_t)site, (uint64_t)other)) >= 0;
+}
+
 void conflicts_release(struct search *search)
 {
     EACH (conflict, search->conflicts)

@@ -9,6 +9,7 @@
 struct side {
     struct thread_name thread;
     struct moment begin, end; /* `end.site` may be NO_SITE */
+    bool is_long_copy;
 };
 
 struct meeting {
@@ -31,7 +32,8 @@ struct conflict {
     int group;
     struct plan context; /* if no plain run reaches one of its sites: a plan that did */
     int tries, misses;
-    int completed; /* the tries whose trials ran to their end */
+    int halfway_tries; /* which the others do not count */
+    int completed;     /* the tries whose trials ran to their end */
 };
 
 /* The conflicts between two functions tend to stand or fall together. */
@@ -152,6 +154,13 @@ void aim(struct search *search, struct trial *trial, struct pause like);
 void aims_learn(struct search *search, const struct outcome *outcome);
 void guess(struct search *search, struct trial *trial, struct pause like);
 
+/*
+ * halfway.c: appends the pauses that bring one side into the middle of the other, if the two are of
+ * a kind that has a middle. The first two are to meet.
+ */
+bool halfway_add_meeting(struct search *search, struct plan *plan, struct pause like,
+                         const struct meeting *meeting, int attempt);
+
 /* strategy_survey.c: a lost race may run code, and so show conflicts, that no survey has seen. */
 void trace_if_cheap(struct search *search, struct trial *trial);
 void trace_note_cost(struct search *search, const struct outcome *outcome);
@@ -170,6 +179,7 @@ void analysis_learn(struct search *search, const struct outcome *outcome);
 
 /* conflicts.c */
 struct conflict *conflict_between(struct search *search, int site, int other); /* NULL if full */
+bool conflict_is_known(struct search *search, int site, int other);
 void conflicts_release(struct search *search);
 
 /* The one of its meetings that its next try is to use. */

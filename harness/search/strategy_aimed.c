@@ -4,6 +4,7 @@
  */
 #include "harness/search/knowledge.h"
 
+enum { TRIES_PER_HALFWAY_TRY = 2 }; /* both orders; the first comes after one */
 enum { NEAR_BYTES = 64, MANY_THREADS = 16, MOST_OWN_PAUSES = 7 };
 
 /*
@@ -160,13 +161,18 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
     else if (!first)
         order_starts(search, plan, like, &meeting.sides[0].thread);
     int brink = (int)arrlen(plan->pauses);
-    add_meeting(search, plan, like, &meeting, variation);
+    bool is_halfway = conflict->tries > conflict->halfway_tries * TRIES_PER_HALFWAY_TRY + 1 &&
+                      halfway_add_meeting(search, plan, like, &meeting, conflict->halfway_tries);
+    conflict->halfway_tries += is_halfway;
+    conflict->tries -= is_halfway;
+    if (!is_halfway)
+        add_meeting(search, plan, like, &meeting, variation);
     /* In a pool, other threads than last time may get the work. */
     const struct conflict_group *group = &search->groups[conflict->group];
     if (random_chance(&search->random, 0.6 * group->misses / group->tries))
         plan_forget_names(plan, brink);
     /* Where counts vary from run to run, the object may still tell which visit is meant. */
-    if (random_chance(&search->random, 0.5 * conflict->misses / conflict->tries))
+    if (!is_halfway && random_chance(&search->random, 0.5 * conflict->misses / conflict->tries))
         wait_for_same_object(search, plan, brink);
     plan_append(plan, context, starts, needed);
     proposal_of(search, trial)->aims[trial->aim_count++] =
@@ -220,6 +226,8 @@ void aims_learn(struct search *search, const struct outcome *outcome)
     for (int i = 0; i < outcome->trial.aim_count; i++) {
         const struct aim *aimed = &aims[i];
         struct conflict *conflict = &search->conflicts[aimed->conflict];
+        if (outcome->trial.plan.pauses[aimed->brink + 1].halfway)
+            continue;
         bool missed = !met(&outcome->log, aimed->brink);
         conflict->completed += outcome_ran_its_course(outcome);
         conflict->misses += missed;

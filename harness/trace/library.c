@@ -21,8 +21,9 @@ static const struct {
     const char *glob;
     struct library_call call;
 } families[] = {
-    {CHECKED("memcpy|memmove|mempcpy"),
-     {TOUCH_WRITE, TOUCH_READ, .length = LENGTH_GIVEN, .limit = 3}},
+    {CHECKED("memcpy|memmove"),
+     {TOUCH_WRITE, TOUCH_READ, .length = LENGTH_GIVEN, .limit = 3, .is_copy = true}},
+    {CHECKED("mempcpy"), {TOUCH_WRITE, TOUCH_READ, .length = LENGTH_GIVEN, .limit = 3}},
     {CHECKED("memset"), {TOUCH_WRITE, .length = LENGTH_GIVEN, .limit = 3}},
     {CHECKED("bzero|explicit_bzero"), {TOUCH_WRITE, .length = LENGTH_GIVEN, .limit = 2}},
     {"@(memcmp|bcmp)", {TOUCH_READ, TOUCH_READ, .length = LENGTH_GIVEN, .limit = 3}},
@@ -106,5 +107,5 @@ static uint8_t use_of(enum effect effect)
 struct call_ranges library_ranges(const struct library_call *call)
 {
     return (struct call_ranges){use_of(call->first), use_of(call->second), call->length,
-                                call->limit};
+                                call->limit, call->is_copy};
 }

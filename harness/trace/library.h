@@ -9,6 +9,7 @@ struct library_call {
     enum space space;          /* of the first */
     const char *state;         /* names the hidden or guarded state that takes its place */
     enum { ONCE_NOT, ONCE_BEGINS, ONCE_ENDS } once;
+    bool is_copy; /* as in a struct call_ranges */
 };
 
 /* Never NULL, even for a name that is. */

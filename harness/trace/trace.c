@@ -213,13 +213,17 @@ static void read_access(struct reader *reader, const struct event *event)
 static void read_pause(struct reader *reader, const struct event *event)
 {
     const struct site *site = instruction_site(reader, event->pause.site);
-    if (!site || !event->pause.address)
+    const char *callee = site ? program_callee(reader->program, site) : NULL;
+    bool copies = event->pause.size && library_find(callee)->is_copy;
+    if (!site || !(event->pause.address || copies))
         return;
     struct touch touch =
         of_instruction(reader, touch_at(reader, event, event->pause.site, event->pause.visit),
-                       &site->instruction, event->pause.address);
+                       &site->instruction, copies ? event->pause.argument : event->pause.address);
     touch.sighting = SEEN_PENDING;
-    add(reader, touch, touch.effect);
+    touch.callee = callee;
+    touch.size = copies ? event->pause.size : touch.size;
+    add(reader, touch, copies ? TOUCH_WRITE : touch.effect);
 }
 
 static void read_hand_over(struct reader *reader, const struct event *event)

@@ -94,31 +94,40 @@ static struct planned_pause planned(const struct plan *plan, int index,
     };
 }
 
-/* Appends the run that holds a pause's site. The rest of it is only moved. */
-static void add_run_of(const struct plan *plan, int index, struct program *program,
-                       struct watched **probes)
+/* Appends the run that holds a site, and returns the site's probe. The rest is only moved. */
+static struct probe *add_run_of(struct program *program, int module, uint32_t offset,
+                                struct watched **probes)
+{
+    struct image *image = program_image(program, module);
+    const struct instruction *own = image ? image_moved_at(image, offset) : NULL, *first = own;
+    if (!own)
+        return NULL;
+    while (first->patch == PATCH_NONE)
+        first--;
+    long place = arrlen(*probes) + (own - first);
+    const struct instruction *moved = image_moved(image, offset), *end = moved + arrlen(moved);
+    for (const struct instruction *each = first;
+         each < end && (each == first || each->patch == PATCH_NONE); each++) {
+        struct watched only_moved = {module, {*each, .site = NO_SITE}};
+        arrput(*probes, each == own ? watched_instruction(program, module, each) : only_moved);
+    }
+    return &(*probes)[place].probe;
+}
+
+static void add_probes_of(const struct plan *plan, int index, struct program *program,
+                          struct watched **probes)
 {
     const struct pause *pause = &plan->pauses[index];
     struct site site = program->sites[pause->site];
-    struct image *image = program_image(program, site.module);
-    const struct instruction *moved = image ? image_moved(image, site.instruction.offset) : NULL;
-    long own = 0;
-    while (own < arrlen(moved) && moved[own].offset != site.instruction.offset)
-        own++;
-    if (own == arrlen(moved))
+    struct probe *probe = add_run_of(program, site.module, site.instruction.offset, probes);
+    if (!probe)
         return;
-    long first = own;
-    while (moved[first].patch == PATCH_NONE)
-        first--;
-    for (long i = first; i < arrlen(moved) && (i == first || moved[i].patch == PATCH_NONE); i++) {
-        struct watched next = {site.module, {moved[i], .site = NO_SITE}};
-        if (i == own) {
-            next = watched_instruction(program, site.module, &moved[i]);
-            next.probe.pause = (uint8_t)(index + 1);
-            next.probe.pauses_after = pause->after;
-        }
-        arrput(*probes, next);
-    }
+    probe->pause = (uint8_t)(index + 1);
+    probe->pauses_after = pause->after;
+    uint32_t load = site.instruction.offset + probe->instruction.next_load;
+    if (pause->halfway && instruction_can_be_overtaken(&probe->instruction) &&
+        (probe = add_run_of(program, site.module, load, probes)))
+        probe->may_overtake = true;
 }
 
 static struct watched *probes_of_pauses(const struct plan *plan, struct program *program)
@@ -127,7 +136,7 @@ static struct watched *probes_of_pauses(const struct plan *plan, struct program 
     for (int i = 0; i < arrlen(plan->pauses); i++)
         if (plan->pauses[i].site != NO_SITE &&
             program->sites[plan->pauses[i].site].kind == SITE_INSTRUCTION)
-            add_run_of(plan, i, program, &probes);
+            add_probes_of(plan, i, program, &probes);
     if (probes)
         qsort(probes, arrlenu(probes), sizeof *probes, by_place);
     return probes;
@@ -152,6 +161,7 @@ static void merge_probe(struct probe *kept, const struct probe *next)
     if (next->pause && (!kept->pause || next->pause < kept->pause))
         kept->pause = next->pause;
     kept->pauses_after |= next->pauses_after;
+    kept->may_overtake |= next->may_overtake;
     kept->needs_stack |= next->needs_stack;
     kept->may_use_freed |= next->may_use_freed;
 }

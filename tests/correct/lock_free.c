@@ -479,6 +479,37 @@ static void neighbours(void)
     as_team(write_own_byte);
 }
 
-MAIN(CASE(relaxed), CASE(volatile_flags), CASE(own_locks), CASE(seqlock), CASE(wide_seqlock),
-     CASE(copied_seqlock), CASE(calls_in_seqlock), CASE(versioned_stack), CASE(early_loads),
-     CASE(neighbours))
+/* A store and then a load in each thread, with each kind of fence between */
+
+static atomic_int wants[2], inside;
+
+static void enter_unless(atomic_int *own, int other_wants)
+{
+    if (!other_wants) {
+        CHECK(++inside == 1);
+        inside--;
+    }
+    atomic_store_explicit(own, 0, memory_order_release);
+}
+
+static void enter_by_exchange(void)
+{
+    wants[0] = 1;
+    enter_unless(&wants[0], wants[1]);
+}
+
+static void enter_by_fence(void)
+{
+    atomic_store_explicit(&wants[1], 1, memory_order_relaxed);
+    atomic_thread_fence(memory_order_seq_cst);
+    enter_unless(&wants[1], atomic_load_explicit(&wants[0], memory_order_acquire));
+}
+
+static void fenced_flags(void)
+{
+    side_by_side(enter_by_exchange, enter_by_fence);
+}
+
+MAIN(CASE(fenced_flags), CASE(relaxed), CASE(volatile_flags), CASE(own_locks), CASE(seqlock),
+     CASE(wide_seqlock), CASE(copied_seqlock), CASE(calls_in_seqlock), CASE(versioned_stack),
+     CASE(early_loads), CASE(neighbours))

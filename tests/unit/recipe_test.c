@@ -20,6 +20,7 @@ static struct plan random_plan(struct random *random, struct program *program)
         struct pause step = {.site = program_site(program, site), .visit = i};
         step.who = random_below(random, WHO_KINDS);
         step.after = random_chance(random, 0.5);
+        step.halfway = !step.after && random_chance(random, 0.3);
         step.patient = random_chance(random, 0.5);
         if (step.who != WHO_FIRST)
             step.thread = names[random_below(random, COUNT_OF(names))];
@@ -68,7 +69,8 @@ static void assert_same_plan(const struct plan *a, const struct plan *b)
     EACH (x, a->pauses) {
         const struct pause *y = &b->pauses[x - a->pauses];
         assert_true(x->site == y->site && x->who == y->who && x->after == y->after &&
-                    x->patient == y->patient && x->visit == y->visit && x->until == y->until);
+                    x->halfway == y->halfway && x->patient == y->patient && x->visit == y->visit &&
+                    x->until == y->until);
         assert_int_equal(x->limit_us, y->limit_us);
         assert_string_equal(x->thread.text, y->thread.text);
     }
