@@ -154,6 +154,7 @@ static void describe_access(const ZydisDecodedInstruction *raw, const ZydisDecod
         (atomic ? INSTRUCTION_ATOMIC : 0) | (atomic && exchanges ? INSTRUCTION_EXCHANGES : 0);
     if (!atomic && (instruction->flags & INSTRUCTION_WRITES) && loads_then_stores(raw->mnemonic))
         instruction->flags |= INSTRUCTION_DIVISIBLE;
+    instruction->flags |= is_block_write(raw) ? INSTRUCTION_REPEATS : 0;
     instruction->base = register_number(operand->mem.base);
     instruction->index = register_number(operand->mem.index);
     instruction->scale = operand->mem.scale;

@@ -12,6 +12,7 @@ enum instruction_flag {
     INSTRUCTION_NAMED = 32,      /* the call or jump goes to an imported function */
     INSTRUCTION_EXCHANGES = 64,  /* atomically, as taking a lock does */
     INSTRUCTION_DIVISIBLE = 128, /* loads and stores one word, and another CPU can come between */
+    INSTRUCTION_REPEATS = 256,   /* fills or copies a block, of which `size` is one element */
 };
 
 /* What it takes to make a copy work at another address. */
@@ -37,13 +38,12 @@ struct instruction {
     uint32_t offset;      /* the ELF virtual address: the load bias is added to it */
     int32_t displacement; /* it touches base + index * scale + displacement */
     uint16_t checksum;
-    uint8_t length;
-    uint8_t flags;
+    uint16_t flags;
     uint8_t base, index, scale;
     uint8_t size;        /* of the access, in bytes */
     uint8_t relative_at; /* where a 32-bit field relative to the next instruction is, or 0 */
     uint8_t opcode_at;   /* where a call's opcode is, so that a copy can be made a jump */
-    uint8_t form, patch;
+    uint8_t length, form, patch;
     /* Of a store, if a plain load follows with only arithmetic between: how many bytes on. */
     uint8_t next_load;
     uint8_t destination; /* the register that a plain load fills, or REGISTER_NONE */

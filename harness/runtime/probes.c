@@ -126,8 +126,8 @@ struct stub stub_of(const struct patched_module *module, uint32_t index)
     const struct instruction *code = &probe->instruction;
     uint32_t ticket = (uint32_t)(probe - process.arena->probes) | TICKET_ISSUED |
                       (code->flags & INSTRUCTION_WRITES ? TICKET_WRITES : 0);
-    if (probe->pause || probe->may_overtake || (code->flags & INSTRUCTION_NAMED) ||
-        code->size > sizeof(uint64_t))
+    if (probe->pause || probe->may_overtake ||
+        (code->flags & (INSTRUCTION_NAMED | INSTRUCTION_REPEATS)) || code->size > sizeof(uint64_t))
         ticket |= TICKET_NO_SHORTCUT;
     return (struct stub){module->head + module->states[index].stub, code,
                          (uintptr_t)code_of(module, index), probe->site >= 0 ? ticket : 0,

@@ -38,16 +38,17 @@ uint8_t *stubs_write(const struct stub *stub, const uint8_t *head);
 void stubs_patch(volatile uint8_t *code, int32_t distance);
 bool stubs_is_patch(const uint8_t *code, int32_t distance);
 
-/* The first three arguments of a call, or what an instruction touches. */
 struct arguments {
-    uintptr_t values[3];
+    uintptr_t values[3]; /* those of a call; of an instruction, the first is what it touches */
+    uintptr_t repeats;   /* of an INSTRUCTION_REPEATS */
 };
 
 /*
  * probe_visit is what a stub calls unless its shortcut applies (see shadow.h). It runs on the
  * thread's own stack and keeps the vector registers. If it returns true, the thread traps.
  */
-bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t third);
+bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t third,
+                 uintptr_t repeats);
 
 /* Whether the context is that of such a trap, and then for which visit. */
 bool stubs_read_trap(const ucontext_t *context, uint32_t *ticket, struct arguments *arguments);

@@ -95,7 +95,7 @@ __asm__(
     "    save rbx, -104; save rbp, -88; save r12, -32; save r13, -24; save r14, -16; save r15, -8\n"
     "    mov own_shortcut@gottpoff(%rip), %rdx; mov %rsp, %fs:16(%rdx)\n"
     "    test $0x400, %eax; jz 4f; cld\n"
-    "4:  mov %rsi, %rdx; mov %rdi, %rsi; mov 8(%rsp), %edi; load rcx, -112\n"
+    "4:  mov %rsi, %rdx; mov %rdi, %rsi; mov 8(%rsp), %edi; load rcx, -112; load r8, -120\n"
     "    mov %rsp, %rbx; lea -128(%rsp), %rsp; and $-16, %rsp\n"
     "    push %rsi; push %rsi\n"
     "    call probe_visit\n"
@@ -254,7 +254,8 @@ bool stubs_read_trap(const ucontext_t *context, uint32_t *ticket, struct argumen
     uintptr_t frame = machine_stack_pointer(context);
     const uint64_t *saved = saved_registers(frame);
     *ticket = (uint32_t)((const uint64_t *)frame)[1];
-    *arguments = (struct arguments){{context->uc_mcontext.gregs[REG_RDI], saved[RSI], saved[RDX]}};
+    *arguments = (struct arguments){{context->uc_mcontext.gregs[REG_RDI], saved[RSI], saved[RDX]},
+                                    saved[RCX]};
     return true;
 }
 

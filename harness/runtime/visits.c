@@ -41,8 +41,9 @@ static size_t measure_ranges(struct call_ranges ranges, const uintptr_t *argumen
     return measure_string(arguments[ranges.second != RANGE_UNUSED], most);
 }
 
-static struct access describe(uint32_t ticket, const uintptr_t *arguments)
+static struct access describe(uint32_t ticket, const struct arguments *given)
 {
+    const uintptr_t *arguments = given->values;
     const struct probe *probe = &process.arena->probes[ticket & TICKET_INDEX];
     struct access access = {.probe = probe, .ticket = ticket, .addresses = {arguments[0]}};
     if (probe->instruction.flags & INSTRUCTION_NAMED) {
@@ -51,8 +52,13 @@ static struct access describe(uint32_t ticket, const uintptr_t *arguments)
         access.uses[0] = access.size ? probe->ranges.first : RANGE_UNUSED;
         access.uses[1] = access.size ? probe->ranges.second : RANGE_UNUSED;
     } else {
-        access.size = probe->instruction.size;
-        access.uses[0] = ticket & TICKET_WRITES ? RANGE_WRITTEN : RANGE_READ;
+        size_t repeats = probe->instruction.flags & INSTRUCTION_REPEATS ? given->repeats : 1;
+        access.size =
+            repeats < MOST_RANGE_BYTES ? repeats * probe->instruction.size : MOST_RANGE_BYTES;
+        access.size = access.size < MOST_RANGE_BYTES ? access.size : MOST_RANGE_BYTES;
+        access.uses[0] = !repeats                 ? RANGE_UNUSED
+                         : ticket & TICKET_WRITES ? RANGE_WRITTEN
+                                                  : RANGE_READ;
     }
     return access;
 }
@@ -74,7 +80,8 @@ static uintptr_t object_of(const struct access *access)
     return access->probe->instruction.flags & INSTRUCTION_NAMED ? 0 : access->addresses[0];
 }
 
-bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t third)
+bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t third,
+                 uintptr_t repeats)
 {
     if (self.busy || process.retired)
         return false;
@@ -83,7 +90,7 @@ bool probe_visit(uint32_t ticket, uintptr_t first, uintptr_t second, uintptr_t t
         return true;
     if (ticket & TICKET_AFTER)
         return !points_pass(probe->pause - 1, true, self.touched);
-    struct access access = describe(ticket, (const uintptr_t[]){first, second, third});
+    struct access access = describe(ticket, &(struct arguments){{first, second, third}, repeats});
     OWN_WORK;
     self.touched = object_of(&access);
     if (find_late_use(&access) >= 0 || overtaking_is_due(probe) ||
@@ -132,7 +139,7 @@ bool probe_stop(uint32_t ticket, struct arguments *arguments, ucontext_t *contex
         points_stop(probe->pause - 1, true, (struct next_touch){.address = self.touched}, context);
         return true;
     }
-    struct access access = describe(ticket, arguments->values);
+    struct access access = describe(ticket, arguments);
     struct update update = {0};
     struct visit visit = {probe, arguments, context, 0};
     if (probe->pause) {
@@ -141,7 +148,7 @@ bool probe_stop(uint32_t ticket, struct arguments *arguments, ucontext_t *contex
         struct next_touch touch = {object_of(&access), access.addresses[0], (uint32_t)access.size,
                                    &visit};
         points_stop(probe->pause - 1, false, touch, context);
-        access = describe(ticket, arguments->values); /* a string may have changed meanwhile */
+        access = describe(ticket, arguments); /* a string may have changed meanwhile */
     }
     if (process.orders & ORDER_TRACE)
         tracing_note_access(&access, context);

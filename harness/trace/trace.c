@@ -204,6 +204,8 @@ static void read_access(struct reader *reader, const struct event *event)
         read_named_call(reader, site, touch);
         return;
     }
+    if (code->flags & INSTRUCTION_REPEATS)
+        touch.size = event->access.size;
     bool is_guard = reader->guards && hmgeti(reader->guards, touch.address) >= 0;
     if (!is_guard && touch_changes(&touch) && touch.size <= LOCK_BYTES)
         guess_at_lock(reader, &touch, code->flags & INSTRUCTION_EXCHANGES);

@@ -7,7 +7,8 @@ HALFWAY=$PROGRAMS/halfway
 replays_with() {
     jq --arg case "$2" --arg function "$3" --arg access "$4" --arg when "$5" '
         .command[1] = $case | del(.finding) |
-        .pauses = [{thread: "2", until: "pause 2", limit: "10s", at: {site: "thread-start"}},
+        .pauses = [{thread: "2", until: "pause 2", limit: "10s", patient: true,
+                    at: {site: "thread-start"}},
                    {thread: "1", $when, limit: "10s", patient: true,
                     at: ({site: "instruction", module: "halfway", $function, $access,
                           clues: {alike: "1 of 1"}} *

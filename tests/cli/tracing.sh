@@ -15,6 +15,11 @@ test_one_key_among_forty_thousand_is_found() {
     finds_and_replays '.cause | join(" ") | test("tallies\\[31337]")' one_key
 }
 
+test_an_inlined_fill_touches_all_of_its_block() {
+    finds_and_replays '.cause | join(" ") | test("thread 2 wrote it in clear_or_check_sheet")' \
+        cleared_block
+}
+
 test_a_pause_can_wait_for_the_object_of_another() {
     needs_instruction_pauses
     jostle 1 hunt --time 2m -- "$UNSAMPLED" one_key

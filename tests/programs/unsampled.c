@@ -41,6 +41,23 @@ static void one_key(void)
     assert(tallies[COMMON_KEY] == 2);
 }
 
+static struct sheet {
+    long cells[512];
+} sheet = {.cells[300] = 1};
+
+/* The compiler clears the sheet with one instruction, which names only its first cell. */
+static void *clear_or_check_sheet(void *clears)
+{
+    const volatile long *cell = &sheet.cells[300];
+    if (clears) {
+        usleep(2000);
+        sheet = (struct sheet){0};
+    } else if (*cell) {
+        assert(*cell);
+    }
+    return NULL;
+}
+
 static char *volatile label;
 static volatile size_t label_length;
 
@@ -153,6 +170,8 @@ int main(int argc, char **argv)
         quiet_late_use();
     else if (!strcmp(which, "two_programs") && argc > 2)
         spawn_two(argv[0], argv[2]);
+    else if (!strcmp(which, "cleared_block"))
+        run_two(clear_or_check_sheet);
     else if (!strcmp(which, "last_of_many"))
         run_two(read_last_of_many);
     else if (!strcmp(which, "hurried"))

@@ -28,11 +28,11 @@ static const struct {
 } snippets[] = {
 #define SITE(...)                                                                                  \
     {                                                                                              \
-        0, 0, 0, 0, __VA_ARGS__, .form = 0                                                         \
+        0, 0, 0, __VA_ARGS__, .form = 0                                                            \
     }
 #define SITE_AT(displacement, ...)                                                                 \
     {                                                                                              \
-        0, displacement, 0, 0, __VA_ARGS__, .form = 0                                              \
+        0, displacement, 0, __VA_ARGS__, .form = 0                                                 \
     }
     {"mov -8(%rax,%r9,4),%edx", SITE_AT(-8, READS, RAX, 9, 4, 4, 0, 0)},
     {"movb $1,(%r12)", SITE(WRITES, 12, NONE, 0, 1, 0, 0)},
@@ -41,8 +41,8 @@ static const struct {
      SITE(UPDATES | INSTRUCTION_ATOMIC | INSTRUCTION_EXCHANGES, RCX, NONE, 0, 4, 0, 0)},
     {"vmovdqu64 %zmm0,128(%rax)", SITE_AT(128, WRITES, RAX, NONE, 0, 64, 0, 0)},
     {"fxsave (%rax)", SITE(WRITES, RAX, NONE, 0, 255, 0, 0)},
-    {"rep movsq", SITE(WRITES, RDI, NONE, 0, 8, 0, 0)},
-    {"rep stosb", SITE(WRITES, RDI, NONE, 0, 1, 0, 0)},
+    {"rep movsq", SITE(WRITES | INSTRUCTION_REPEATS, RDI, NONE, 0, 8, 0, 0)},
+    {"rep stosb", SITE(WRITES | INSTRUCTION_REPEATS, RDI, NONE, 0, 1, 0, 0)},
     {"movl $7,variable(%rip)", SITE(WRITES, REGISTER_NEXT_PC, NONE, 0, 4, 2, 0)},
     {"notrack call *8(%r8)", SITE_AT(8, READS | INSTRUCTION_CALLS, 8, NONE, 0, 8, 0, 2)},
     {"jmp *(%rax)", SITE(READS | INSTRUCTION_JUMPS, RAX, NONE, 0, 8, 0, 0)},
@@ -112,6 +112,44 @@ static void only_instructions_that_can_be_moved_are_sites(void **state)
             check_snippet(&program, i);
         program_release(&program);
     }
+}
+
+static void a_load_may_pass_a_store_only_across_arithmetic(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *between, *load;
+        bool passes;
+    } cases[] = {
+        {"", "mov (%rsi),%eax", true},
+        {"lea 8(%rdx),%rcx; xor %edx,%edx", "movzbl (%rsi),%eax", true},
+        {"mfence", "mov (%rsi),%eax", false},
+        {"lock orq $0,(%rsp)", "mov (%rsi),%eax", false},
+        {"xchg %eax,-8(%rsp)", "mov (%rsi),%eax", false},
+        {"cpuid", "mov (%rsi),%eax", false},
+        {"syscall", "mov (%rsi),%eax", false},
+        {"call *%rax", "mov (%rsi),%eax", false},
+        {"cmpl $0,(%rdx)", "mov (%rsi),%eax", false},
+        {"", "mov (%rsi),%al", false},
+        {"", "movsbl (%rsi),%eax", false},
+    };
+    AUTO_FREE char *source = NULL;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        string_append(
+            &source,
+            ".globl f%zu; .type f%zu,@function; f%zu: .cfi_startproc; movl $1,(%%rdi); %s; "
+            "%s; ret; .cfi_endproc; .size f%zu,.-f%zu\n",
+            i, i, i, cases[i].between, cases[i].load, i, i);
+    struct program program =
+        build("gcc -shared -Wa,--noexecstack -x assembler", source, "pairs.so");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_FREE char *name = string_format("f%zu", i);
+        struct instruction *sites = decode(&program, name);
+        assert_int_equal(sites->next_load,
+                         cases[i].passes ? arrlast(sites).offset - sites->offset : 0);
+        arrfree(sites);
+    }
+    program_release(&program);
 }
 
 static const char counter[] = "#include <unistd.h>\nint count;\n"
@@ -259,6 +297,7 @@ int main(void)
         return puts("this machine has no decoder"), 77;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_instructions_that_can_be_moved_are_sites),
+        cmocka_unit_test(a_load_may_pass_a_store_only_across_arithmetic),
         cmocka_unit_test(a_program_has_its_own_sites_and_no_others),
         cmocka_unit_test(code_with_no_bounds_is_decoded_only_if_it_holds_no_data),
         cmocka_unit_test(a_restartable_sequence_and_its_arming_have_no_sites),
