@@ -23,6 +23,8 @@ static void recall_effort(struct cell *cell, const struct cell_result *old)
         return;
     free(cell->past.build);
     cell->past.build = string_copy(old->build);
+    free(cell->past.ledger);
+    cell->past.ledger = string_copy(old->ledger);
     cell->past.perturbed = old->perturbed_before + old->perturbed;
     cell->past.only_repeated = old->coverage && old->coverage->only_repeated;
 }

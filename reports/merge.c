@@ -113,6 +113,8 @@ static void add_search(struct merge *merge, long position, struct cell_result *p
     add_coverage(cell, part);
     if (!cell->build)
         SWAP(cell->build, part->build);
+    if (part->ledger) /* whoever reads it takes the highest count of each conflict */
+        string_append(&cell->ledger, "%s", part->ledger);
     if (part->perturbed_before > cell->perturbed_before) /* the shards share their earlier nights */
         cell->perturbed_before = part->perturbed_before;
     cell->trials += part->trials;

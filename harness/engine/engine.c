@@ -63,6 +63,7 @@ struct cell_result cell_result_begin(const struct cell *cell)
                                 .command = strings_copy(cell->workload.command),
                                 .first_failure_seconds = -1,
                                 .build = string_copy(cell->past.build),
+                                .ledger = string_copy(cell->past.ledger),
                                 .perturbed_before = cell->past.perturbed};
 }
 
@@ -138,6 +139,8 @@ void session_conclude(struct session *session)
     session_take_census(session);
     runner_clear_up(runner);
     search_report(session->search, coverage);
+    free(result->ledger);
+    result->ledger = search_write_ledger(session->search);
     verdict_give(result, session->cell, coverage, runner_interrupted(runner));
     if (result->trials && result->verdict != VERDICT_ERROR)
         coverage_report(coverage, session->cell, result);

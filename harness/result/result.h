@@ -157,6 +157,7 @@ struct cell_result {
     struct coverage *coverage;    /* NULL if no trial ended */
     char *build;                  /* a hash of the code that it ran */
     long perturbed_before;        /* in the runs behind the baseline, since that code changed */
+    char *ledger;                 /* how often each conflict was tried, tonight and before */
     struct finding *findings;
     struct finding *warnings;      /* these do not fail the cell, unless it is strict */
     struct finding *gone;          /* in the baseline, but not seen in this run */

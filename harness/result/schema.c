@@ -93,8 +93,8 @@ const struct record cell_record =
            FIELD(first_failure_seconds, REAL, .nullable = true),
            FIELD(first_failure_trial, LONG, .nullable = true),
            FIELD(coverage, POINTER, .record = &coverage_record), FIELD(build, TEXT),
-           FIELD(perturbed_before, LONG), LIST(findings, finding), LIST(warnings, finding),
-           LIST(gone, finding), LIST(pauses, pause));
+           FIELD(perturbed_before, LONG), FIELD(ledger, TEXT), LIST(findings, finding),
+           LIST(warnings, finding), LIST(gone, finding), LIST(pauses, pause));
 #undef OWNER
 
 #define OWNER struct estimate

@@ -93,6 +93,7 @@ static const size_t owned_strings[] = {
     AT(ignore),           AT(recipes),         AT(skip_reason),   AT(skip_output),
     AT(error_reason),     AT(error_output),    AT(expect.signal), AT(expect.output),
     AT(expect.diagnosis), AT(expect.function), AT(expect.test),   AT(past.build),
+    AT(past.ledger),
 };
 static const size_t owned_lists[] = {AT(build),      AT(reset),  AT(focus),       AT(locks),
                                      AT(tests.list), AT(accept), AT(past.recipes)};

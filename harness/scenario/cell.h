@@ -68,7 +68,8 @@ struct test_source {
 
 /* What the baseline knows of a cell. */
 struct past {
-    char *build; /* as in a result; NULL if the cell is new, or never ran */
+    char *build;  /* as in a result; NULL if the cell is new, or never ran */
+    char *ledger; /* likewise */
     long perturbed;
     bool only_repeated;
     char **recipes; /* the files of its earlier findings */

@@ -53,6 +53,8 @@ struct conflict *conflict_between(struct search *search, int site, int other)
     int group = group_of(search, site, other);
     hmput(search->conflict_numbers, key, index);
     arrput(search->conflicts, ((struct conflict){.sites = {site, other}, .group = group}));
+    search->conflicts[index].earlier_tries = ledger_tries_of(search, &search->conflicts[index]);
+    search->groups[group].earlier_tries += search->conflicts[index].earlier_tries;
     arrput(search->groups[group].conflicts, index);
     for (int side = 0; side < 2; side++) {
         struct site_knowledge *end = site_knowledge(search, side ? other : site);
@@ -110,8 +112,8 @@ static double worth_aiming(struct search *search, const struct conflict *conflic
     const struct conflict_group *group = &search->groups[conflict->group];
     bool is_half_tried = conflict->tries == 1 && !conflict->misses && !conflict->one_way;
     return prospect(search, conflict) /
-           (1 + conflict->tries - is_half_tried + 2 * conflict->misses) /
-           (1 + (group->tries - is_half_tried) / 2.0);
+           (1 + conflict->earlier_tries + conflict->tries - is_half_tried + 2 * conflict->misses) /
+           (1 + (group->earlier_tries + group->tries - is_half_tried) / 2.0);
 }
 
 static double worth_shuffling(struct search *search, const struct conflict *conflict)
@@ -126,7 +128,7 @@ static double worth_shuffling(struct search *search, const struct conflict *conf
 const struct meeting *conflict_next_meeting(const struct search *search,
                                             const struct conflict *conflict)
 {
-    uint64_t round = (uint64_t)conflict->tries / (conflict->one_way ? 1 : 2);
+    uint64_t round = (uint64_t)conflict_next_try(conflict) / (conflict->one_way ? 1 : 2);
     uint64_t number = (uint64_t)(conflict - search->conflicts);
     bool begins_late = number % ONE_IN_BEGINS_LATE == 1;
     if (round < PLAIN_ROUNDS)

@@ -32,6 +32,7 @@ struct conflict {
     int group;
     struct plan context; /* if no plain run reaches one of its sites: a plan that did */
     int tries, misses;
+    int earlier_tries; /* on the nights before */
     int halfway_tries; /* which the others do not count */
     int completed;     /* the tries whose trials ran to their end */
 };
@@ -40,6 +41,7 @@ struct conflict {
 struct conflict_group {
     int *conflicts; /* an stb_ds array of indexes */
     int tries, misses, shuffles;
+    int earlier_tries;
 };
 
 enum { VISITORS = 3 };
@@ -117,6 +119,8 @@ struct search {
     struct conflict *conflicts;
     struct conflict_group *groups;
     struct conflict_number *conflict_numbers, *group_numbers;
+    struct ledger_entry *ledger; /* of the nights before */
+    struct function_shape *shapes;
     long groups_aimed_at;
     long *module_conflicts; /* how many sides each module holds; the first entry is for none */
 
@@ -182,6 +186,12 @@ struct conflict *conflict_between(struct search *search, int site, int other); /
 bool conflict_is_known(struct search *search, int site, int other);
 void conflicts_release(struct search *search);
 
+/* Which try comes next. Over the nights, the plain rounds come round again. */
+static inline int conflict_next_try(const struct conflict *conflict)
+{
+    return conflict->earlier_tries % (2 * PLAIN_ROUNDS) + conflict->tries;
+}
+
 /* The one of its meetings that its next try is to use. */
 const struct meeting *conflict_next_meeting(const struct search *search,
                                             const struct conflict *conflict);
@@ -189,6 +199,11 @@ const struct meeting *conflict_next_meeting(const struct search *search,
 /* Both favour the promising and the untried. -1 if the trial aims at each one's phase already. */
 long conflicts_draw(struct search *search, const struct trial *trial);
 struct conflict_group *conflicts_draw_group(struct search *search);
+
+/* ledger.c. The text may be NULL. */
+void ledger_read(struct search *search, const char *text);
+int ledger_tries_of(struct search *search, const struct conflict *conflict);
+void ledger_release(struct search *search);
 
 /* sites.c */
 struct site_knowledge *site_knowledge(struct search *search, int site);

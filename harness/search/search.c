@@ -25,6 +25,7 @@ struct search *search_open(struct program *program, const struct cell *cell, uin
                               .instructions = cell->perturb != PERTURB_CALLS,
                               .learning = true,
                               .phases = 1};
+    ledger_read(search, cell->past.ledger);
     return search;
 }
 
@@ -38,6 +39,7 @@ void search_close(struct search *search)
     arrfree(search->suspects);
     arrfree(search->threads);
     hmfree(search->proposals);
+    ledger_release(search);
     conflicts_release(search);
     free(search);
 }

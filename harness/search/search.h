@@ -69,5 +69,8 @@ enum prospect {
 };
 enum prospect search_prospect(const struct search *search); /* in report.c */
 
+/* ledger.c. For a later search's `past.ledger`; NULL if nothing was tried. The caller frees it. */
+char *search_write_ledger(struct search *search);
+
 /* report.c. Writes down how far the search has come, and what it could not reach. */
 void search_report(struct search *search, struct coverage_record *coverage);

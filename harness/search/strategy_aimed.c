@@ -64,7 +64,7 @@ static struct variation choose_variation(struct search *search, const struct con
 {
     const struct side *last = conflict->meetings[MEETING_LAST].sides;
     bool repeats = last[0].begin.visit > 1 || last[1].begin.visit > 1;
-    int step = repeats ? conflict->tries / 4 * 2 + conflict->tries % 2 : conflict->tries;
+    int next = conflict_next_try(conflict), step = repeats ? next / 4 * 2 + next % 2 : next;
     if (conflict->one_way)
         return variations[0];
     if (step < (int)COUNT_OF(variations))

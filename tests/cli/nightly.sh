@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016 # jq has variables too
 # From night to night: stored recipes, baselines, a shared budget, and bisecting.
 
 # write_counter GUARDED: a counter that two threads raise, under a mutex if GUARDED is 1.
@@ -71,6 +71,43 @@ test_a_bug_that_comes_back_fails_at_once() {
     noted 'failed under the stored recipe counter-[1-5].json'
     holds ".seed != $(jq .seed first/result.json)"
     shows stdout "^seed: $(jq -r .seed out/result.json)"
+}
+
+# write_tallies EXTRA STEP: two functions that two threads call. EXTRA is code that moves them.
+write_tallies() {
+    cat >tallies.c <<END
+#include <pthread.h>
+static _Atomic int hits, misses;
+$1
+__attribute__((noinline)) static void count_hit(void) { hits += 1; }
+__attribute__((noinline)) static void count_miss(void) { misses += $2; }
+static void *work(void *unused) { count_hit(); count_miss(); return unused; }
+int main(void)
+{
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], 0, work, 0);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], 0);
+}
+END
+    cc -O1 -g -pthread tallies.c -o tallies
+}
+
+test_the_ledger_counts_on_over_a_rebuild_but_anew_for_changed_code() {
+    needs_instruction_pauses
+    local counts='[.cells[0].ledger | scan("(.{8})(..)") | {key: .[0], value: .[1]}] | from_entries'
+    echo '{"format": 1, "scenarios": [{"name": "tallies", "command": "./tallies"}]}' >scenarios.json
+    write_tallies '' 2
+    jostle 0 run --trials 100 --time 2m
+    jq "$counts" out/result.json >first.json
+    holds 'length == 2' first.json
+    write_tallies 'int added(int n) { return n * n; }' 3
+    jostle 0 run --trials 200 --time 2m --baseline out
+    jq --slurpfile first first.json "$counts"' | [to_entries[] | $first[0][.key] as $before |
+        if $before == null then "new" elif .value > $before then "more" else "kept" end] | sort' \
+        out/result.json >changes.json
+    holds '. == ["kept", "more", "new"]' changes.json
 }
 
 test_a_recipe_for_code_that_is_gone_is_stale() {

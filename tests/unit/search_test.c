@@ -34,9 +34,9 @@ static int add_site(struct program *program, uint8_t flags)
         program, (struct site){.instruction = {.offset = offset, .flags = flags, .size = 4}});
 }
 
-static void open_subject(struct subject *subject, uint64_t seed)
+static void open_subject(struct subject *subject, uint64_t seed, char *ledger)
 {
-    *subject = (struct subject){0};
+    *subject = (struct subject){.cell.past.ledger = ledger};
     begin(&subject->run);
     int other = start(&subject->run, 0, 1);
     for (int i = 0; i < VARIABLES; i++) {
@@ -71,7 +71,7 @@ static struct trial run_trial(struct subject *subject, struct pace pace)
 static uint64_t hash_of_search(uint64_t seed)
 {
     struct subject subject;
-    open_subject(&subject, seed);
+    open_subject(&subject, seed, NULL);
     uint64_t hash = 0;
     for (int i = 0; i < TRIALS; i++) {
         struct trial trial = run_trial(&subject, PACE);
@@ -107,7 +107,7 @@ static void each_conflict_is_tried_in_both_orders_before_any_is_tried_often(void
     (void)state;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct subject subject;
-        open_subject(&subject, seed);
+        open_subject(&subject, seed, NULL);
         int leads[2 * VARIABLES] = {0}, aimed = 0;
         for (int i = 0; i < TRIALS && aimed < 3 * VARIABLES; i++) {
             struct trial trial = run_trial(&subject, PACE);
@@ -127,13 +127,39 @@ static void each_conflict_is_tried_in_both_orders_before_any_is_tried_often(void
     }
 }
 
+static void short_nights_go_on_where_the_last_ended(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        char *ledger = NULL;
+        int nights_tried[VARIABLES] = {0};
+        for (int night = 0; night < VARIABLES; night++) {
+            struct subject subject;
+            open_subject(&subject, seed * VARIABLES + night, ledger);
+            for (bool aimed = false; !aimed;) {
+                struct trial trial = run_trial(&subject, PACE);
+                aimed = trial.aim_count;
+                if (aimed)
+                    nights_tried[(first_through(&subject, &trial.plan) - subject.writes[0]) / 2]++;
+                plan_release(&trial.plan);
+            }
+            free(ledger);
+            ledger = search_write_ledger(subject.search);
+            close_subject(&subject);
+        }
+        for (int i = 0; i < VARIABLES; i++)
+            assert_int_equal(nights_tried[i], 1);
+        free(ledger);
+    }
+}
+
 static void a_program_that_cannot_be_perturbed_is_only_repeated(void **state)
 {
     (void)state;
     struct subject subject;
     struct pace pace = PACE;
     pace.can_perturb = false;
-    open_subject(&subject, 1);
+    open_subject(&subject, 1, NULL);
     for (int i = 0; i < TRIALS; i++) {
         struct trial trial = run_trial(&subject, pace);
         assert_true(!trial.plan.pauses && !trial.orders);
@@ -147,6 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_same_seed_and_outcomes_give_the_same_search),
         cmocka_unit_test(each_conflict_is_tried_in_both_orders_before_any_is_tried_often),
+        cmocka_unit_test(short_nights_go_on_where_the_last_ended),
         cmocka_unit_test(a_program_that_cannot_be_perturbed_is_only_repeated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
