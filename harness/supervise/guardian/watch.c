@@ -56,13 +56,19 @@ void watch_hand_over_if_quiet(struct arena *arena, pid_t server)
     struct task *tasks = next ? list_if_asleep(server) : NULL;
     if (!tasks)
         return;
-    bool sleepers = false;
+    bool sleepers = false, has_woken = false;
     EACH (task, tasks) {
         const struct thread_record *record = record_of(arena, *task);
-        if (!sleepers && !(record && record->state == THREAD_PAUSED))
-            sleepers = task_wait(*task) == WAIT_UNKNOWN && task_state(*task) == 'S';
+        if (sleepers || (record && record->state == THREAD_PAUSED) ||
+            task_wait(*task) != WAIT_UNKNOWN)
+            continue;
+        char state = task_state(*task);
+        sleepers = state == 'S';
+        has_woken |= !is_asleep(state); /* its sleep ended after it was listed */
     }
     arrfree(tasks);
+    if (has_woken)
+        return;
     bool too_long = sleepers && arena_excess_ns(arena, (uint64_t)(clock_seconds() * 1e9));
     if (too_long)
         arena->state.facts |= FACT_TIME_RAN_OUT;
