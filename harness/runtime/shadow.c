@@ -146,7 +146,7 @@ static void hand_over(struct shadow_mark mark, const struct shadow_touch *touch,
         return;
     found->wanted = true;
     if (!was_logged && !shares_lock && found->count < MOST_HAND_OVERS)
-        found->events[found->count++].hand_over = event.hand_over;
+        found->events[found->count++] = event;
 }
 
 static void touch_granule(const struct shadow_touch *touch, uintptr_t start,

@@ -4,7 +4,6 @@
  */
 #include "harness/search/knowledge.h"
 
-enum { TRIES_PER_HALFWAY_TRY = 2 }; /* both orders; the first comes after one */
 enum { NEAR_BYTES = 64, MANY_THREADS = 16, MOST_OWN_PAUSES = 7 };
 
 /*
@@ -13,6 +12,9 @@ enum { NEAR_BYTES = 64, MANY_THREADS = 16, MOST_OWN_PAUSES = 7 };
  */
 enum { EARLY_TRIALS = 8 };
 static const double EARLY_SHARE = 3;
+
+/* A conflict that has a middle is aimed there after its first try, and then after both orders. */
+enum { TRIES_PER_HALFWAY_TRY = 2 };
 
 enum ending_of_meeting {
     SECOND_RUNS_ON, /* the first is held just after its access */

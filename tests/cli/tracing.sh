@@ -20,6 +20,12 @@ test_an_inlined_fill_touches_all_of_its_block() {
         cleared_block
 }
 
+test_a_copy_conflicts_with_the_latest_of_the_writes_that_it_reads() {
+    needs_instruction_pauses
+    jostle 0 hunt --time 2m --trials 12 -- "$UNSAMPLED" last_row
+    holds '.cells[0].coverage.conflicts.found == 1'
+}
+
 test_a_pause_can_wait_for_the_object_of_another() {
     needs_instruction_pauses
     jostle 1 hunt --time 2m -- "$UNSAMPLED" one_key

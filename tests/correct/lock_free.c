@@ -510,6 +510,6 @@ static void fenced_flags(void)
     side_by_side(enter_by_exchange, enter_by_fence);
 }
 
-MAIN(CASE(fenced_flags), CASE(relaxed), CASE(volatile_flags), CASE(own_locks), CASE(seqlock),
-     CASE(wide_seqlock), CASE(copied_seqlock), CASE(calls_in_seqlock), CASE(versioned_stack),
-     CASE(early_loads), CASE(neighbours))
+MAIN(CASE(relaxed), CASE(volatile_flags), CASE(own_locks), CASE(seqlock), CASE(wide_seqlock),
+     CASE(copied_seqlock), CASE(calls_in_seqlock), CASE(versioned_stack), CASE(early_loads),
+     CASE(neighbours), CASE(fenced_flags))

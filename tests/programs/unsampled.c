@@ -58,6 +58,31 @@ static void *clear_or_check_sheet(void *clears)
     return NULL;
 }
 
+enum { ROWS = 200 };
+static long rows[ROWS], snapshot[ROWS];
+static volatile size_t snapshot_bytes = sizeof rows;
+static pthread_barrier_t row_done;
+
+/* A barrier orders the copy after every row but the last. */
+static void *fill_or_copy_rows(void *copies)
+{
+    for (int row = 0; row < ROWS; row++) {
+        pthread_barrier_wait(&row_done);
+        if (!copies)
+            rows[row] = row;
+    }
+    if (copies && usleep(20000) == 0)
+        memcpy(snapshot, rows, snapshot_bytes);
+    return NULL;
+}
+
+static void last_row(void)
+{
+    pthread_barrier_init(&row_done, NULL, 2);
+    run_two(fill_or_copy_rows);
+    assert(snapshot[ROWS - 2] == ROWS - 2);
+}
+
 static char *volatile label;
 static volatile size_t label_length;
 
@@ -172,6 +197,8 @@ int main(int argc, char **argv)
         spawn_two(argv[0], argv[2]);
     else if (!strcmp(which, "cleared_block"))
         run_two(clear_or_check_sheet);
+    else if (!strcmp(which, "last_row"))
+        last_row();
     else if (!strcmp(which, "last_of_many"))
         run_two(read_last_of_many);
     else if (!strcmp(which, "hurried"))
