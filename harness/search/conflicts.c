@@ -106,14 +106,29 @@ static double prospect(struct search *search, const struct conflict *conflict)
            (1 + 4.0 * group->misses / (1 + group->tries - group->misses));
 }
 
+/*
+ * A file is one object, so each write to it conflicts with every other call, and those conflicts
+ * open much the same window. Counting their tries cut the worst of 40 hunts of two SQLite programs
+ * from 44 trials to 16. Memory is finer: there it hid Cython's bug in 6 hunts of 12, not 1.
+ */
+static int tries_of_neighbours(const struct search *search, const struct conflict *conflict)
+{
+    int tries = 0;
+    for (const int *site = conflict->sites; site < conflict->sites + 2; site++)
+        if (call_is_on_file(search->program->sites[*site].call))
+            tries += search->sites[*site].aimed_tries - conflict->tries;
+    return tries;
+}
+
 /* Two threads that have met can meet again, so their other order keeps the turn of the first. */
 static double worth_aiming(struct search *search, const struct conflict *conflict)
 {
     const struct conflict_group *group = &search->groups[conflict->group];
     bool is_half_tried = conflict->tries == 1 && !conflict->misses && !conflict->one_way;
-    return prospect(search, conflict) /
-           (1 + conflict->earlier_tries + conflict->tries - is_half_tried + 2 * conflict->misses) /
-           (1 + (group->earlier_tries + group->tries - is_half_tried) / 2.0);
+    int own = conflict->earlier_tries + conflict->tries - is_half_tried + 2 * conflict->misses;
+    int of_group = group->earlier_tries + group->tries - is_half_tried;
+    return prospect(search, conflict) / (1 + own) / (1 + of_group / 2.0) /
+           (1 + tries_of_neighbours(search, conflict) / 2.0);
 }
 
 static double worth_shuffling(struct search *search, const struct conflict *conflict)

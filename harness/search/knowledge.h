@@ -54,7 +54,7 @@ struct site_knowledge {
     int visitor_count;
     long visits;
     int *conflicts; /* an stb_ds array of indexes */
-    int blind_tries;
+    int aimed_tries, blind_tries;
     double weight; /* these two are 0 until worked out */
     uint64_t function;
     bool ordinary; /* reached with no pause but at the starts of threads */

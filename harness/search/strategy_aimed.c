@@ -148,6 +148,8 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
     if (!conflict->one_way && has_two_writers(search, meeting.sides[0].begin.site))
         variation.first = !variation.first;
     conflict->tries++;
+    for (int i = 0; i < 2; i++)
+        search->sites[conflict->sites[i]].aimed_tries++;
     search->groups_aimed_at += !search->groups[conflict->group].tries++;
     if (!site_weight(search, meeting.sides[0].begin.site) ||
         !site_weight(search, meeting.sides[1].begin.site))
