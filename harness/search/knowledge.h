@@ -32,6 +32,7 @@ struct conflict {
     int group;
     struct plan context; /* if no plain run reaches one of its sites: a plan that did */
     int tries, misses;
+    int leader;        /* the site that went first in its latest try */
     int earlier_tries; /* on the nights before */
     int halfway_tries; /* which the others do not count */
     int completed;     /* the tries whose trials ran to their end */

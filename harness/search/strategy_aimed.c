@@ -147,6 +147,12 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
     struct variation variation = choose_variation(search, conflict);
     if (!conflict->one_way && has_two_writers(search, meeting.sides[0].begin.site))
         variation.first = !variation.first;
+    /* What was learnt in between may have swapped the sides. */
+    if (!conflict->one_way && conflict->tries == 1 &&
+        meeting.sides[variation.first].begin.site == conflict->leader &&
+        meeting.sides[!variation.first].begin.site != conflict->leader)
+        variation.first = !variation.first;
+    conflict->leader = meeting.sides[variation.first].begin.site;
     conflict->tries++;
     for (int i = 0; i < 2; i++)
         search->sites[conflict->sites[i]].aimed_tries++;
@@ -226,13 +232,16 @@ static bool met(const struct log *log, int brink)
 void aims_learn(struct search *search, const struct outcome *outcome)
 {
     const struct aim *aims = proposal_of(search, &outcome->trial)->aims;
+    /* Tracing may be all that kept a thread from coming in time. A long test is always traced. */
+    bool was_too_slow = (outcome->trial.orders & ORDER_TRACE) &&
+                        (outcome->log.facts & FACT_LIMIT_REACHED) && !search->pace.is_long;
     search->aimed_trials += !outcome->spoiled && outcome->trial.aim_count;
     for (int i = 0; i < outcome->trial.aim_count; i++) {
         const struct aim *aimed = &aims[i];
         struct conflict *conflict = &search->conflicts[aimed->conflict];
         if (outcome->trial.plan.pauses[aimed->brink + 1].halfway)
             continue;
-        bool missed = !met(&outcome->log, aimed->brink);
+        bool missed = !met(&outcome->log, aimed->brink) && !was_too_slow;
         conflict->completed += outcome_ran_its_course(outcome);
         conflict->misses += missed;
         search->groups[conflict->group].misses += missed;
