@@ -37,6 +37,19 @@ struct hold *holds_find(const struct scene *scene)
     return holds;
 }
 
+/* The jump by which a function ended in the call that a thread is held at, or NULL. */
+static const struct event *tail_call_of(const struct scene *scene, const struct hold *hold)
+{
+    const struct event *event = previous_of(scene, hold->pause);
+    while (event && (event->kind == EVENT_PAUSE || event->kind == EVENT_RESUME ||
+                     event->kind == EVENT_BIRTH ||
+                     (event->kind == EVENT_CALL && event->call.kind == hold->site->call)))
+        event = previous_of(scene, event);
+    const struct site *site = event && event->kind == EVENT_ACCESS ? site_of(scene, event) : NULL;
+    enum { TAIL_CALL = INSTRUCTION_NAMED | INSTRUCTION_JUMPS };
+    return site && (site->instruction.flags & TAIL_CALL) == TAIL_CALL ? event : NULL;
+}
+
 /* A thread that has not started, or has ended, is known by its routine. */
 const struct frame *hold_stack(struct scene *scene, const struct hold *hold)
 {
@@ -52,6 +65,10 @@ const struct frame *hold_stack(struct scene *scene, const struct hold *hold)
         return stack_has_user(stack) ? stack : NULL;
     }
     const struct frame *stack = stack_of(scene, hold->pause);
+    const struct event *jump =
+        kind == SITE_CALL && !stack_has_user(stack) ? tail_call_of(scene, hold) : NULL;
+    if (jump)
+        stack = stack_of(scene, jump);
     return arrlen(stack) ? stack : stack_at_site(scene, plan->pauses[hold->index].site);
 }
 
