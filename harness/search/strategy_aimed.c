@@ -152,7 +152,6 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
         meeting.sides[variation.first].begin.site == conflict->leader &&
         meeting.sides[!variation.first].begin.site != conflict->leader)
         variation.first = !variation.first;
-    conflict->leader = meeting.sides[variation.first].begin.site;
     conflict->tries++;
     for (int i = 0; i < 2; i++)
         search->sites[conflict->sites[i]].aimed_tries++;
@@ -175,8 +174,10 @@ static bool add_aim(struct search *search, struct trial *trial, struct pause lik
                       halfway_add_meeting(search, plan, like, &meeting, conflict->halfway_tries);
     conflict->halfway_tries += is_halfway;
     conflict->tries -= is_halfway;
-    if (!is_halfway)
+    if (!is_halfway) {
         add_meeting(search, plan, like, &meeting, variation);
+        conflict->leader = meeting.sides[variation.first].begin.site;
+    }
     /* In a pool, other threads than last time may get the work. */
     const struct conflict_group *group = &search->groups[conflict->group];
     if (random_chance(&search->random, 0.6 * group->misses / group->tries))
