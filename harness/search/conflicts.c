@@ -108,8 +108,8 @@ static double prospect(struct search *search, const struct conflict *conflict)
 
 /*
  * A file is one object, so each write to it conflicts with every other call, and those conflicts
- * open much the same window. Counting their tries cut the worst of 40 hunts of two SQLite programs
- * from 44 trials to 16. Memory is finer: there it hid Cython's bug in 6 hunts of 12, not 1.
+ * open much the same window. Two SQLite programs took over 20 trials in 6 hunts of 40 without this,
+ * and in 1 with it. Memory is finer: there, Cython's bug took over 3 s in 6 hunts of 12, not in 1.
  */
 static int tries_of_neighbours(const struct search *search, const struct conflict *conflict)
 {
